@@ -1,6 +1,6 @@
 """Local times around the night when the clocks go back, and one hour happens twice."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import cast
 
 import polars as pl
@@ -9,6 +9,7 @@ from reedbed.files.times import UnreadableTimeError
 
 # The first Sunday from each of these days: Europe, North America, Australia and New Zealand.
 FALL_BACK_FROM = ((10, 25), (11, 1), (4, 1))
+LAST_SMALL_HOUR = time(5)
 SHORTEST_STEP_BACK = 300  # Seconds; anything less is a reading that arrived late.
 
 
@@ -24,8 +25,8 @@ def place_in_zone(local: pl.Series, zone: str, series: list[pl.Series]) -> pl.Se
         cause = f"does not exist in {zone}, where the clocks skip that hour"
         raise UnreadableTimeError(skipped, cause, "Check --timezone")
     rows, nights = _nightly(local, series, first != second)
-    time = pl.col("time")
-    again = ~time.is_first_distinct() | (time < time.shift()).fill_null(False).cum_max()
+    shown = pl.col("time")
+    again = ~shown.is_first_distinct() | (shown < shown.shift()).fill_null(False).cum_max()
     later = rows.filter(again.over(nights))["row"]
     return first.scatter(later, second.gather(later)) if len(later) else first
 
@@ -35,16 +36,17 @@ def refuse_repeated_hour(local: pl.Series, series: list[pl.Series]) -> None:
     if not local.count():
         return
     earliest, latest = cast("datetime", local.min()), cast("datetime", local.max())
-    for year in range(earliest.year, latest.year + 1):
-        for month, day in FALL_BACK_FROM:
-            start = datetime(year, month, day)
-            sunday = start + timedelta(days=6 - start.weekday())
-            if earliest - timedelta(days=1) <= sunday <= latest:
-                _refuse_on(sunday, local, series)
-
-
-def _refuse_on(sunday: datetime, local: pl.Series, series: list[pl.Series]) -> None:
-    rows, nights = _nightly(local, series, local.is_between(sunday, sunday + timedelta(hours=5)))
+    starts = (
+        date(year, month, day)
+        for year in range(earliest.year, latest.year + 1)
+        for month, day in FALL_BACK_FROM
+    )
+    sundays = [start + timedelta(days=6 - start.weekday()) for start in starts]
+    on_those_days = local.dt.date().is_in(sundays)
+    if not on_those_days.any():
+        return
+    rows, nights = _nightly(local, series, on_those_days)
+    rows = rows.filter(pl.col("time").dt.time() <= LAST_SMALL_HOUR)
     step = pl.col("time").diff().dt.total_seconds()
     usual = step.filter(step > 0).median()
     by_an_hour = (step <= 0) & ((step + 3600 - usual).abs() <= usual / 2)
