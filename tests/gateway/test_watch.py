@@ -51,7 +51,7 @@ def test_live_verdicts_equal_those_of_check(watching, peer, broker, tmp_path, me
         assert replay(frame, broker=broker.url, rate=0).readings == len(frame)
         peer.verdicts(len(frame) - 8)  # Stopping closes the last ticks.
     live = pl.DataFrame(peer.verdicts(len(frame))).sort("time", "device")
-    checked = sensors.check(frame, model=model).verdicts.sort("time", "device")
+    checked = sensors.check(frame, model=model, causal=True).verdicts.sort("time", "device")
     assert not live["credible"].all()
     for column in ("value", "credible", "flag", "reason", "score", "expected"):
         assert live[column].cast(checked[column].dtype).to_list() == checked[column].to_list()

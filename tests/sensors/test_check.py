@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from reedbed import sensors
-from reedbed.sensors import shards, spool
+from reedbed.sensors import blocks, shards
 from tests.sensors.building import at, building, during, history_and_spoilt, spoil
 
 KEY = ["time", "device", "kind"]
@@ -84,19 +84,30 @@ def test_results_do_not_depend_on_how_areas_are_shared_out(method, jobs, monkeyp
 
 @both_methods
 @pytest.mark.parametrize("order", ["time", "device", "value"])
-def test_streamed_files_in_any_order_match_a_table_in_memory(method, order, tmp_path, monkeypatch):
+@pytest.mark.parametrize("causal", [False, True])
+def test_streamed_files_in_any_order_match_a_table_in_memory(
+    method, order, causal, tmp_path, monkeypatch
+):
     newcomer = LATER.filter(device="east-0").with_columns(device=pl.lit("new"))
     readings = pl.concat([LATER, newcomer]).sort(order)
     fitted = sensors.fit(HISTORY, method=method)
-    in_memory = sensors.check(readings, model=fitted)
+    uncut = sensors.check(readings, model=fitted, causal=causal)
     (folder := tmp_path / "pieces").mkdir()
     for number, piece in enumerate(readings.iter_slices(900)):
         piece.write_parquet(folder / f"{number}.parquet")
-    monkeypatch.setattr(spool, "READINGS_A_WINDOW", 700)
-    monkeypatch.setattr(spool, "SAMPLE_STEP", 50)
-    monkeypatch.setattr(shards, "READINGS_A_SHARD", 1000)
+    monkeypatch.setattr(blocks, "READINGS_A_BLOCK", 1200)
+    monkeypatch.setattr(blocks, "READINGS_A_SERIES", 100)
+    monkeypatch.setattr(blocks, "MARK_BITS", 3)
+    monkeypatch.setattr(shards, "READINGS_A_SHARD", 400)
+    in_memory = sensors.check(readings, model=fitted, causal=causal)
+    if causal or method == "area-context":
+        assert_frame_equal(in_memory.verdicts, uncut.verdicts, check_exact=True)
+    else:  # Hindsight sees a block at a time.
+        assert (in_memory.verdicts["credible"] == uncut.verdicts["credible"]).mean() > 0.98
     output, blanked = tmp_path / "verdicts.parquet", tmp_path / "blanked.parquet"
-    streamed = sensors.check(folder, model=fitted, output=output, blanked=blanked, jobs=Forgetful())
+    streamed = sensors.check(
+        folder, model=fitted, causal=causal, output=output, blanked=blanked, jobs=Forgetful()
+    )
     assert streamed.verdicts is None
     assert_frame_equal(pl.read_parquet(output), in_memory.verdicts, check_exact=True)
     assert pl.read_parquet(blanked)["value"].is_not_null().equals(in_memory.verdicts["credible"])
@@ -107,7 +118,7 @@ def test_streamed_files_in_any_order_match_a_table_in_memory(method, order, tmp_
 def test_an_area_that_overlaps_the_history_is_judged_afresh_and_alone(method):
     fitted = sensors.fit(HISTORY, method=method)
     east, west = LATER.filter(area="east"), HISTORY.filter(area="west")
-    verdicts = sensors.check(pl.concat([east, west]), model=fitted).verdicts
+    verdicts = sensors.check(pl.concat([east, west]), model=fitted, causal=True).verdicts
     assert not verdicts["reason"].is_in(["late", "duplicate"]).any()
     carried_on = fitted.screen.feed(east, flush=True)
     assert_frame_equal(verdicts.filter(area="east"), carried_on, check_exact=True)

@@ -5,7 +5,7 @@ import pytest
 
 from reedbed.sensors.faults import Fault, inject
 from reedbed.sensors.method import Roster
-from tests.sensors.auto.bench import as_readings, names_for, room
+from tests.sensors.default.bench import as_readings, names_for, room
 
 ROSTER = Roster(names_for(3, "east") + names_for(3, "west"))
 TIME, SERIES, VALUE = as_readings(np.hstack([room(4000, 3), room(4000, 3, seed=1, level=17)]))

@@ -83,7 +83,7 @@ def test_a_saved_screen_carries_on_exactly(fresh, unruly, tmp_path):
 @pytest.mark.parametrize("method", ["auto", "area-context"])
 def test_a_stream_gets_the_verdicts_of_check(method):
     fitted = sensors.fit(HISTORY, method=method)
-    checked = sensors.check(LATER, model=fitted).verdicts
+    checked = sensors.check(LATER, model=fitted, causal=True).verdicts
     assert_frame_equal(fitted.screen.feed(LATER, flush=True), checked, check_exact=True)
 
 

@@ -22,8 +22,9 @@ def test_area_context_reaches_the_papers_figures_on_the_simulated_plant(simulate
         assert scores[score] > 0.97
 
 
-def test_the_default_reaches_the_papers_f1_there_too(simulated):
-    assert simulated.methods.filter(method="auto")["f1"].item() > 0.97
+def test_the_default_does_as_well_there(simulated):
+    f1 = dict(simulated.methods["method", "f1"].rows())
+    assert f1["auto"] >= f1["area-context"]
 
 
 def test_the_baselines_miss_a_device_that_works_well_in_the_wrong_mode(simulated):

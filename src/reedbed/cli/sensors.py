@@ -70,9 +70,6 @@ def fit(
     false_alarm_rate: FalseAlarmRate = 0.005,
     accept_after: AcceptAfter = None,
     limit: Limit = None,
-    adapt: Annotated[
-        bool, typer.Option("--adapt", help="Train further on this history, if that helps.")
-    ] = False,
     seed: Seed = 0,
     force: Force = False,
     tuning: Tuning,
@@ -91,7 +88,6 @@ def fit(
         false_alarm_rate=false_alarm_rate,
         accept_after=accept_after,
         limits=parse_limits(limit or ()),
-        adapt=adapt,
         area_context=tuning.parameters(),
         force=force,
         seed=seed,
@@ -110,6 +106,9 @@ def check(
     model: Annotated[
         Path | None, _table("What fit wrote.  [default: learn from the readings]")
     ] = None,
+    causal: Annotated[
+        bool, typer.Option("--causal", help="Judge from the past alone, as the gateway would.")
+    ] = False,
     credible: Annotated[Path | None, _table("Also write the credible readings alone.")] = None,
     incredible: Annotated[Path | None, _table("Also write the others alone.")] = None,
     blanked: Annotated[Path | None, _table("Also write the input with bad cells empty.")] = None,
@@ -135,6 +134,7 @@ def check(
     checked = sensors.check(
         readings,
         model=model,
+        causal=causal,
         output=output,
         credible=credible,
         incredible=incredible,

@@ -52,15 +52,17 @@ def _without_empty(table: pl.DataFrame) -> pl.DataFrame:
 
 def _health(result: Checked) -> list[Block]:
     worst = result.health.filter(pl.col("health") < 1).head(DEVICES_DRAWN)
-    ranking = Listing(_without_empty(result.health.drop("rejected", "missing", "not_judged")))
+    ranking = Listing(
+        _without_empty(result.health.drop("rejected", "missing", "not_judged", "unsent"))
+    )
     if not len(worst):
         return [ranking]
     shares = {
-        cause: worst[cause] / worst["readings"]
-        for cause in ("rejected", "missing")
+        cause: worst[cause] / (worst["readings"] + worst["unsent"])
+        for cause in ("rejected", "missing", "unsent")
         if worst[cause].sum()
     }
-    caption = "The share of each device's readings that is not credible."
+    caption = "The share of each device's readings that is not credible, or never came."
     return [charts.bars(worst["device"].to_list(), shares, caption, percent=True), ranking]
 
 

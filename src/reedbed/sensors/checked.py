@@ -43,6 +43,7 @@ class Checked(Result):
             "credible": totals["readings"] - totals["rejected"] - totals["missing"],
             "reasons": dict(self.reasons),
             "devices": len(self.health),
+            "stopped_devices": int((self.health["unsent"] > 0).sum()),
             "episodes": len(self.episodes),
             "worst_devices": self._worst().to_dicts(),
             "outputs": {role: str(path) for role, path in self.outputs.items()},
@@ -62,8 +63,12 @@ class Checked(Result):
                 f"{doubted:,} of {whole} ({doubted / readings:.2%}) {verb} not credible.",
                 f"By reason: {causes}; in {counted(facts['episodes'], 'episode')}.",
             ]
+        elif facts["stopped_devices"]:
+            sentences = [f"No reading was rejected, of {whole}."]
         else:
             sentences = [f"No fault was found in {whole}."]
+        if facts["stopped_devices"]:
+            sentences.append(f"{counted(facts['stopped_devices'], 'device')} stopped reporting.")
         if facts["not_judged"]:
             sentences.append(
                 f"{counted(facts['not_judged'], 'reading')} passed without being judged; "

@@ -26,6 +26,7 @@ from reedbed.progress import track
 from reedbed.sensors import outputs
 from reedbed.sensors.area_context.parameters import Parameters
 from reedbed.sensors.batches import decode, encode, encode_whole, time_type, verdict_table
+from reedbed.sensors.blocks import Census
 from reedbed.sensors.checked import Checked
 from reedbed.sensors.excerpts import Picker
 from reedbed.sensors.findings import episode_table, health_table
@@ -41,9 +42,10 @@ from reedbed.sensors.method import (
 )
 from reedbed.sensors.model import Model
 from reedbed.sensors.screen import Screen
-from reedbed.sensors.shards import Census, ShardedRun
+from reedbed.sensors.shards import ShardedRun
 from reedbed.sensors.spellings import match_names
 from reedbed.sensors.spool import Spool
+from reedbed.sensors.stopped import find_stopped
 from reedbed.wording import quoted
 
 
@@ -51,6 +53,7 @@ def check(
     readings: Sources,
     *,
     model: PathLike | Screen | Fitted | None = None,
+    causal: bool = False,
     output: PathLike | None = None,
     credible: PathLike | None = None,
     incredible: PathLike | None = None,
@@ -68,10 +71,11 @@ def check(
     layout: Layout | None = None,
     dialect: Dialect | None = None,
 ) -> Checked:
-    """Judge readings in time order, whatever order they are in, and report them in their own.
+    """Judge readings, whatever order they are in, and report them in their own.
 
-    Without a `model`, one is learnt from the readings themselves, with the settings that `fit`
-    describes. A model that is given is left unchanged.
+    Each is judged by what came before and after it, or if `causal` from the past alone, as a
+    `Screen` would. Without a `model`, one is learnt from the readings themselves, with the settings
+    that `fit` describes. A model that is given is left unchanged.
 
     `output` takes every verdict; `credible` and `incredible` take them apart. `blanked` is the
     input in its own layout without the values that are not credible. `episodes` and `health` take
@@ -81,7 +85,7 @@ def check(
     paths = {"output": output, "credible": credible, "incredible": incredible, "blanked": blanked}
     paths |= {"episodes": episodes, "health": health}
     destinations = outputs.claim_all(paths, inputs + outputs.input_paths(model), force)
-    job = _Job(readings, layout, dialect, Limits(limits), jobs, destinations)
+    job = _Job(readings, layout, dialect, Limits(limits), causal, jobs, destinations)
     if model is None:
         rate = Options.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
         options = Options(false_alarm_rate=rate, accept_after=accept_after, seed=seed)
@@ -126,19 +130,20 @@ class _Job:
     layout: Layout | None
     dialect: Dialect | None
     limits: Limits
+    causal: bool
     jobs: Workers
     destinations: dict[str, Destination]
 
     def in_memory(self, given: Model | Recipe) -> Checked:
         readings = read_readings(self.sources, self.layout, self.dialect)
         if isinstance(given, Recipe):
-            model, batch = given.learn(readings.frame, self.jobs)
+            model, batch = self._model_from(given, readings.frame)
             origin = ["With no model, it learnt from these readings themselves."]
         else:
             model, known = given, len(given.roster)
             batch = encode_whole(readings.frame, model.roster)
             origin = _newcomers(model.roster, known)
-        run = self._start(model, [batch])
+        run = self._start(model, [batch], whole=isinstance(given, Recipe))
         with track("Judging", total=len(batch.time)) as advance:
             judgement = run.judge(batch, advance)
         verdicts = verdict_table(readings.frame, judgement, model.method.contexts)
@@ -157,7 +162,7 @@ class _Job:
             numbers = match_names(spelt, counts, model.roster, spool.batches())
             run = self._start(model, (batch.renumbered(numbers) for batch in spool.batches()))
             with track("Judging", total=counts.sum()) as advance:
-                spool.judge(lambda batch: run.judge(batch.renumbered(numbers), advance))
+                spool.judge(run, numbers, advance)
 
             def pieces() -> Iterator[_Piece]:
                 again = stream_readings(self.sources, self.layout, self.dialect)
@@ -169,6 +174,15 @@ class _Job:
 
             notes = (*_newcomers(model.roster, known), *notes)
             return self._finish(_Judged(model, run, clock, notes, pieces()), None)
+
+    def _model_from(self, recipe: Recipe, readings: pl.DataFrame) -> tuple[Model, Batch]:
+        if recipe.method == "auto":  # It learns as it judges.
+            model = Model.cold(recipe.options, recipe.limits)
+            return model, encode_whole(readings, model.roster)
+        if self.causal:
+            cause = "area-context cannot judge from the past alone without a history"
+            raise InputError(cause, "Fit it on one and give that model, or leave out --causal")
+        return recipe.learn(readings, self.jobs)
 
     @property
     def _blanks(self) -> bool:
@@ -189,14 +203,17 @@ class _Job:
                     headings = pl.concat([headings, own], how="diagonal_relaxed")
         return time_type(piece.frame["time"]), tuple(notes), headings
 
-    def _start(self, model: Model, batches: Iterable[Batch]) -> ShardedRun:
+    def _start(self, model: Model, batches: Iterable[Batch], whole: bool = False) -> ShardedRun:
         self.limits.refuse_unknown_kinds(model.roster)
-        return ShardedRun(model, Census.of(batches, len(model.roster)), self.jobs)
+        census = Census.of(batches, len(model.roster))
+        return ShardedRun(model, census, self.jobs, causal=self.causal, whole=whole)
 
     def _finish(self, judged: _Judged, verdicts: Frame | None) -> Checked:
         model, run, clock, notes, pieces = judged
         totals = run.totals()
-        episodes = episode_table(*run.episodes(), model.roster, clock)
+        ended, ongoing = run.episodes()
+        ongoing = np.concatenate([ongoing, find_stopped(totals, model.roster)])
+        episodes = episode_table(ended, ongoing, model.roster, clock)
         health = health_table(totals, episodes, model.roster, clock)
         picker = Picker(episodes, totals, model.roster, run.witnesses, bool(model.method.contexts))
         reasons = np.zeros(len(REASON_WORDS), np.int64)

@@ -11,16 +11,21 @@ EXPLANATIONS = {
     Reason.INVALID: "Sent a value that is not a finite number",
     Reason.OUTSIDE_LIMITS: "Went outside the limits set for its kind",
     Reason.OUT_OF_RANGE: "Went far outside its usual range",
-    Reason.JUMP: "Jumped while nothing around it did",
+    Reason.IMPOSSIBLE: "Gave a value that its quantity cannot take",
+    Reason.JUMP: "Jumped to a level that does not fit the readings around it",
+    Reason.GLITCH: "Jumped for a moment, and came straight back",
     Reason.DRIFT: "Drifted away from its witnesses",
-    Reason.DISAGREES: "Disagreed with its witnesses or its own past",
+    Reason.DISAGREES: "Disagreed with its witnesses",
+    Reason.UNLIKELY: "Departed from its own usual course",
     Reason.NOISE: "Was much noisier than usual",
     Reason.STUCK: "Was stuck at one value",
+    Reason.STOPPED: "Stopped reporting",
     Reason.POINT: "Gave values never seen from its kind",
     Reason.BEHAVIOURAL: "Behaved as its kind does in no context",
     Reason.CONTEXTUAL: "Behaved as if its area were in another context",
 }
 DEVICE = ["area", "device"]
+TROUBLES = ["episodes", "main_kind", "main_reason"]
 
 
 def episode_table(
@@ -57,7 +62,7 @@ def _explanation() -> pl.Expr:
 def health_table(
     totals: Records, episodes: pl.DataFrame, roster: Roster, clock: pl.Datetime
 ) -> pl.DataFrame:
-    """One row a device, worst first. `health` is the share of its readings that are credible."""
+    """One row a device, worst first. `health` is the credible share of the readings due."""
     counts = ("readings", "rejected", "missing", "not_judged")
     series = np.flatnonzero(totals["readings"]).astype(np.int32)
     totals = totals[series]
@@ -78,6 +83,7 @@ def health_table(
         .group_by(DEVICE)
         .agg(
             pl.col("episodes").sum(),
+            unsent=pl.col("readings").filter(pl.col("reason") == "stopped").sum(),
             main_kind=pl.col("kind").first(),
             main_reason=pl.col("reason").first(),
         )
@@ -85,7 +91,8 @@ def health_table(
     credible = pl.col("readings") - pl.col("rejected") - pl.col("missing")
     return (
         devices.join(troubles, on=DEVICE, how="left", nulls_equal=True)
-        .with_columns(pl.col("episodes").fill_null(0), health=credible / pl.col("readings"))
-        .select(*DEVICE, "health", *counts, "episodes", "main_kind", "main_reason", "last_seen")
+        .with_columns(pl.col("episodes", "unsent").fill_null(0))
+        .with_columns(health=credible / (pl.col("readings") + pl.col("unsent")))
+        .select(*DEVICE, "health", *counts, *TROUBLES, "last_seen", "unsent")
         .sort("health", *DEVICE)
     )

@@ -86,7 +86,6 @@ def fit(
     false_alarm_rate: float = Options.false_alarm_rate,
     accept_after: float | None = None,
     limits: LimitsByKind | None = None,
-    adapt: bool = False,
     area_context: Parameters | None = None,
     force: bool = False,
     seed: int = 0,
@@ -98,12 +97,9 @@ def fit(
 
     `false_alarm_rate` is the share of a clean history that may be rejected. `accept_after` is the
     seconds until a lone sensor's lasting step is believed. `limits` gives kinds a lowest and
-    highest possible value. `adapt` trains the default method further on this history.
-    `area_context` holds the parameters of the method of that name.
+    highest possible value. `area_context` holds the parameters of the method of that name.
     """
-    options = Options(
-        false_alarm_rate=false_alarm_rate, accept_after=accept_after, adapt=adapt, seed=seed
-    )
+    options = Options(false_alarm_rate=false_alarm_rate, accept_after=accept_after, seed=seed)
     recipe = Recipe(method, options, Limits(limits), area_context)
     destination = None if output is None else claim(output, input_paths(history), force)
     readings = read_readings(history, layout, dialect)
@@ -129,9 +125,9 @@ class Recipe:
         if self.method == "auto" and self.parameters is not None:
             cause = "a parameter of the area-context method was given for another method"
             raise InputError(cause, "Add --method area-context, or leave it out")
-        if self.method != "auto" and (self.options.adapt or self.options.accept_after):
-            cause = "--adapt and --accept-after belong to the default method"
-            raise InputError(cause, "Leave them out, or leave out --method")
+        if self.method != "auto" and self.options.accept_after:
+            cause = "--accept-after belongs to the default method"
+            raise InputError(cause, "Leave it out, or leave out --method")
 
     def learn(self, history: pl.DataFrame, jobs: Workers) -> tuple[Model, Batch]:
         """The model, and the history in its numbers."""
@@ -142,9 +138,7 @@ class Recipe:
         if self.limits.by_kind:
             broken = self.limits.broken(roster, batch.series, batch.value)
             taught = batch._replace(value=np.where(broken, np.nan, batch.value))
-        # Adapting trains one network for the whole site.
-        area = np.zeros(len(roster), np.int32) if self.options.adapt else roster.area
-        shards = pack(area, np.bincount(batch.series))
+        shards = pack(roster.area, np.bincount(batch.series))
         rows, parts = split(taught, shards, roster)
         labels = history.get_column("context", default=None) if self.method != "auto" else None
         tasks = (

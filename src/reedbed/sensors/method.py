@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +65,10 @@ class Reason(IntEnum):
     BEHAVIOURAL = 15
     CONTEXTUAL = 16
     NOT_IN_MODEL = 17
+    IMPOSSIBLE = 18
+    GLITCH = 19
+    UNLIKELY = 20
+    STOPPED = 21
 
 
 REASON_WORDS = tuple(reason.name.lower().replace("_", " ") for reason in Reason)
@@ -124,6 +128,11 @@ class Judgement(NamedTuple):
             np.empty(size),
             np.empty(size, np.int32) if with_context else None,
         )
+
+    def take(self, rows: Rows) -> "Judgement":
+        context = None if self.context is None else self.context[rows]
+        columns = self.flag[rows], self.reason[rows], self.score[rows], self.expected[rows]
+        return Judgement(*columns, context)
 
     def put(self, rows: Rows, other: "Judgement") -> None:
         """Copy `other` into these rows."""
@@ -201,8 +210,6 @@ class Options:
     """The share of a clean history that may be rejected."""
     accept_after: float | None = None
     """Seconds until a lone sensor's lasting step is believed; None counts readings instead."""
-    adapt: bool = False
-    """Train further on the history, and keep the result only if it does better."""
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -272,3 +279,14 @@ class Method(Protocol):
         cls, roster: Roster, arrays: Mapping[str, NDArray[Any]], options: Options
     ) -> Self:
         """Raise `ValueError` or `KeyError` for arrays that do not fit the roster or each other."""
+
+
+@runtime_checkable
+class Hindsight(Protocol):
+    """A method that can also use what came after a reading."""
+
+    def review(self, roster: Roster, time: Times, series: Codes, value: Values) -> Judgement:
+        """Judge readings that are in time order, and learn from them.
+
+        They may overlap what the model has already seen.
+        """

@@ -1,6 +1,7 @@
 """A method with everything that it needs to be used and stored: names, options and limits."""
 
 import dataclasses
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from reedbed.sensors.method import (
     Arrays,
     Codes,
     Flag,
+    Hindsight,
     Judgement,
     Method,
     Options,
@@ -22,13 +24,15 @@ from reedbed.sensors.method import (
     Values,
 )
 
+log = logging.getLogger(__name__)
+
 METHODS = ("auto", "area-context")
 
 
 def method_named(name: str) -> type[Method]:
     """Only the method in use is imported, since each brings its own kernels."""
     if name == "auto":
-        from reedbed.sensors.auto import Auto
+        from reedbed.sensors._default import Auto
 
         return Auto
     if name == "area-context":
@@ -60,15 +64,23 @@ class Model:
             self._known = len(self.roster.names)
         return self._method
 
-    def judge(self, time: Times, series: Codes, value: Values) -> Judgement:
-        if not self.limits.by_kind:
-            return self.method.judge(time, series, value)
-        # The method sees an impossible value as a missing one, so it learns nothing from it.
-        broken = self.limits.broken(self.roster, series, value)
-        judgement = self.method.judge(time, series, np.where(broken, np.nan, value))
-        judgement.flag[broken] = Flag.BAD
-        judgement.reason[broken] = Reason.OUTSIDE_LIMITS
-        judgement.score[broken] = 1
+    def judge(
+        self, time: Times, series: Codes, value: Values, *, hindsight: bool = False
+    ) -> Judgement:
+        """With `hindsight`, the readings are in time order, and a method that can uses it."""
+        method, broken = self.method, None
+        if self.limits.by_kind:
+            # The method sees an impossible value as a missing one, so it learns nothing from it.
+            broken = self.limits.broken(self.roster, series, value)
+            value = np.where(broken, np.nan, value)
+        if hindsight and isinstance(method, Hindsight):
+            judgement = method.review(self.roster, time, series, value)
+        else:
+            judgement = method.judge(time, series, value)
+        if broken is not None:
+            judgement.flag[broken] = Flag.BAD
+            judgement.reason[broken] = Reason.OUTSIDE_LIMITS
+            judgement.score[broken] = 1
         return judgement
 
     def part(self, series: Codes) -> "Model":
@@ -90,7 +102,13 @@ class Model:
 
     @classmethod
     def from_state(cls, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "Model":
-        roster, options = Roster(metadata["series"]), Options(**metadata["options"])
+        settings = dict(metadata["options"])
+        if settings.pop("adapt", False):  # Only version 1 has this.
+            log.warning(
+                "This model was fitted with --adapt. What it learnt of each series is kept, but "
+                "its adapted weights are set aside: they belong to an earlier scorer."
+            )
+        roster, options = Roster(metadata["series"]), Options(**settings)
         own_arrays = {name: array.copy() for name, array in arrays.items()}
         method = method_named(metadata["method"]).from_arrays(roster, own_arrays, options)
         return cls(roster, method, options, Limits(metadata["limits"]))

@@ -20,7 +20,9 @@ TOTALS = np.dtype(
         ("rejected", np.int64),
         ("missing", np.int64),
         ("first", np.int64),
-        ("last_seen", np.int64),
+        ("last", np.int64),
+        ("last_seen", np.int64),  # Of a reading that was not missing.
+        ("longest_gap", np.float64),
         ("calm", np.int64),
     ]
 )
@@ -85,7 +87,9 @@ def _count(
         time, series, flag, reason = times[row], numbers[row], flags[row], reasons[row]
         total, fault, outage = totals[series], running[series, FAULT], running[series, OUTAGE]
         if total.readings == 0:
-            total.first = time
+            total.first = total.last = time
+        total.longest_gap = max(total.longest_gap, float(time) - float(total.last))
+        total.last = time
         total.readings += 1
         if flag == Flag.MISSING:
             total.missing += 1

@@ -1,0 +1,88 @@
+"""Judge readings with the help of what came after them.
+
+The named checks see each series whole. The kernel then reads the rest forwards, as the gateway
+would, and once more backwards with what the forward network concluded. The second reading decides,
+so a fault is marked from its first reading, and a surge that dies away naturally is kept.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed.sensors._default import constants as const
+from reedbed.sensors._default.checks import drift
+from reedbed.sensors._default.state import Pass
+from reedbed.sensors.method import LAST_CREDIBLE_FLAG, Batch, Flag, Judgement, Reason, Records, Rows
+
+Reasons: TypeAlias = NDArray[np.uint8]
+Run: TypeAlias = Callable[[Pass, Batch, Reasons, Records], Judgement]
+"""Runs the kernel on a model's state."""
+
+UNSCORED_LOG_ODDS = -8
+
+
+def read_forwards(
+    run: Run, batch: Batch, rows: list[NDArray[np.intp]], reasons: Reasons, notes: Records
+) -> Judgement:
+    """Also add to `reasons` what the kernel's own checks find, back to each fault's beginning."""
+    notes["outputs"][:, 0] = UNSCORED_LOG_ODDS
+    forward = run(Pass.FORWARD, batch, reasons, notes)
+    named = (forward.flag > LAST_CREDIBLE_FLAG) & (notes["cause"] == 0) & (reasons == Reason.OK)
+    named &= notes["drift"] == drift.NEAR
+    reasons[named] = forward.reason[named]
+    for series in np.unique(batch.series[notes["earlier"] > 0]):
+        own = rows[series][np.isin(reasons[rows[series]], (Reason.OK, Reason.STUCK))]
+        earlier, stuck = notes["earlier"][own], reasons[own] == Reason.STUCK
+        for place in np.flatnonzero(stuck & ~np.append(False, stuck[:-1])):
+            reasons[own[max(place - earlier[place], 0) : place]] = Reason.STUCK
+        drifted = own[drift.find_drift(notes["drift"][own], earlier) & (reasons[own] == Reason.OK)]
+        jumped = forward.reason[drifted] == Reason.JUMP
+        reasons[drifted] = np.where(jumped, Reason.JUMP, Reason.DRIFT)
+    return forward
+
+
+def backward_order(batch: Batch, reasons: Reasons) -> Rows:
+    if (reasons == Reason.DUPLICATE).any():  # A copy must still follow its original.
+        return np.argsort(-batch.time, kind="stable")
+    return slice(None, None, -1)
+
+
+def reversed_in_time(batch: Batch, order: Rows) -> Batch:
+    time, series, value = batch.take(order)
+    return Batch(-time, np.ascontiguousarray(series), np.ascontiguousarray(value))
+
+
+def read_backwards(
+    run: Run, batch: Batch, reasons: Reasons, forward: Judgement, notes: Records
+) -> Judgement:
+    """The final verdicts."""
+    order, final = backward_order(batch, reasons), Judgement.empty(len(reasons))
+    later = reversed_in_time(batch, order)
+    final.put(order, run(Pass.BACKWARD, later, reasons[order], notes[order].copy()))
+
+    # Read backwards, a drift looks like a jump, so the forward name stands. Only repeats and
+    # noise, which take a few readings to show, are as plain from their other end.
+    scored = (final.flag > LAST_CREDIBLE_FLAG) & (reasons == Reason.OK) & (notes["cause"] > 0)
+    rows = np.flatnonzero(scored)
+    rows = rows[~np.isin(final.reason[rows], (Reason.STUCK, Reason.NOISE))]
+    final.reason[rows] = notes["cause"][rows]
+    final.reason[final.reason == Reason.NEW_LEVEL] = Reason.OK
+    learning = (forward.reason == Reason.LEARNING) & (final.reason == Reason.OK)
+    final.flag[learning], final.reason[learning] = Flag.NOT_JUDGED, Reason.LEARNING
+    accepted = (forward.reason == Reason.NEW_LEVEL) & (final.reason == Reason.OK)
+    final.reason[accepted] = Reason.NEW_LEVEL
+    both = (forward.expected + final.expected) / 2
+    final.expected[:] = np.where(np.isnan(both), np.fmax(forward.expected, final.expected), both)
+    return final
+
+
+def opening(
+    rows: list[NDArray[np.intp]], size: int, count: int = const.WARM_UP
+) -> NDArray[np.bool_]:
+    """Marks the first `count` readings of each series."""
+    marked = np.zeros(size, bool)
+    for own in rows:
+        marked[own[:count]] = True
+    return marked
