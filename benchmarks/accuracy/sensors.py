@@ -1,5 +1,7 @@
 """The default sensor method beside two peers, on real readings with injected faults."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -9,9 +11,8 @@ from benchmarks.harness import real_data
 from reedbed import sensors
 from reedbed.sensors import trials
 from reedbed.sensors.area_context.baselines import Outcome
-from reedbed.sensors.auto import Auto
 from reedbed.sensors.faults import Fault
-from reedbed.sensors.method import LAST_CREDIBLE_FLAG, NAME_COLUMNS, Batch, Options
+from reedbed.sensors.method import LAST_CREDIBLE_FLAG, NAME_COLUMNS, Batch
 from reedbed.sensors.trials import Trial
 
 SEEDS = range(3)
@@ -20,11 +21,10 @@ FAULTY_SHARE = 0.05
 Z_LIMIT = 3.5
 
 
-def default(trial: Trial, history: Batch, *, adapt: bool = False) -> NDArray[np.bool_]:
-    model = Auto.fit(trial.roster, *history, Options(adapt=adapt))
-    if history is trial.test:
-        model.rewind()
-    return model.judge(*trial.test).flag > LAST_CREDIBLE_FLAG
+def default(trial: Trial, *, with_model: bool, causal: bool) -> NDArray[np.bool_]:
+    model = sensors.fit(table(trial, trial.history)) if with_model else None
+    checked = sensors.check(table(trial, trial.test), model=model, causal=causal)
+    return ~checked.verdicts["credible"].to_numpy()
 
 
 def table(trial: Trial, batch: Batch) -> pl.DataFrame:
@@ -57,10 +57,10 @@ def area_median(trial: Trial) -> NDArray[np.bool_]:
 
 
 METHODS = {
-    "default": lambda trial: default(trial, trial.history),
-    "default, --adapt": lambda trial: default(trial, trial.history, adapt=True),
-    "default, no model": lambda trial: default(trial, trial.test),
-    "default, cold start": lambda trial: default(trial, trial.history.take(slice(0))),
+    "default": partial(default, with_model=True, causal=False),
+    "default, no model": partial(default, with_model=False, causal=False),
+    "default, live": partial(default, with_model=True, causal=True),
+    "default, live from cold": partial(default, with_model=False, causal=True),
     "z-score against the area's median": area_median,
     "ioos_qc's QARTOD tests": qartod_tests,
 }

@@ -1,4 +1,4 @@
-"""Screening readings, on a simulated estate that nothing was tuned on."""
+"""Screening readings, on the real sites and on a simulated estate that nothing was tuned on."""
 
 import sys
 from collections import defaultdict
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import MOST_RUNS, REEDBED, Race
+from benchmarks.harness import MOST_RUNS, REEDBED, Race, real_data
 from reedbed import sensors
 from reedbed.sensors.area_context import plant
 
@@ -46,6 +46,21 @@ def write_estate(areas: int, folder: Path) -> None:
     sensors.fit(readings.head(len(readings) // 10), output=folder / "model.npz")
 
 
+def write_sites(folder: Path) -> None:
+    """Every real site in one file, with names that keep them apart."""
+    sites = [
+        pl.read_parquet(path).select(
+            pl.col("time").dt.cast_time_unit("ms"),
+            pl.format("{} {}", pl.lit(path.stem), "area").alias("area"),
+            pl.format("{} {} {}", pl.lit(path.stem), "area", "device").alias("device"),
+            "kind",
+            "value",
+        )
+        for path in sorted(real_data().glob("sites/*.parquet"))
+    ]
+    pl.concat(sites).write_parquet(folder / "readings.parquet")
+
+
 def _halves(folder: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
     readings = pl.read_parquet(folder / "readings.parquet")
     cut = int(HISTORY_SHARE * len(readings))
@@ -79,6 +94,10 @@ def check_command(*options: str):
 
 def self_taught(_folder: Path):
     return check_command()
+
+
+def causal(_folder: Path):
+    return check_command("--causal")
 
 
 def with_model(_folder: Path):
@@ -173,6 +192,10 @@ trees_pushed, trees_streamed = (
 )
 
 RACES = [
+    Race(
+        "sensors check, command, the real sites", write_sites, self_taught, IOOS, qartod_script, 2
+    ),
+    Race("the same with --causal, the real sites", write_sites, causal, IOOS, qartod_script, 3),
     Race(
         "sensors fit and check, library, 200,000 readings",
         small,
