@@ -127,7 +127,7 @@ def _add_minority_faults(
 ) -> None:
     """In some large areas the first few devices, which lie together, are all offset at once."""
     time, series, value = site.readings
-    group = site.roster.area * len(site.roster.kinds) + site.roster.kind
+    group = site.roster.peer_group
     for peers in rows_by_code(group, group.max() + 1):
         if len(peers) < 5 or rng.random() < 0.5:
             continue
@@ -191,7 +191,7 @@ def _with_silences(
 ) -> NDArray[np.intp]:
     """The rows in time order, less a few stretches, so that some faults begin in a silence."""
     kept, area = np.ones(len(faulty), bool), roster.area[batch.series]
-    group = roster.area * len(roster.kinds) + roster.kind
+    group = roster.peer_group
     # Only witnesses can show such a fault.
     faulty = faulty & (np.bincount(group)[group] > 1)[batch.series]
     for row in rng.choice(np.flatnonzero(faulty), SILENCES * faulty.any()):

@@ -201,6 +201,12 @@ class Roster:
     def kind(self) -> Codes:
         return np.array(self._kind, np.int32)
 
+    @property
+    def peer_group(self) -> Codes:
+        """A code for each series, counted from 0, that those of one kind in one area share."""
+        pairs = self.area.astype(np.int64) * len(self.kinds) + self.kind
+        return np.unique(pairs, return_inverse=True)[1].astype(np.int32)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:

@@ -24,7 +24,7 @@ def calibrate(
     """
     rate = options.false_alarm_rate
     usual, lowest = cut_for(rate), cut_for(const.QUIET * rate)
-    _, group = np.unique(roster.area * len(roster.kinds) + roster.kind, return_inverse=True)
+    group = roster.peer_group
     readings = np.bincount(group, np.bincount(series, minlength=len(group)))
     falls = may_fall & (np.bincount(group) == 1) & (readings > const.REFERENCE)
     alarms = np.flatnonzero((score > lowest) & (score < 1))

@@ -65,7 +65,7 @@ def survey(
     surveyed = [series for series in every if _check_values(series, site)]
     for device in _grouped(surveyed, roster.device):
         _check_frozen([s for s in device if s.state["named_nature"] != Nature.FREE])
-    for peers in _grouped(surveyed, roster.area * len(roster.kinds) + roster.kind):
+    for peers in _grouped(surveyed, roster.peer_group):
         gauges = [series for series in peers if series.is_one_of(Nature.CONTINUOUS, Nature.BURSTY)]
         _check_jumps(gauges)
     for series in surveyed:

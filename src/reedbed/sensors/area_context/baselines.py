@@ -61,10 +61,11 @@ def kmeans_gaussian(
     """
     both, known = Batch.joined([history, test]), len(history.time)
     points = _latest(both, parameters.length)
-    groups, group = np.unique(roster.area * len(roster.kinds) + roster.kind, return_inverse=True)
+    group = roster.peer_group
+    groups = group.max() + 1
     rejected = np.zeros(len(points), bool)
     modes = np.full(len(points), "", object)
-    for rows in rows_by_code(group[both.series], len(groups)):
+    for rows in rows_by_code(group[both.series], groups):
         past = rows < known
         if not past.any():
             continue
