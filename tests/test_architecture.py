@@ -10,9 +10,9 @@ import pytest
 import reedbed
 
 SOURCE = Path(reedbed.__file__).parent
-# Each package may import those after it, and the top-level modules, which import no package.
-ORDER = ["cli", "demo", "report", "gateway", "traffic", "profiler", "labels", "learning"]
-ORDER += ["sensors", "capture", "files"]
+# Each may import those after it.
+ORDER = ["cli", "demo", "report", "gateway", "traffic", "profiler", "labels", "sensors", "parallel"]
+ORDER += ["_simulate", "_learning", "_capture", "_io", "files", "_conventions", "_core"]
 
 
 def imported_packages(file):
@@ -25,11 +25,11 @@ def imported_packages(file):
 
 
 def test_imports_run_one_way():
-    assert {init.parent.name for init in SOURCE.glob("*/__init__.py")} == set(ORDER)
-    for file in set(SOURCE.rglob("*.py")) - {SOURCE / "__main__.py"}:
-        package = file.relative_to(SOURCE).parts[0]
-        above = ORDER[: ORDER.index(package)] if package in ORDER else ORDER
-        assert not set(imported_packages(file)) & set(above), file
+    parts = {file: file.relative_to(SOURCE).parts[0] for file in SOURCE.rglob("*.py")}
+    parts = {file: part.removesuffix(".py") for file, part in parts.items() if part[:2] != "__"}
+    assert set(parts.values()) == set(ORDER)
+    for file, part in parts.items():
+        assert not set(imported_packages(file)) & set(ORDER[: ORDER.index(part)]), file
 
 
 @pytest.mark.parametrize(

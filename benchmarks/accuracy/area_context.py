@@ -6,10 +6,10 @@ import polars as pl
 
 from benchmarks.harness import real_data
 from reedbed import sensors
-from reedbed.sensors import trials
-from reedbed.sensors.area_context import plant
-from reedbed.sensors.comparison import compare
-from reedbed.sensors.method import Options
+from reedbed._simulate import plant
+from reedbed.sensors import _trials as trials
+from reedbed.sensors._method import Options
+from reedbed.sensors._study import compare
 
 SEEDS = (0, 1, 2)
 REAL_SETS = ("room", "beijing", "wsn", "skab")

@@ -17,12 +17,12 @@ import polars as pl
 
 from benchmarks.harness import real_data
 from reedbed import traffic
-from reedbed.errors import InputError
-from reedbed.traffic.auditing.checks import Check
-from reedbed.traffic.auditing.quick import quick_checks
-from reedbed.traffic.disguising.default import disguise_trace
-from reedbed.traffic.disguising.persona import Persona
-from reedbed.traffic.recording import read_recording
+from reedbed._core.errors import InputError
+from reedbed.traffic._checks.findings import Check
+from reedbed.traffic._checks.quick import quick_checks
+from reedbed.traffic._disguises.default.method import disguise_trace
+from reedbed.traffic._disguises.default.persona import Persona
+from reedbed.traffic._traces.recording import read_recording
 
 QUICK_SEEDS = 5
 QUARTER_HOUR_S = 900

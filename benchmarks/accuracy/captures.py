@@ -13,9 +13,9 @@ from pathlib import Path
 
 from benchmarks.harness import real_data
 from reedbed import traffic
-from reedbed.capture import find_captures
-from reedbed.files import open_input
-from reedbed.traffic.sanitizing.keys import Key
+from reedbed._capture.detection import find_captures
+from reedbed._io.inputs import open_input
+from reedbed.traffic._sanitizer.keys import Key
 
 KEY = Key(bytes(range(32)))
 MACS = ["eth.src", "eth.dst", "arp.src.hw_mac", "dhcp.hw.mac_addr", "sll.src.eth", "wlan.addr"]

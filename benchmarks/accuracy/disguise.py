@@ -21,10 +21,10 @@ from scipy.stats import mannwhitneyu
 
 from benchmarks.harness import real_data
 from reedbed.traffic import Persona, Trace
-from reedbed.traffic.auditing.snippets import check_copying
-from reedbed.traffic.auditing.views import block_rows, evenly, stacked, step_rows, window_rows
-from reedbed.traffic.disguising.default import disguise_trace
-from reedbed.traffic.recording import read_recording
+from reedbed.traffic._checks.snippets import check_copying
+from reedbed.traffic._checks.views import block_rows, evenly, stacked, step_rows, window_rows
+from reedbed.traffic._disguises.default.method import disguise_trace
+from reedbed.traffic._traces.recording import read_recording
 
 STEP_S = {"week": 60.0, "short": 2.0}
 SETTINGS = ("undisguised", "levels", "times", "half", "nothing")

@@ -13,15 +13,17 @@ import polars as pl
 
 from benchmarks.examining import examine
 from benchmarks.harness import real_data
-from reedbed import capture
-from reedbed.errors import InputError
-from reedbed.traffic.disguising.default import disguise_trace
-from reedbed.traffic.disguising.persona import Persona
-from reedbed.traffic.flows import Imitation, learn_habits, weave
-from reedbed.traffic.leaks import collect_identifiers, search_capture
-from reedbed.traffic.published import laplace
-from reedbed.traffic.recording import read_recording
-from reedbed.traffic.trace import Trace
+from reedbed._capture.records import Packets
+from reedbed._capture.writer import capture_writer, claim_capture
+from reedbed._core.errors import InputError
+from reedbed.traffic._disguises.default.method import disguise_trace
+from reedbed.traffic._disguises.default.persona import Persona
+from reedbed.traffic._disguises.published import laplace
+from reedbed.traffic._flows.learning import learn_habits
+from reedbed.traffic._flows.synthesis import Imitation, weave
+from reedbed.traffic._leaks.search import collect_identifiers, search_capture
+from reedbed.traffic._traces.recording import read_recording
+from reedbed.traffic._traces.trace import Trace
 
 SOURCE = "blink-cam-01"
 MOST_PACKETS = 20_000  # Of each disguise, to keep tshark's time in bounds.
@@ -58,8 +60,8 @@ def examine_donor(name: str, source: Trace, scratch: Path) -> dict[str, Counter[
     return found
 
 
-def _written(packets: capture.Packets, path: Path) -> Path:
-    with capture.capture_writer(capture.claim_capture(path, [], True)) as writer:
+def _written(packets: Packets, path: Path) -> Path:
+    with capture_writer(claim_capture(path, [], True)) as writer:
         writer.write(packets)
     return path
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from benchmarks import qartod_peer
 from benchmarks.harness import real_data
 from reedbed import sensors
-from reedbed.sensors import trials
-from reedbed.sensors.area_context.baselines import Outcome
-from reedbed.sensors.faults import Fault
-from reedbed.sensors.method import LAST_CREDIBLE_FLAG, NAME_COLUMNS, Batch
-from reedbed.sensors.trials import Trial
+from reedbed.sensors import _trials as trials
+from reedbed.sensors._area_context.baselines import Outcome
+from reedbed.sensors._faults import Fault
+from reedbed.sensors._method import LAST_CREDIBLE_FLAG, NAME_COLUMNS, Batch
+from reedbed.sensors._trials import Trial
 
 SEEDS = range(3)
 SETS = ("room", "beijing", "wsn", "skab")

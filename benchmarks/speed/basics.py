@@ -16,13 +16,13 @@ def nothing(_folder: Path) -> None:
 def long_table(folder: Path) -> None:
     import numpy as np
 
-    from reedbed.demo.climate import simulate_readings
+    from reedbed._simulate.climate import simulate_readings
 
     simulate_readings(np.random.default_rng(1), days=260).head(ROWS).write_csv(folder / "long.csv")
 
 
 def _reader(folder: Path) -> Work:
-    from reedbed.files import read_readings
+    from reedbed._io.readings import read_readings
 
     return partial(read_readings, folder / "long.csv")
 

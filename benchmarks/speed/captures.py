@@ -22,9 +22,11 @@ with open(sys.argv[1], "rb") as stream:
 
 def write_capture(path: Path, packets: int) -> None:
     """Join the real microsecond pcaps, payloads and all, over and over."""
-    from reedbed.capture import CaptureReader, find_captures, pcap
-    from reedbed.capture.records import LINK_ETHERNET
-    from reedbed.files import open_input
+    from reedbed._capture import pcap
+    from reedbed._capture.detection import find_captures
+    from reedbed._capture.reader import CaptureReader
+    from reedbed._capture.records import LINK_ETHERNET
+    from reedbed._io.inputs import open_input
 
     header, sources = pcap.file_header(LINK_ETHERNET, nanoseconds=False), []
     for source in find_captures(real_data() / "captures"):

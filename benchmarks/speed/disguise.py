@@ -33,7 +33,7 @@ def real_weeks(folder: Path) -> None:
 def _fit_and_disguise(method: str, folder: Path) -> Work:
     """The lock's first 58 hours are the donor, and the camera's last 58 the source."""
     from reedbed import traffic
-    from reedbed.traffic.recording import read_recording
+    from reedbed.traffic._traces.recording import read_recording
 
     lock, camera = (read_recording(folder / f"{name}.csv").trace for name in ("lock", "camera"))
     donor = lock.between(lock.start, lock.start + lock.duration / 3)

@@ -10,7 +10,7 @@ import polars as pl
 
 from benchmarks.harness import MOST_RUNS, REEDBED, Race, real_data
 from reedbed import sensors
-from reedbed.sensors.area_context import plant
+from reedbed._simulate import plant
 
 DEVICES_AN_AREA, TICKS = 5, 10_000
 KINDS = {"temperature": (21, 2), "humidity": (45, -6)}  # The level, and the daily swing.

@@ -3,7 +3,7 @@
 The jobs are the subpackages `labels`, `profiler`, `sensors`, `gateway` and `traffic`.
 """
 
-from reedbed.errors import InputError
+from reedbed._core.errors import InputError
 
 __all__ = ["InputError", "__version__"]
 __version__ = "0.1.0"

@@ -6,9 +6,9 @@ import tracemalloc
 from pathlib import Path
 
 from reedbed import InputError, traffic
-from reedbed.capture import read_packets
-from reedbed.traffic.leaks import collect_identifiers
-from reedbed.traffic.sanitizing.keys import Key
+from reedbed._capture.reader import read_packets
+from reedbed.traffic._leaks.search import collect_identifiers
+from reedbed.traffic._sanitizer.keys import Key
 from tests.capture import made
 
 EXTREMES = (

@@ -11,8 +11,10 @@ import numpy as np
 import pytest
 
 from reedbed import InputError, traffic
-from reedbed.capture import CaptureReader, find_captures, read_packets, reader
-from reedbed.capture.records import NO_TIME, TCP, UDP
+from reedbed._capture import reader
+from reedbed._capture.detection import find_captures
+from reedbed._capture.reader import CaptureReader, read_packets
+from reedbed._capture.records import NO_TIME, TCP, UDP
 from tests.capture import made
 
 FRAME = made.ethernet(made.ipv4(made.udp(b"hello")))

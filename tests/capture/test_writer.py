@@ -2,16 +2,11 @@ import numpy as np
 import pytest
 
 from reedbed import InputError
-from reedbed.capture import (
-    Packets,
-    blank_rows,
-    capture_writer,
-    claim_capture,
-    option_layout,
-    packet_table,
-    read_packets,
-    records,
-)
+from reedbed._capture import records
+from reedbed._capture.reader import read_packets
+from reedbed._capture.records import Packets, blank_rows, option_layout
+from reedbed._capture.table import packet_table
+from reedbed._capture.writer import capture_writer, claim_capture
 from tests.capture import made
 
 ADDRESSES = [b"", made.mac(made.CAMERA), made.mac(made.ROUTER)]

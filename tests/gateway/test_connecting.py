@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 import polars as pl
 import pytest
 
-from reedbed.errors import InputError
+from reedbed._core.errors import InputError
 from reedbed.gateway import Broker, replay, watch
-from reedbed.gateway.topics import Topics
+from reedbed.gateway._mqtt.topics import Topics
 from tests.gateway.rig import HOST, Mosquitto, Peer, gateway_thread, site, wait_until
 
 READINGS = pl.DataFrame(site(1))

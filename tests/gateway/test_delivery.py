@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from reedbed import sensors
-from reedbed.gateway import limits, settlement
-from reedbed.gateway.session import Session
+from reedbed.gateway import _limits as limits
+from reedbed.gateway._mqtt.session import Session
 from tests.gateway.rig import gateway_process, site, wait_until
 
 pytestmark = pytest.mark.needs("mosquitto")
@@ -73,7 +73,7 @@ def test_readings_that_a_publisher_sends_again_change_no_verdict(watching, peer)
 
 
 def test_a_broker_restart_loses_nothing(watching, broker, peer, monkeypatch):
-    monkeypatch.setattr(settlement, "LONGEST_JOURNAL_BYTES", 10_000)
+    monkeypatch.setattr("reedbed.gateway._state.commit.LONGEST_JOURNAL_BYTES", 10_000)
     readings = list(site(500))
     with watching() as statuses:
         peer.send_readings(readings)

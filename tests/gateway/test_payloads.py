@@ -6,10 +6,10 @@ from math import inf, isnan
 import numpy as np
 import pytest
 
-from reedbed.gateway import limits
+from reedbed._conventions.kinds import kind_of
+from reedbed.gateway import _limits as limits
 from reedbed.gateway.payloads import Sending, UnreadableError, parse
-from reedbed.gateway.payloads.times import write_time, zone_named
-from reedbed.kinds import kind_of
+from reedbed.gateway.payloads._times import write_time, zone_named
 
 NOW, NOON = "2026-05-01T12:00:30Z", "2026-05-01T12:00:00Z"
 NOON_S = 1_777_636_800

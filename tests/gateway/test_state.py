@@ -7,12 +7,12 @@ from shutil import copytree
 import pytest
 from numpy.lib.recfunctions import repack_fields
 
-from reedbed.errors import InputError
-from reedbed.gateway.judge import REMEMBERED_DELIVERIES, Entry, Judge
-from reedbed.gateway.memory import resume
-from reedbed.gateway.payloads.times import SECOND, stamp_at
-from reedbed.gateway.silence import Pulses
-from reedbed.gateway.state import held_state
+from reedbed._core.errors import InputError
+from reedbed.gateway._pipeline.judge import REMEMBERED_DELIVERIES, Entry, Judge
+from reedbed.gateway._pipeline.silence import Pulses
+from reedbed.gateway._state.folder import held_state
+from reedbed.gateway._state.recovery import resume
+from reedbed.gateway.payloads._times import SECOND, stamp_at
 from reedbed.sensors import Screen
 from tests.gateway.rig import site
 

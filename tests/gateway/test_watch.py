@@ -9,7 +9,8 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from reedbed import sensors
-from reedbed.gateway import limits, replay
+from reedbed.gateway import _limits as limits
+from reedbed.gateway import replay
 from tests.gateway.rig import HOST, Mosquitto, Peer, free_port, gateway_thread, site, wait_until
 
 pytestmark = pytest.mark.needs("mosquitto")

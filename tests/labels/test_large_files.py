@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from reedbed import InputError, labels
-from reedbed.demo.table import simulate_table
-from reedbed.files import compact, text
+from reedbed._io.formats import compact, text
+from reedbed._simulate.device_table import simulate_table
 
 
 @pytest.fixture

@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 from reedbed import InputError
-from reedbed.files import read_table
-from reedbed.learning import Encoding, encode, read_classes
+from reedbed._io.read import read_table
+from reedbed._learning.classes import read_classes
+from reedbed._learning.encoding import Encoding, encode
 
 
 def test_a_stored_encoding_reads_another_table_alike():

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from reedbed import InputError
-from reedbed.learning import Forest, Network, held_out_shares
+from reedbed._learning.forest import Forest
+from reedbed._learning.held_out import held_out_shares
+from reedbed._learning.network import Network
 from tests.labels.tables import clusters
 
 
@@ -47,7 +49,7 @@ def test_extra_trees_give_each_distinct_row_its_own_shares(seed):
 
 @pytest.mark.parametrize("rows", [10, 48, 49, 700])
 def test_breimans_cut_has_the_least_gini_impurity(rows):
-    from reedbed.learning.splits import Workspace, best_split
+    from reedbed._learning.splits import Workspace, best_split
 
     random = np.random.default_rng(rows)
     codes = np.sort(random.integers(4, size=rows)).astype(np.uint32)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reedbed.capture import Packets, capture_writer, claim_capture, parse_address
-from reedbed.capture.records import ACK, TCP, blank_rows
+from reedbed._capture.addresses import parse_address
+from reedbed._capture.records import ACK, TCP, Packets, blank_rows
+from reedbed._capture.writer import capture_writer, claim_capture
 
 START = 1_700_000_000
 ROUTER, SERVER = "02:aa:bb:cc:dd:fe", "93.184.216.34"

@@ -4,8 +4,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from reedbed import traffic
-from reedbed.capture import Packets
-from reedbed.errors import InputError
+from reedbed._capture.records import Packets
+from reedbed._core.errors import InputError
 from tests.profiler.network import (
     KINDS,
     ROUTER,

@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 
 from reedbed import labels, profiler, traffic
-from reedbed.errors import InputError
-from reedbed.files import StoredFormat, claim
+from reedbed._core.errors import InputError
+from reedbed._io.outputs import claim
+from reedbed._io.stored import StoredFormat
 from tests.profiler.network import KINDS, names_of, write_home
 
 KNOWN = ("camera", "plug", "lock")

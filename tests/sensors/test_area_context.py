@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 
 from reedbed import sensors
-from reedbed.errors import InputError
+from reedbed._core.errors import InputError
+from reedbed._simulate import plant
 from reedbed.sensors import Parameters, Screen
-from reedbed.sensors.area_context import plant
-from reedbed.sensors.screen import STORED_MODEL
+from reedbed.sensors._screen import STORED_MODEL
 from tests.sensors.building import at
 
 READING = ["time", "area", "device", "kind", "value"]

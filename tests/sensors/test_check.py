@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from reedbed import sensors
-from reedbed.sensors import blocks, shards
+from reedbed.sensors._batch import blocks, shards
 from tests.sensors.building import at, building, during, history_and_spoilt, spoil
 
 KEY = ["time", "device", "kind"]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from reedbed.sensors.faults import Fault, inject
-from reedbed.sensors.method import Roster
+from reedbed.sensors._faults import Fault, inject
+from reedbed.sensors._method import Roster
 from tests.sensors.default.bench import as_readings, names_for, room
 
 ROSTER = Roster(names_for(3, "east") + names_for(3, "west"))

@@ -6,8 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from reedbed import sensors
-from reedbed.sensors.method import Batch, Judgement, Reason
-from reedbed.sensors.tally import CALM_TO_END, SHORTEST_OUTAGE, Tally
+from reedbed.sensors._batch.tally import CALM_TO_END, SHORTEST_OUTAGE, Tally
+from reedbed.sensors._method import Batch, Judgement, Reason
 from tests.sensors.building import at, building, during, history_and_spoilt, spoil
 
 HISTORY, LATER = history_and_spoilt()

@@ -7,7 +7,7 @@ import pytest
 
 from reedbed import sensors
 from reedbed.report import write_report
-from reedbed.sensors.excerpts import POINTS_A_LINE
+from reedbed.sensors._batch.excerpts import POINTS_A_LINE
 from tests.sensors.building import at, building, during, history_and_spoilt, spoil
 
 

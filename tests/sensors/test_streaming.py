@@ -9,9 +9,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from reedbed import sensors
-from reedbed.errors import InputError
+from reedbed._core.errors import InputError
 from reedbed.sensors import Screen
-from reedbed.sensors.screen import STORED_MODEL
+from reedbed.sensors._screen import STORED_MODEL
 from tests.sensors.building import at, building, history_and_spoilt
 
 KEY = ["time", "device", "kind"]

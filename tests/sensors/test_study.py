@@ -4,8 +4,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from reedbed import sensors
-from reedbed.sensors import trials
-from reedbed.sensors.area_context.baselines import Outcome
+from reedbed.sensors import _trials as trials
+from reedbed.sensors._area_context.baselines import Outcome
 from tests.sensors.building import building
 
 METHODS = ["auto", "area-context", "own-context", "kmeans-gaussian"]

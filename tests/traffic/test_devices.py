@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from reedbed import InputError, traffic
-from reedbed.capture import choose_device
+from reedbed._capture.census import choose_device
 from tests.capture import made
 
 

@@ -3,8 +3,8 @@ import random
 import numpy as np
 import pytest
 
-from reedbed.traffic.leaks import Identifiers, collect_identifiers, search_capture
-from reedbed.traffic.needles import Needles
+from reedbed.traffic._leaks.patterns import Needles
+from reedbed.traffic._leaks.search import Identifiers, collect_identifiers, search_capture
 from tests.capture import made
 
 STRANGERS = {"src": "02:11:22:33:44:55", "dst": "02:66:77:88:99:aa"}

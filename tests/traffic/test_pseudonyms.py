@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from reedbed.capture import format_address, is_local, parse_address
-from reedbed.traffic.sanitizing.ciphers import Aes, Ff1
-from reedbed.traffic.sanitizing.keys import Key
-from reedbed.traffic.sanitizing.sanitizer import Sanitizer
+from reedbed._capture.addresses import format_address, is_local, parse_address
+from reedbed.traffic._sanitizer.ciphers import Aes, Ff1
+from reedbed.traffic._sanitizer.headers import Sanitizer
+from reedbed.traffic._sanitizer.keys import Key
 
 KEY = Key.load(Path(__file__).parents[1] / "stored/0.1.0/secret.key")
 DEFAULT = Sanitizer(KEY)

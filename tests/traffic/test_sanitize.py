@@ -7,20 +7,15 @@ import polars as pl
 import pytest
 
 from reedbed import InputError, traffic
-from reedbed.capture import (
-    CaptureReader,
-    Packets,
-    capture_writer,
-    claim_capture,
-    find_captures,
-    is_identifier,
-    read_packets,
-)
-from reedbed.capture import reader as reading
-from reedbed.capture.records import NO_TIME
-from reedbed.traffic.leaks import collect_identifiers, search_capture
-from reedbed.traffic.sanitizing.keys import Key
-from reedbed.traffic.sanitizing.sanitizer import UNSET_CLOCK_BEFORE, Sanitizer
+from reedbed._capture import reader as reading
+from reedbed._capture.addresses import is_identifier
+from reedbed._capture.detection import find_captures
+from reedbed._capture.reader import CaptureReader, read_packets
+from reedbed._capture.records import NO_TIME, Packets
+from reedbed._capture.writer import capture_writer, claim_capture
+from reedbed.traffic._leaks.search import collect_identifiers, search_capture
+from reedbed.traffic._sanitizer.headers import UNSET_CLOCK_BEFORE, Sanitizer
+from reedbed.traffic._sanitizer.keys import Key
 from tests.capture import made
 
 KEY = Key(bytes(range(32)))

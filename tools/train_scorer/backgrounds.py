@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from reedbed.sensors.batches import encode_whole
-from reedbed.sensors.faults import log_uniform
-from reedbed.sensors.method import Batch, Roster, rows_by_code
+from reedbed.sensors._faults import log_uniform
+from reedbed.sensors._method import Batch, Roster, rows_by_code
+from reedbed.sensors._tables import encode_whole
 
 # Only sets whose terms allow it. The method's page credits them.
 SITES = ("logan_river", "ndbc_buoys", "neon_creek", "nerrs_weather", "nyc_airports", "house_meters")

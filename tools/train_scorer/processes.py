@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from reedbed.kernels import kernel
-from reedbed.sensors.faults import log_uniform
-from reedbed.sensors.method import Values
+from reedbed._core.kernels import kernel
+from reedbed.sensors._faults import log_uniform
+from reedbed.sensors._method import Values
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from reedbed.sensors.method import Values
+from reedbed.sensors._method import Values
 from tools.train_scorer.processes import Dice, lag, standard
 
 

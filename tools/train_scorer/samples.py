@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed.sensors import faults
+from reedbed.sensors import _faults as faults
 from reedbed.sensors._default import features, hindsight
 from reedbed.sensors._default.model import Auto, ForwardPass
 from reedbed.sensors._default.screen import NOTE
 from reedbed.sensors._default.state import Pass
-from reedbed.sensors.faults import Fault
-from reedbed.sensors.method import Batch, Judgement, Options, Records, Roster, rows_by_code
+from reedbed.sensors._faults import Fault
+from reedbed.sensors._method import Batch, Judgement, Options, Records, Roster, rows_by_code
 from tools.train_scorer.backgrounds import Background
 from tools.train_scorer.quantities import PLAIN_FAMILIES
 from tools.train_scorer.simulation import Site, simulate_plant, simulate_site

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed.sensors.area_context import plant
-from reedbed.sensors.batches import encode_whole
-from reedbed.sensors.faults import log_uniform
-from reedbed.sensors.method import Batch, Roster, Times, Values
+from reedbed._simulate import plant
+from reedbed.sensors._faults import log_uniform
+from reedbed.sensors._method import Batch, Roster, Times, Values
+from reedbed.sensors._tables import encode_whole
 from tools.train_scorer.processes import Dice, lag, standard
 from tools.train_scorer.quantities import FAMILIES, Family, Surroundings, climate, hubbub
 

@@ -11,7 +11,7 @@ import optax
 
 from reedbed.sensors._default import features, network
 from reedbed.sensors._default.state import HIDDEN
-from reedbed.sensors.method import Records
+from reedbed.sensors._method import Records
 from tools.train_scorer import samples
 from tools.train_scorer.backgrounds import Background
 

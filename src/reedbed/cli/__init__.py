@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import reedbed
-from reedbed.cli import demo
+from reedbed.cli import _demo as demo
 
 GROUPS = {
     "labels": ("Find and repair flipped labels in a training table.", ["labels"]),
@@ -54,7 +54,7 @@ def build_app(arguments: Sequence[str] | None = None) -> typer.Typer:
     for name, (purpose, modules) in GROUPS.items():
         group = typer.Typer(help=purpose, no_args_is_help=True)
         for module in modules if arguments is None or name in arguments[:1] else ():
-            commands = import_module(f"{__name__}.{module}").app
+            commands = import_module(f"{__name__}._{module}").app
             group.registered_commands += commands.registered_commands
         app.add_typer(group, name=name)
     return app

@@ -1,5 +1,5 @@
 """A simulated building, spoilt on purpose, to try the three jobs on."""
 
-from reedbed.demo.tour import Demo, demo
+from reedbed.demo._demo import Demo, demo
 
 __all__ = ["Demo", "demo"]

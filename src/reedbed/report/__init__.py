@@ -1,10 +1,5 @@
 """One-file HTML reports that work offline."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from reedbed.lazy import exports
-
-if TYPE_CHECKING:
-    from reedbed.report.document import write_report as write_report
-else:
-    __getattr__, __dir__, __all__ = exports(__name__, {"document": ["write_report"]})
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

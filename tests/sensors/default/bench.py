@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from reedbed.sensors._default import Auto
-from reedbed.sensors.method import LAST_CREDIBLE_FLAG, Options, Roster
+from reedbed.sensors._method import LAST_CREDIBLE_FLAG, Options, Roster
 
 MINUTE = 60 * 10**9
 A_MONDAY = np.datetime64("2025-01-06", "ns").astype(np.int64)

@@ -9,7 +9,7 @@ import pytest
 from reedbed.sensors._default import Auto, baseline
 from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.checks import drift, excursion, frozen, glitch, totals, values
-from reedbed.sensors.method import Options, Reason, Roster
+from reedbed.sensors._method import Options, Reason, Roster
 from tests.sensors.default.bench import MINUTE, room
 
 seeds = pytest.mark.parametrize("seed", range(12))

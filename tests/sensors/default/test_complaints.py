@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from reedbed.sensors.method import Flag, Reason
+from reedbed.sensors._method import Flag, Reason
 from tests.sensors.default.bench import MINUTE, as_readings, fitted, names_for, room, screen
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from reedbed.sensors._default import Auto
-from reedbed.sensors.method import LAST_CREDIBLE_FLAG, Options, Roster
+from reedbed.sensors._method import LAST_CREDIBLE_FLAG, Options, Roster
 from tests.sensors.default.bench import as_readings, fitted, names_for, room, screen
 from tools.train_scorer.samples import spoil
 from tools.train_scorer.simulation import simulate_site

@@ -6,7 +6,7 @@ import pytest
 from reedbed.sensors._default import features, network
 from reedbed.sensors._default.screen import NOTE
 from reedbed.sensors._default.state import Pass
-from reedbed.sensors.method import Batch
+from reedbed.sensors._method import Batch
 from tests.sensors.default.bench import as_readings, fitted, names_for, room
 from tools.train_scorer import samples, training
 

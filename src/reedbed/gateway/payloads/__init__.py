@@ -4,13 +4,16 @@ from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from typing import Any
 
-from reedbed.gateway import limits
-from reedbed.gateway.payloads import influx, plain, senml, vendors
-from reedbed.gateway.payloads.errors import UnreadableError, check_length
-from reedbed.gateway.payloads.message import Message
-from reedbed.gateway.payloads.reading import Reading, Sending
-from reedbed.gateway.payloads.times import Clock, Stamp
-from reedbed.gateway.payloads.values import read_json
+from reedbed.gateway import _limits as limits
+from reedbed.gateway.payloads import _influx as influx
+from reedbed.gateway.payloads import _plain as plain
+from reedbed.gateway.payloads import _senml as senml
+from reedbed.gateway.payloads import _vendors as vendors
+from reedbed.gateway.payloads._errors import UnreadableError, check_length
+from reedbed.gateway.payloads._message import Message
+from reedbed.gateway.payloads._reading import Reading, Sending
+from reedbed.gateway.payloads._times import Clock, Stamp
+from reedbed.gateway.payloads._values import read_json
 
 __all__ = ["Clock", "Reading", "Sending", "UnreadableError", "parse"]
 

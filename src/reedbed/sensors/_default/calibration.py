@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reedbed.sensors._default import constants as const
-from reedbed.sensors.method import Codes, Options, Roster, Values, rows_by_code
+from reedbed.sensors._method import Codes, Options, Roster, Values, rows_by_code
 
 
 def cut_for(false_alarm_rate: float) -> float:

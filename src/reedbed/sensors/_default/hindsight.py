@@ -14,7 +14,15 @@ from numpy.typing import NDArray
 from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.checks import drift
 from reedbed.sensors._default.state import Pass
-from reedbed.sensors.method import LAST_CREDIBLE_FLAG, Batch, Flag, Judgement, Reason, Records, Rows
+from reedbed.sensors._method import (
+    LAST_CREDIBLE_FLAG,
+    Batch,
+    Flag,
+    Judgement,
+    Reason,
+    Records,
+    Rows,
+)
 
 Reasons: TypeAlias = NDArray[np.uint8]
 Run: TypeAlias = Callable[[Pass, Batch, Reasons, Records], Judgement]

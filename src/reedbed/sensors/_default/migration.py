@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from reedbed.sensors._default import baseline
 from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.state import NOBODY, SAMPLE, Nature, Record
-from reedbed.sensors.method import Records, Values
+from reedbed.sensors._method import Records, Values
 
 NEW, SWITCH, COUNTER, GAUGE = range(4)
 MEAN_SIZE = np.sqrt(2 / np.pi)  # Of a Gaussian, in standard deviations.

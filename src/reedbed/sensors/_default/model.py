@@ -15,7 +15,7 @@ from reedbed.sensors._default.hindsight import Reasons
 from reedbed.sensors._default.screen import NOTE, WORKSPACE, screen
 from reedbed.sensors._default.state import LINK, NOBODY, SERIES, SERIES_NUMBERS, Pass
 from reedbed.sensors._default.survey import survey
-from reedbed.sensors.method import (
+from reedbed.sensors._method import (
     NEVER,
     SECOND,
     Arrays,

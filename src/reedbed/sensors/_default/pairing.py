@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.state import NOBODY, WITNESSES, Nature
-from reedbed.sensors.method import Batch, Codes, Reason, Records, Roster, rows_by_code
+from reedbed.sensors._method import Batch, Codes, Reason, Records, Roster, rows_by_code
 
 Indices: TypeAlias = NDArray[np.intp]
 Floats: TypeAlias = NDArray[np.float32]

@@ -11,7 +11,7 @@ from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.checks import excursion, frozen, glitch, totals, values
 from reedbed.sensors._default.checks.excursion import Spans
 from reedbed.sensors._default.state import SAMPLE, Nature, Record
-from reedbed.sensors.method import SECOND, Batch, Codes, Reason, Records, Roster, Values
+from reedbed.sensors._method import SECOND, Batch, Codes, Reason, Records, Roster, Values
 
 
 class _Series:

@@ -1,0 +1,89 @@
+"""Addresses as kernels see them: numbered while decoding, and looked up while building."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed._capture.addresses import IPV4_BYTES, IPV6_BYTES, MAC_BYTES
+from reedbed._capture.octets import get16, get32, get64, put16, put32, put64, step
+from reedbed._capture.records import Octets
+
+Book: TypeAlias = NDArray[np.int64]
+"""An open-addressed hash table. Its last row holds the number of entries as its POSITION."""
+Words: TypeAlias = NDArray[np.int64]
+"""The HIGH and LOW half of each address, as one big-endian number."""
+
+HIGH, LOW, WIDTH, POSITION = range(4)
+SCRAMBLE = 0x2545F4914F6CDD1D
+
+
+def new_book(slots: int) -> Book:
+    """`slots` is a power of two."""
+    return np.zeros((slots + 1, 4), np.int64)
+
+
+def addresses_in(book: Book) -> list[bytes]:
+    entries = book[:-1][book[:-1, POSITION] != 0]
+    entries = entries[np.argsort(entries[:, POSITION])]
+    packed = entries[:, [HIGH, LOW]].astype(">i8").tobytes()
+    ends = range(IPV6_BYTES, len(packed) + 1, IPV6_BYTES)
+    widths = entries[:, WIDTH].tolist()
+    return [b"", *(packed[end - width : end] for end, width in zip(ends, widths, strict=True))]
+
+
+def as_words(addresses: Sequence[bytes]) -> Words:
+    packed = b"".join([address.rjust(IPV6_BYTES, b"\0") for address in addresses])
+    return np.frombuffer(packed, ">i8").astype(np.int64).reshape(-1, 2)
+
+
+@step
+def is_crowded(book: Book) -> bool:
+    return bool(2 * book[-1, POSITION] > len(book))
+
+
+@step
+def _position(book: Book, width: int, high: int, low: int) -> int:
+    last = len(book) - 1
+    slot = ((high * SCRAMBLE ^ low) * SCRAMBLE >> 40) & (last - 1)
+    while book[slot, POSITION]:
+        if book[slot, LOW] == low and book[slot, HIGH] == high and book[slot, WIDTH] == width:
+            return int(book[slot, POSITION])
+        slot = (slot + 1) & (last - 1)
+    book[last, POSITION] += 1
+    book[slot, HIGH], book[slot, LOW], book[slot, WIDTH] = high, low, width
+    book[slot, POSITION] = book[last, POSITION]
+    return int(book[slot, POSITION])
+
+
+@step
+def get_mac(frame: Octets, at: int, book: Book) -> int:
+    return _position(book, MAC_BYTES, 0, get16(frame, at) << 32 | get32(frame, at + 2))
+
+
+@step
+def get_ipv4(frame: Octets, at: int, book: Book) -> int:
+    return _position(book, IPV4_BYTES, 0, get32(frame, at))
+
+
+@step
+def get_ipv6(frame: Octets, at: int, book: Book) -> int:
+    return _position(book, IPV6_BYTES, get64(frame, at), get64(frame, at + 8))
+
+
+@step
+def put_mac(frame: Octets, at: int, words: Words, position: int) -> None:
+    put16(frame, at, words[position, LOW] >> 32)
+    put32(frame, at + 2, words[position, LOW])
+
+
+@step
+def put_ipv4(frame: Octets, at: int, words: Words, position: int) -> None:
+    put32(frame, at, words[position, LOW])
+
+
+@step
+def put_ipv6(frame: Octets, at: int, words: Words, position: int) -> None:
+    put64(frame, at, words[position, HIGH])
+    put64(frame, at + 8, words[position, LOW])

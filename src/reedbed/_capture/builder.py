@@ -1,0 +1,68 @@
+"""Header records to the bytes of a capture file: the only way that reedbed makes a packet."""
+
+import numpy as np
+
+from reedbed._capture import pcap, pcapng
+from reedbed._capture.address_table import Words, as_words
+from reedbed._capture.layers.link import VLAN_LENGTH, write_link
+from reedbed._capture.layers.network import datagram_end, write_network
+from reedbed._capture.layers.transport import write_transport
+from reedbed._capture.octets import in_place, step
+from reedbed._capture.records import FRAME, Frames, Octets, Packets, Row, Rows
+
+ROOM_FOR_FIXED_HEADERS = 224  # A block's framing, 802.11, SNAP, IPv6, a fragment header and TCP.
+
+
+def build(packets: Packets, *, as_pcapng: bool, nanoseconds: bool) -> Frames:
+    """Make a pcap record or a pcapng block of each packet's headers. No payload is stored."""
+    rows = np.ascontiguousarray(packets.rows)
+    room = _room(rows, len(packets.addresses))
+    if room < 0:
+        raise IndexError("a header record refers to an address that is not in the list")
+    data, index = np.zeros(room, np.uint8), np.zeros(len(rows), FRAME)
+    end = _build(rows, as_words(packets.addresses), as_pcapng, nanoseconds, data, index)
+    return Frames(data[:end], index)
+
+
+@in_place
+def _room(rows: Rows, address_count: int) -> int:
+    """The most bytes that `rows` can need, or -1 if they cannot be built safely."""
+    room = 0
+    for row in rows:
+        link = (row.src_mac, row.dst_mac, row.bssid, row.relay_mac)
+        positions = (*link, row.src_ip, row.dst_ip, row.arp_src_mac, row.arp_dst_mac)
+        if min(positions) < 0 or max(positions) >= address_count:
+            return -1
+        room += ROOM_FOR_FIXED_HEADERS + VLAN_LENGTH * row.vlan_tags
+        room += row.radiotap_length + row.ip_options_length
+    return room
+
+
+@in_place
+def _build(
+    rows: Rows, words: Words, as_pcapng: bool, nanoseconds: bool, data: Octets, index: Rows
+) -> int:
+    at = 0
+    for number in range(len(rows)):
+        row, place = rows[number], index[number]
+        start = at + (pcapng.PACKET_HEADER_LENGTH if as_pcapng else pcap.RECORD_HEADER_LENGTH)
+        place.time, place.size, place.link = row.time, row.size, row.link
+        place.offset, place.interface = start, row.interface
+        place.stored = _build_frame(data[start:], row, words)
+        if as_pcapng:
+            at = pcapng.write_block(data, at, place, nanoseconds)
+        else:
+            at = pcap.write_record(data, at, place, nanoseconds)
+    return at
+
+
+@step
+def _build_frame(frame: Octets, row: Row, words: Words) -> int:
+    network_at = write_link(frame, row, words)
+    end = write_network(frame, network_at, row, words)
+    if row.ip_version:
+        end = write_transport(frame, network_at, end, datagram_end(row, network_at), row)
+    stored: int = max(min(end, row.header_length, row.size), 0)
+    for surplus in range(stored, end):  # The next packet is built on zeros.
+        frame[surplus] = 0
+    return stored

@@ -1,0 +1,47 @@
+"""Telling captures from other files, by content."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from reedbed._core.errors import InputError
+from reedbed._io.inputs import PathLike, expand_paths, open_input
+
+Captures = PathLike | Iterable[PathLike]
+"""Files, folders or patterns; "-" is standard input."""
+
+MAGIC_LENGTH = 4
+PCAPNG_MAGIC = bytes.fromhex("0a0d0d0a")
+MICROSECOND_MAGIC, NANOSECOND_MAGIC, MODIFIED_MAGIC = 0xA1B2C3D4, 0xA1B23C4D, 0xA1B2CD34
+PCAP_MAGICS = {
+    magic.to_bytes(MAGIC_LENGTH, order): (magic, order == "big")
+    for magic in (MICROSECOND_MAGIC, NANOSECOND_MAGIC, MODIFIED_MAGIC)
+    for order in ("big", "little")
+}
+
+
+def is_capture(path: PathLike) -> bool:
+    """Whether a file starts as pcap or pcapng does. Standard input is left unread."""
+    with open_input(path) as stream:
+        try:
+            magic = stream.peek(MAGIC_LENGTH)[:MAGIC_LENGTH]
+        except EOFError:
+            return False
+    return magic == PCAPNG_MAGIC or magic in PCAP_MAGICS
+
+
+def as_given(captures: Captures) -> list[Path]:
+    return list(map(Path, [captures] if isinstance(captures, str | os.PathLike) else captures))
+
+
+def find_captures(captures: Captures) -> list[Path]:
+    """List each file once. Other files in a folder, or that match a pattern, are passed over."""
+    given = as_given(captures)
+    found: dict[Path, Path] = {}
+    for place in given:
+        files = expand_paths(place)
+        if files != [place] and not (files := list(filter(is_capture, files))):
+            raise InputError("no pcap or pcapng file is there", "Check the path", place)
+        for file in files:
+            found.setdefault(file.resolve(), file)
+    return list(found.values()) or expand_paths(given)

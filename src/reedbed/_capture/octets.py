@@ -1,0 +1,95 @@
+"""Integers in and out of byte arrays, for kernels.
+
+numba checks no bounds, so every read here does: past the end of its array it gives zero.
+Writes are not checked; the builder sizes its buffer beforehand.
+Indices are unsigned because only then does the compiler merge the bytes into one access.
+"""
+
+from numpy import int64, uint64
+
+from reedbed._capture.records import Octets
+from reedbed._core.kernels import kernel
+
+# For kernels that allocate nothing, and so need not count references to each slice.
+in_place = kernel(_nrt=False)
+# For those that only other kernels call.
+step = kernel(
+    _nrt=False, forceinline=True, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+
+
+@step
+def get8(data: Octets, at: int) -> int:
+    return _byte(data, at) if at < len(data) else 0
+
+
+@step
+def get16(data: Octets, at: int) -> int:
+    return _byte(data, at) << 8 | _byte(data, at + 1) if at + 2 <= len(data) else 0
+
+
+@step
+def get32(data: Octets, at: int) -> int:
+    if at + 4 > len(data):
+        return 0
+    high = _byte(data, at) << 24 | _byte(data, at + 1) << 16
+    return high | _byte(data, at + 2) << 8 | _byte(data, at + 3)
+
+
+@step
+def get64(data: Octets, at: int) -> int:
+    """The top bit becomes the sign."""
+    return get32(data, at) << 32 | get32(data, at + 4)
+
+
+@step
+def get16_little(data: Octets, at: int) -> int:
+    return _byte(data, at) | _byte(data, at + 1) << 8 if at + 2 <= len(data) else 0
+
+
+@step
+def get32_little(data: Octets, at: int) -> int:
+    if at + 4 > len(data):
+        return 0
+    low = _byte(data, at) | _byte(data, at + 1) << 8
+    return low | _byte(data, at + 2) << 16 | _byte(data, at + 3) << 24
+
+
+@step
+def _byte(data: Octets, at: int) -> int:
+    return int64(data[uint64(at)])  # type: ignore[return-value]
+
+
+@step
+def put8(data: Octets, at: int, value: int) -> None:
+    data[uint64(at)] = value
+
+
+@step
+def put16(data: Octets, at: int, value: int) -> None:
+    data[uint64(at)] = value >> 8
+    data[uint64(at + 1)] = value
+
+
+@step
+def put32(data: Octets, at: int, value: int) -> None:
+    for place in range(4):
+        data[uint64(at + place)] = value >> 24 - 8 * place
+
+
+@step
+def put64(data: Octets, at: int, value: int) -> None:
+    put32(data, at, value >> 32)
+    put32(data, at + 4, value)
+
+
+@step
+def put16_little(data: Octets, at: int, value: int) -> None:
+    data[uint64(at)] = value
+    data[uint64(at + 1)] = value >> 8
+
+
+@step
+def put32_little(data: Octets, at: int, value: int) -> None:
+    for place in range(4):
+        data[uint64(at + place)] = value >> 8 * place

@@ -1,0 +1,148 @@
+"""Reading a capture of any size, a chunk at a time."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from reedbed._capture.decoder import decode
+from reedbed._capture.detection import MAGIC_LENGTH, PCAP_MAGICS, PCAPNG_MAGIC
+from reedbed._capture.layers.link import KNOWN_LINKS
+from reedbed._capture.pcap import PcapParser
+from reedbed._capture.pcapng import PcapngParser
+from reedbed._capture.records import FRAME, LINK_ETHERNET, NO_TIME, Frames, Octets, Packets, Rows
+from reedbed._core.errors import InputError
+from reedbed._core.tasks import Workers, local_threads
+from reedbed._core.wording import counted, listed
+from reedbed._io.inputs import PathLike, open_input
+
+CHUNK_BYTES, CHUNK_PACKETS = 1 << 22, 1 << 15
+MOST_THREADS_A_FILE = 3
+
+
+@dataclass(eq=False)
+class CaptureReader:
+    """Iterate over it for header records. Its fields describe what has been read so far."""
+
+    path: PathLike
+    count: int = field(default=0, init=False)
+    cut_short: bool = field(default=False, init=False)
+    timeless: int = field(default=0, init=False)
+    undecoded: dict[int, int] = field(default_factory=dict, init=False)
+    """How many packets have each link type that the decoder does not know."""
+    metadata: dict[str, int] = field(default_factory=dict, init=False)
+    """How many of each kind of thing the file holds besides packets."""
+    nanoseconds: bool = field(default=False, init=False)
+    """Whether times may be finer than microseconds."""
+    link: int = field(default=LINK_ETHERNET, init=False)
+    """The link type of the first interface."""
+
+    def __iter__(self) -> Iterator[Packets]:
+        return map(decode, self.frames())
+
+    def frames(self) -> Iterator[Frames]:
+        """Give the file in stretches that each hold some packets, to `decode` on any thread."""
+        return (frames for frames in self.stretches() if len(frames.index))
+
+    def start(self) -> Iterator[Frames]:
+        """Like `frames`, but reads at once as far as the first packet, so that `link` is known."""
+        frames = self.frames()
+        return chain(list(islice(frames, 1)), frames)
+
+    def stretches(self) -> Iterator[Frames]:
+        """Give every byte of the file, with the packets among them, if there are any."""
+        self.count, self.timeless, self.undecoded, self.cut_short = 0, 0, {}, False
+        with open_input(self.path) as stream:
+            data = self._extend(np.empty(0, np.uint8), stream)
+            parser = self._parser_for(data)
+            while True:
+                index = np.empty(CHUNK_PACKETS, FRAME)
+                walk = parser.walk(data, index)
+                self._take_note(parser, index[: walk.packets])
+                if walk.damaged:
+                    raise self._damage()
+                if walk.end:
+                    yield Frames(data[: walk.end], index[: walk.packets])
+                    data = data[walk.end :]
+                elif len(longer := self._extend(data, stream)) > len(data):
+                    data = longer
+                else:
+                    break
+        if len(data):
+            if parser.link is None:
+                raise InputError("the file ends inside its header", "Copy it again", self.path)
+            self.cut_short = True
+            yield Frames(data, index[:0])
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know about the file, once it has been read."""
+        name, notes = Path(self.path).name, []
+        if self.cut_short:
+            notes.append(f"{name} was cut short; its {counted(self.count, 'whole packet')} remain.")
+        if self.timeless:
+            notes.append(f"{name} gives no usable time for {counted(self.timeless, 'packet')}.")
+        if self.undecoded:
+            packets = counted(sum(self.undecoded.values()), "packet")
+            notes.append(
+                f"{name} has {packets} of link type {listed(self.undecoded)}, "
+                "of which only time and size are read."
+            )
+        return notes
+
+    def _extend(self, rest: Octets, stream: io.BufferedReader) -> Octets:
+        """Append the file's next bytes. Each buffer is new, since threads may hold the last."""
+        data = np.empty(len(rest) + CHUNK_BYTES, np.uint8)
+        data[: len(rest)] = rest
+        filled = len(rest)
+        try:
+            while filled < len(data) and (count := stream.readinto1(data[filled:].data)):
+                filled += count
+        except EOFError:
+            self.cut_short = True
+        return data[:filled]
+
+    def _parser_for(self, data: Octets) -> PcapParser | PcapngParser:
+        magic = data[:MAGIC_LENGTH].tobytes()
+        if magic in PCAP_MAGICS:
+            return PcapParser()
+        if magic == PCAPNG_MAGIC:
+            return PcapngParser()
+        cause = "it is not a pcap or pcapng capture" if magic else "the file is empty"
+        raise InputError(cause, "Give a file saved by tcpdump or Wireshark", self.path)
+
+    def _take_note(self, parser: PcapParser | PcapngParser, index: Rows) -> None:
+        self.nanoseconds, self.metadata = parser.nanoseconds, parser.metadata
+        self.link = self.link if parser.link is None else parser.link
+        self.count += len(index)
+        self.timeless += int(np.count_nonzero(index["time"] == NO_TIME))
+        for link in links_in(index):
+            if link not in KNOWN_LINKS:
+                count = int(np.count_nonzero(index["link"] == link))
+                self.undecoded[link] = self.undecoded.get(link, 0) + count
+
+    def _damage(self) -> InputError:
+        if self.count:
+            fix = f"Copy it again, or keep the sound part with: editcap -r IN OUT 1-{self.count}"
+        else:
+            fix = "Copy it again"
+        cause = "the capture is damaged: a record's length or header is impossible"
+        return InputError(cause, fix, self.path, f"packet {self.count + 1}")
+
+
+def chunk_threads(jobs: Workers) -> int:
+    """One reader feeds only a few threads, and each holds chunks in memory."""
+    return min(local_threads(jobs), MOST_THREADS_A_FILE)
+
+
+def links_in(index: Rows) -> list[int]:
+    links = index["link"]
+    return list(map(int, links[:1] if (links == links[:1]).all() else np.unique(links)))
+
+
+def read_packets(path: PathLike) -> Packets:
+    """All the header records of a capture at once: about 180 bytes of memory each."""
+    return Packets.join(list(CaptureReader(path)))

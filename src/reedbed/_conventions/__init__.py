@@ -1,0 +1,1 @@
+"""What names, times and missing values look like, in files and on MQTT alike."""

@@ -1,0 +1,1 @@
+"""What every package may use: errors, results, progress, tasks and compiled kernels."""

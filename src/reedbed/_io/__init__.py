@@ -1,0 +1,1 @@
+"""Tables in and out, whole-or-nothing output, and stored models."""

@@ -1,0 +1,148 @@
+"""CSV and its relatives: find the separator and the headings, then read every cell as text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise
+from pathlib import Path
+
+import polars as pl
+
+from reedbed._core.errors import InputError
+from reedbed._io.formats import text
+from reedbed._io.infer import data_rows, headings
+from reedbed._io.table import Findings, Table
+from reedbed.files import Dialect
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+SAMPLE_LENGTH = 200_000
+QUOTED_CELL = r'(?:^|{0}) *"'
+
+
+def read_delimited(blocks: Iterator[str], path: Path, dialect: Dialect) -> Iterator[Table]:
+    """Yield the table in one piece for each block of text."""
+    findings = Findings()
+    first = next(blocks, "")
+    top = first[: first.find("\n", SAMPLE_LENGTH) + 1 or None]
+    separator = _given_separator(dialect.separator) or _find_separator(top, path)
+    if separator != "," and not (separator == "\t" and ".tsv" in path.name.lower()):
+        findings.note(f"Cells are separated by {SEPARATORS.get(separator, repr(separator))}.")
+    pieces = (_regular(piece, separator) for piece in _whole_rows(chain([first], blocks), path))
+
+    first = next(pieces, "")
+    lines = io.StringIO(first[: len(top)])
+    sample = _rows(lines, separator, headings.SAMPLE_ROWS, path)
+    header = headings.find_header(sample, dialect.columns, path, findings)
+    lines.seek(0)
+    _rows(lines, separator, header.rows_above_data, path)
+
+    row = header.rows_above_data + 1
+    for piece, following in pairwise(chain([first[lines.tell() :]], pieces, [None])):
+        cells = _cells(str(piece), separator, header.names, path, row)
+        kept, numbers = data_rows.data_rows(cells, row, findings, last=following is None)
+        row += len(cells)
+        yield Table(kept, path, dialect, findings, numbers)
+
+
+def _given_separator(name: str | None) -> str | None:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(name or "", name)
+    if separator is not None and len(separator.encode()) != 1:
+        raise InputError(f'"{name}" is not a separator', "Give one character, 'tab' or 'space'")
+    return separator
+
+
+def _rows(lines: Iterable[str], separator: str, count: int, path: Path) -> list[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), text.MAX_LINE_LENGTH))
+    try:
+        return list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), count))
+    except csv.Error:
+        raise text.long_line_error(path) from None
+
+
+def _find_separator(top: str, path: Path) -> str:
+    """The one that splits most rows alike. Commas lose ties: they may be decimal marks."""
+    if declared := re.match(r'"?sep=(.)', top):
+        return declared[1]
+
+    def agreement(separator: str) -> float:
+        rows = _rows(io.StringIO(top, newline=None), separator, headings.SAMPLE_ROWS, path)
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        # Counting every split row too keeps ragged tables from losing to a stray character.
+        votes = max(widths.values(), default=0) + widths.total()
+        return votes if separator != " " else (votes - 1) / 2
+
+    best = max(SEPARATORS, key=agreement)
+    return best if agreement(best) > 0 else ","
+
+
+def _whole_rows(blocks: Iterable[str], path: Path) -> Iterator[str]:
+    """Move a row to the next block if this one ends inside its quoted cell."""
+    carried = ""
+    for block in blocks:
+        piece, carried = carried + block, ""
+        if len(block) >= text.PIECE_LENGTH and '"' in piece and piece.count('"') % 2:
+            cut, quotes = len(piece), 1
+            while quotes % 2 and len(piece) - cut < text.MAX_LINE_LENGTH:
+                start = piece.rfind("\n", 0, cut - 1) + 1
+                cut, quotes = start, quotes + piece.count('"', start, cut)
+            if quotes % 2 == 0:
+                piece, carried = piece[:cut], piece[cut:]
+        yield piece
+    if carried:
+        yield carried
+
+
+def _regular(piece: str, separator: str) -> str:
+    """Mend what polars does not read: old Mac line ends, and spaces that align cells."""
+    if "\r" in piece and piece.count("\r") != piece.count("\r\n"):
+        piece = text.outside_quotes(piece, lambda part: re.sub("\r\n?", "\n", part))
+    if separator == " ":
+        piece = re.sub(r"(?m)^ +| +(?=\r?$)", "", piece)
+        return text.outside_quotes(piece, lambda part: re.sub(" +", " ", part))
+    if '"' in piece and f'{separator} "' in piece:
+        padding = re.compile(rf"(?<={re.escape(separator)}) +\Z")
+        piece = text.outside_quotes(piece, lambda part: padding.sub("", part))
+    return piece
+
+
+def _cells(piece: str, separator: str, names: list[str], path: Path, row: int) -> pl.DataFrame:
+    """Short rows are filled with nulls; a row with more cells than headings is an error."""
+    if len(names) > text.MAX_CELLS_PER_CHARACTER:
+        text.check_cells(piece.count("\n"), len(names), piece, path)
+    places = [str(at) for at in range(len(names) + 1)]
+    # An inch mark in a file that quotes nothing is just a character.
+    quoting = '"' in piece and re.search(QUOTED_CELL.format(re.escape(separator)), piece, re.M)
+    try:
+        cells = pl.read_csv(
+            f"{separator.join(places)}\n{piece}".encode(),
+            separator=separator,
+            quote_char='"' if quoting else None,
+            infer_schema=False,
+        )
+    except pl.exceptions.PolarsError:
+        cells = _cells_one_by_one(piece, separator, places, path, row)
+    overflow = (cells[places[-1]].str.strip_chars() != "").arg_true()
+    if len(overflow):
+        cause = f"it has more cells than the {len(names)} headings"
+        fix = f"Put quotes around cells that hold {separator!r}, or check --separator"
+        raise InputError(cause, fix, path, f"row {row + overflow[0]}")
+    return cells.drop(places[-1]).rename(dict(zip(places, names, strict=False)))
+
+
+def _cells_one_by_one(
+    piece: str, separator: str, places: list[str], path: Path, first_row: int
+) -> pl.DataFrame:
+    """polars gives up on stray quotes and very ragged rows without saying where they are."""
+    width = len(places) - 1
+    rows: list[list[str | None]] = []
+    try:
+        for row in csv.reader(io.StringIO(piece), delimiter=separator, strict=True):
+            cells = [*row[:width], *[""] * (width - len(row)), "".join(row[width:])]
+            rows.append([cell or None for cell in cells])
+    except csv.Error:
+        fix = 'Close the quote, and write a quote inside quotes as ""'
+        place = f"row {first_row + len(rows)}"
+        raise InputError("a cell's quotes do not match", fix, path, place) from None
+    return pl.DataFrame(rows, dict.fromkeys(places, pl.String), orient="row")

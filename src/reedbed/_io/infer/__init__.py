@@ -1,0 +1,1 @@
+"""Working out what a table's cells mean: its headings, numbers, times and roles."""

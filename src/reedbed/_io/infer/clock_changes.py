@@ -1,0 +1,73 @@
+"""Local times around the night when the clocks go back, and one hour happens twice."""
+
+from datetime import date, datetime, time, timedelta
+from typing import cast
+
+import polars as pl
+
+from reedbed._io.infer.times import UnreadableTimeError
+
+# The first Sunday from each of these days: Europe, North America, Australia and New Zealand.
+FALL_BACK_FROM = ((10, 25), (11, 1), (4, 1))
+LAST_SMALL_HOUR = time(5)
+SHORTEST_STEP_BACK = 300  # Seconds; anything less is a reading that arrived late.
+
+
+def place_in_zone(local: pl.Series, zone: str, series: list[pl.Series]) -> pl.Series:
+    """Turn local times into instants. Row order tells the repeated hour's two passes apart.
+
+    `series` are the columns that together say which sensor a row belongs to.
+    """
+    first = local.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+    second = local.dt.replace_time_zone(zone, ambiguous="latest", non_existent="null")
+    if first.count() < local.count():
+        skipped = local.filter(first.is_null() & local.is_not_null())[0]
+        cause = f"does not exist in {zone}, where the clocks skip that hour"
+        raise UnreadableTimeError(skipped, cause, "Check --timezone")
+    rows, nights = _nightly(local, series, first != second)
+    shown = pl.col("time")
+    again = ~shown.is_first_distinct() | (shown < shown.shift()).fill_null(False).cum_max()
+    later = rows.filter(again.over(nights))["row"]
+    return first.scatter(later, second.gather(later)) if len(later) else first
+
+
+def refuse_repeated_hour(local: pl.Series, series: list[pl.Series]) -> None:
+    """Stop where a sensor's clock went back an hour on a night when clocks do."""
+    if not local.count():
+        return
+    earliest, latest = cast("datetime", local.min()), cast("datetime", local.max())
+    starts = (
+        date(year, month, day)
+        for year in range(earliest.year, latest.year + 1)
+        for month, day in FALL_BACK_FROM
+    )
+    sundays = [start + timedelta(days=6 - start.weekday()) for start in starts]
+    on_those_days = local.dt.date().is_in(sundays)
+    if not on_those_days.any():
+        return
+    rows, nights = _nightly(local, series, on_those_days)
+    rows = rows.filter(pl.col("time").dt.time() <= LAST_SMALL_HOUR)
+    step = pl.col("time").diff().dt.total_seconds()
+    usual = step.filter(step > 0).median()
+    by_an_hour = (step <= 0) & ((step + 3600 - usual).abs() <= usual / 2)
+    # A sensor that reports on change has no usual step; one long step back is the sign.
+    once = step.is_between(-3600, -SHORTEST_STEP_BACK) & ((step < 0).sum() == 1)
+    went_back = by_an_hour | (once & (pl.col("time").dt.hour().diff() == 0))
+    repeated = rows.filter(went_back.over(nights), pl.col("time").dt.hour().is_between(1, 3))
+    if len(repeated):
+        cause = "starts an hour that repeats, as when the clocks go back"
+        fix = "Name the place with --timezone, such as Europe/Berlin, or pass --timezone UTC"
+        raise UnreadableTimeError(repeated["time"][0], cause, fix)
+
+
+def _nightly(
+    local: pl.Series, series: list[pl.Series], wanted: pl.Series
+) -> tuple[pl.DataFrame, list[str]]:
+    """The wanted rows in the order of recording, and the columns that group a sensor's night."""
+    places = wanted.arg_true()
+    keys = {f"key{i}": column.gather(places) for i, column in enumerate(series)}
+    times = local.gather(places)
+    rows = pl.DataFrame({"row": places, "time": times, "night": times.dt.date(), **keys})
+    steps = local.head(1000).diff().to_physical()
+    newest_first = (steps < 0).sum() > (steps > 0).sum()
+    return rows.reverse() if newest_first else rows, ["night", *keys]

@@ -1,0 +1,203 @@
+"""Which columns of a table of readings hold the names and the values."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from reedbed._conventions.kinds import KIND_BY_WORD, kind_of
+from reedbed._core.wording import quoted
+from reedbed._io.infer import series_keys
+from reedbed._io.infer.time_columns import (
+    DATE_PARTS,
+    LIKELY_EPOCH_SECONDS,
+    TIME_HEADINGS,
+    find_time_columns,
+    is_likely_epoch,
+)
+from reedbed._io.table import Table, folded
+from reedbed.files import Layout
+
+OWN_HEADINGS = {"time", "device", "kind", "value"}  # These leave nothing to search for.
+HEADINGS = {
+    "value": "value reading val wert messwert valor valeur valore waarde värde verdi wartość "
+    "значение 数值 值 値 state",
+    "device": "device deviceid devicename entityid entity sensorid node nodeid mote moteid station "
+    "stationid deveui mac host meter meterid sensor sensorname series tag gerät dispositivo "
+    "appareil 设备",
+    "kind": "kind field metric quantity parameter variable measurement measure sensortype type "
+    "channel sensor größe messgröße",
+    "area": "area room zone site location building raum bereich",
+    "context": "context",
+}
+NO_SENSORS = {
+    *("anomaly", "changepoint", "class", "fault", "flag", "label"),
+    *("lat", "latitude", "lon", "lng", "longitude"),
+    *TIME_HEADINGS,
+    *(names[0] for names in DATE_PARTS),
+}
+IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|row|serial)\W*$)|[a-z]I[Dd]$|#$|^$|^Unnamed: ")
+# These also end "UV index" and "Particle number", and are the gas NO, so the cells must agree.
+NUMBERING = re.compile(r"(?i)(^|[\W_])(no|nr|index|number)\W*$")
+SMALLEST_SERIAL_NUMBER = 10_000
+FEWEST_COUNTED_ROWS = 20
+MOST_ERROR_WORDS = 2
+SPARSE_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Roles:
+    """A long table has a `value` column; a wide one has `quantities`; Home Assistant's has both."""
+
+    time: list[str]
+    device: list[str]
+    kind: str | None = None
+    value: str | None = None
+    area: str | None = None
+    context: str | None = None
+    quantities: tuple[str, ...] = ()
+    blanks_are_gaps: bool = False  # A blank quantity is no reading, rather than a missing one.
+    tagged: bool = False  # The device is an InfluxDB measurement with its tags.
+
+    def free(self, columns: list[str]) -> list[str]:
+        named = self.kind, self.value, self.area, self.context
+        taken = {*self.time, *self.device, *named, *self.quantities}
+        return [column for column in columns if column not in taken]
+
+    def sentences(self, columns: list[str]) -> list[str]:
+        uses: dict[str, Sequence[str | None]] = {
+            "time": self.time,
+            "area": [self.area],
+            "device": self.device,
+            "kind": [self.kind],
+            "value": [self.value],
+            "quantities": list(self.quantities),
+        }
+        told = [f"{role} in {quoted(names)}" for role, names in uses.items() if any(names)]
+        unused = self.free(columns)
+        return [
+            f"Read as a {'long' if self.value else 'wide'} table: {'; '.join(told)}.",
+            *([f"Not taken for sensors: {quoted(unused)}."] if unused else []),
+        ]
+
+
+def find_roles(table: Table, layout: Layout) -> Roles:
+    """Take what `layout` names, then what the headings say, then what the cells show."""
+    ignored = [table.column(name) for name in layout.ignore or ()]
+    table = replace(table, cells=table.cells.drop(ignored))
+    if layout == Layout() and set(table.cells.columns) - {"area"} == OWN_HEADINGS:
+        return Roles(["time"], ["device"], "kind", "value", table.find("area"))
+    time = find_time_columns(table, layout)
+    sample = series_keys.sample_of(table, time)
+    roles = _named_roles(table, sample, time, layout)
+    if "_measurement" in table.cells.columns and not layout.device:
+        return _influx_roles(table, roles)
+    is_home_assistant = _is_home_assistant(roles)
+    if not is_home_assistant:
+        roles = _with_found_keys(table, sample, roles, layout)
+        if roles.value:
+            return roles
+    quantities = [c for c in roles.free(table.cells.columns) if _is_quantity(table, c)]
+    if not quantities and not roles.value:
+        fix = "For a long table, name the column of values with --value"
+        raise table.error("no column holds readings", fix)
+    blanks = sum(table.cells[column].null_count() for column in quantities)
+    sparse = blanks > SPARSE_SHARE * len(quantities) * len(table.cells)
+    return replace(roles, quantities=tuple(quantities), blanks_are_gaps=sparse or is_home_assistant)
+
+
+def _is_home_assistant(roles: Roles) -> bool:
+    return [*map(folded, roles.device), folded(roles.value or "")] == ["entityid", "state"]
+
+
+def _named_roles(table: Table, sample: Table, time: list[str], layout: Layout) -> Roles:
+    given = {role: getattr(layout, role, None) for role in HEADINGS}
+    named = {role: table.column(name) for role, name in given.items() if name is not None}
+    for role, headings in HEADINGS.items():
+        if role in named or (role == "kind" and "value" not in named):
+            continue
+        for column in filter(None, map(table.find, headings.split())):
+            # Under "room" or "meter" there may as well be that room's or that meter's readings.
+            if column not in (*time, *named.values()) and (
+                role == "value" or not series_keys.is_measured(sample, column, time)
+            ):
+                named[role] = column
+                break
+    device = [named.pop("device")] if "device" in named else []
+    roles = Roles(time, device, **named)  # type: ignore[arg-type]
+    if not roles.value or layout.value or layout.kind or _is_home_assistant(roles):
+        return roles
+    # Beside other quantities, a value that nothing names is one more. A plug's type names none.
+    is_unnamed = not roles.kind or (folded(roles.kind), folded(roles.value)) == ("type", "state")
+    others = (c for c in roles.free(table.cells.columns) if _is_quantity(table, c))
+    return replace(roles, value=None, kind=None) if is_unnamed and any(others) else roles
+
+
+def _influx_roles(table: Table, roles: Roles) -> Roles:
+    rest = [c for c in table.cells.columns if c not in (*roles.time, roles.value, "_field")]
+    numeric = [] if roles.value else list(table.numeric_columns(rest))
+    tags = sorted(set(rest) - {"_measurement", *numeric})
+    return replace(
+        roles,
+        device=["_measurement", *tags],
+        kind=table.find("_field"),
+        quantities=tuple(numeric),
+        blanks_are_gaps=True,
+        tagged=True,
+    )
+
+
+def _with_found_keys(table: Table, sample: Table, roles: Roles, layout: Layout) -> Roles:
+    wants_kind = roles.value and not roles.kind
+    if layout.device and not wants_kind:
+        return roles
+    named = [*roles.device, *filter(None, [roles.kind])]
+    free = [*roles.free(table.cells.columns), *filter(None, [roles.area])]
+    found = series_keys.find_keys(sample, roles.time, named, free)
+    if not found and not roles.device:
+        found = [
+            *filter(None, [series_keys.find_staggered_device(table, sample, roles.time, free)])
+        ]
+    kinds = [column for column in found if column != roles.area]
+    if roles.value and wants_kind and kinds and len(found) + len(roles.device) > 1:
+        roles = replace(roles, kind=series_keys.likeliest_kind(sample, kinds, roles.value))
+    device = [*roles.device, *(column for column in found if column != roles.kind)]
+    if roles.device and roles.area in device:  # The area already tells such namesakes apart.
+        device.remove(roles.area)
+    return replace(roles, device=device, area=None if device == [roles.area] else roles.area)
+
+
+def _names_kind(column: str) -> bool:
+    return kind_of(column) in KIND_BY_WORD.values()
+
+
+def _is_quantity(table: Table, column: str) -> bool:
+    if folded(column) in NO_SENSORS or IDENTIFIER.search(column):
+        return False
+    cells = table.cells[column]
+    parsed = table.parse(column)
+    numbers = parsed.values.drop_nulls().head(series_keys.SAMPLE_ROWS)
+    values = numbers.to_numpy()
+    if len(parsed.strays) and parsed.share < 0.5:
+        # A sensor that failed for most of the file says the same thing again and again.
+        is_failing = table.text(column).gather(parsed.strays).n_unique() <= MOST_ERROR_WORDS
+        return is_failing and bool((values.round() != values).any())
+    if not len(values):
+        return cells.null_count() < len(cells)
+    if (
+        values[0] >= LIKELY_EPOCH_SECONDS[0]
+        and not _names_kind(column)
+        and is_likely_epoch(numbers)
+    ):
+        return False
+    if (values.round() != values).any():
+        return True
+    if NUMBERING.search(column) and column != "NO":
+        never_falls = (values[1:] >= values[:-1]).all()
+        return not (never_falls or series_keys.DEVICE_WORD.search(column))
+    if len(values) < 3 or _names_kind(column):
+        return True
+    is_serial_number = values[0] >= SMALLEST_SERIAL_NUMBER and (values == values[0]).all()
+    counts_rows = (values[1:] == values[:-1] + 1).all() and (
+        len(values) >= FEWEST_COUNTED_ROWS or table.cells.get_column_index(column) == 0
+    )
+    return not (counts_rows or is_serial_number)

@@ -1,0 +1,81 @@
+"""Output files that appear whole or not at all."""
+
+import gzip
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from reedbed._core.errors import InputError
+from reedbed._io.inputs import PathLike
+
+GZIP_LEVEL = 3  # Within a tenth of the smallest size, several times sooner.
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A path that `claim` found safe to write."""
+
+    path: Path
+    private: bool = False
+
+    @property
+    def gzipped(self) -> bool:
+        return self.path.suffix.lower() == ".gz"
+
+    @property
+    def extension(self) -> str:
+        """The extension that picks the format: ".csv" for "a.CSV.gz"."""
+        return Path(self.path.stem if self.gzipped else self.path).suffix.lower()
+
+    @contextmanager
+    def staged(self) -> Iterator[Path]:
+        """Give an empty hidden file that takes the real name only if the block ends well."""
+        final = self.path.resolve()
+        draft = final.with_name(f".{secrets.token_hex(6)}.{final.name[-100:]}")
+        try:
+            draft.touch(mode=0o600 if self.private else 0o666, exist_ok=False)
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())  # Some file systems report a full disk only now.
+            draft.replace(final)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """Like `staged`, as a stream, which is compressed if the name ends in ".gz"."""
+        with self.staged() as draft, draft.open("wb") as stream:
+            if not self.gzipped:
+                yield stream
+                return
+            # With no name and no time, the gzip header says nothing about the author.
+            with gzip.GzipFile("", "wb", GZIP_LEVEL, stream, mtime=0) as packed:
+                yield cast("BinaryIO", packed)
+
+
+def claim(
+    path: PathLike, inputs: Iterable[object] = (), force: bool = False, *, private: bool = False
+) -> Destination:
+    """Check, before any work is done, that `path` may be written.
+
+    Those of `inputs` that are paths are never replaced, even with `force`. A `private` file is
+    readable by its owner alone.
+    """
+    target = Path(path)
+    if target.exists():
+        sources = (Path(given) for given in inputs if isinstance(given, str | os.PathLike))
+        if any(source.exists() and source.samefile(target) for source in sources):
+            raise InputError("the output would replace an input", "Choose another name", target)
+        if not target.is_file():
+            raise InputError("the output is a folder or a device", "Name a file", target)
+        if not force:
+            raise InputError("the file exists", "Choose another name, or pass --force", target)
+    if not target.parent.is_dir():
+        raise InputError("the output's folder does not exist", "Create it first", target)
+    if not os.access(target.resolve().parent, os.W_OK):
+        raise InputError("the output's folder is read-only", "Choose another folder", target)
+    return Destination(target, private)

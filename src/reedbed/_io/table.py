@@ -1,0 +1,242 @@
+"""A table as it was read, and its columns as text, numbers or times."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import polars as pl
+
+from reedbed._core.errors import InputError
+from reedbed._core.wording import quoted
+from reedbed._io import frames
+from reedbed._io.infer import clock_changes, times
+from reedbed._io.infer.numbers import AmbiguousMarkError, Mark, Parsed, marks_shown, parse_numbers
+from reedbed.files import Dialect
+
+SAMPLE_ROWS, SAMPLE_CELLS = 500, 200_000
+MOSTLY = 0.9
+
+
+def folded(heading: str) -> str:
+    """A heading without its case, spaces and punctuation: "Device ID" and "device_id" agree."""
+    text = unicodedata.normalize("NFKC", heading).casefold()
+    return re.sub(r"[\s_\-.:]", "", text) or text
+
+
+@dataclass
+class Findings:
+    """What reading a file has settled so far. The pieces of a long file share one."""
+
+    notes: list[str] = field(default_factory=list)
+    date_order: str | None = None
+    epoch: str | None = None
+    # A worksheet's true numbers have a decimal point, whatever mark the text around them has.
+    typed_columns: frozenset[str] = frozenset()
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`cells` are as they came: text from a text file or a worksheet, typed from the others."""
+
+    cells: pl.DataFrame
+    path: Path | None = None
+    dialect: Dialect = field(default_factory=Dialect)
+    findings: Findings = field(default_factory=Findings)
+    row_numbers: pl.Series | None = None  # As an editor counts; from 1 where there are none.
+    original: object = None  # The caller's own frame.
+    compacted: bool = False  # Some text was replaced by its numbers; see `compact`.
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the table was understood, where that was not plain."""
+        return tuple(self.findings.notes)
+
+    def error(self, cause: str, fix: str, row: int | None = None) -> InputError:
+        """An error about this table; `row` is a position in `cells`."""
+        return InputError(cause, fix, self.path, None if row is None else self.place(row))
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1 if self.row_numbers is None else self.row_numbers[row]}"
+
+    def rows(self, which: slice | pl.Series) -> "Table":
+        """Some of the rows, which keep their numbers."""
+        numbers = self.row_numbers
+        if numbers is None:
+            numbers = pl.int_range(1, len(self.cells) + 1, dtype=pl.UInt32, eager=True)
+        return replace(self, cells=self.cells[which], row_numbers=numbers[which])
+
+    def like_input(self, frame: pl.DataFrame) -> frames.Frame:
+        """Return `frame`, which has this table's rows, as the caller's kind of table."""
+        return frames.like(self.original, frame)
+
+    def with_index(self) -> "Table":
+        """With a pandas index among the columns, as the time or the device often is."""
+        return replace(self, cells=self.cells.hstack(frames.index_columns(self.original)))
+
+    def find(self, *names: str) -> str | None:
+        """The heading of the first of `names` that is here, in any case and spacing."""
+        for name in map(str, names):
+            alike = self._headings.get(folded(name), [])
+            if name in alike:
+                return name
+            if len(alike) > 1:
+                raise self.error(
+                    f'"{name}" could mean {quoted(alike)}', "Spell it as the file does"
+                )
+            if alike:
+                return alike[0]
+        return None
+
+    @cached_property
+    def _headings(self) -> dict[str, list[str]]:
+        headings: dict[str, list[str]] = {}
+        for heading in self.cells.columns:
+            headings.setdefault(folded(heading), []).append(heading)
+        return headings
+
+    def column(self, name: str) -> str:
+        """Like `find`, for a column that must be there."""
+        if (heading := self.find(name)) is not None:
+            return heading
+        headings = {folded(heading): heading for heading in self.cells.columns}
+        close = difflib.get_close_matches(folded(str(name)), headings, n=1)
+        fix = f'Did you mean "{headings[close[0]]}"?' if close else None
+        raise self.error(
+            f'there is no column "{name}"', fix or f"It has {quoted(self.cells.columns, 12)}"
+        )
+
+    def text(self, column: str) -> pl.Series:
+        """Cells without their padding, accents composed, and null where empty."""
+        cells = self.cells[column]
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
+            return pl.Series(
+                column, [c if c is None else str(c) for c in cells.to_list()], pl.String
+            )
+        cells = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+        spellings = cells.unique().drop_nulls()
+        unpadded = spellings.str.strip_chars("\0").str.strip_chars()  # Fixed widths leave NULs.
+        tidied = unpadded.str.normalize("NFC").replace("", None)
+        return cells if tidied.equals(spellings) else cells.replace_strict(spellings, tidied)
+
+    def parse(self, column: str) -> Parsed:
+        """A column's numbers, and the cells that are something else."""
+        cells = self.cells[column]
+        if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+            return Parsed.of(cells.cast(pl.Float64))
+        if cells.dtype.is_temporal():
+            return Parsed(
+                pl.Series(column, [], pl.Float64).clear(len(cells)), cells.is_not_null().arg_true()
+            )
+        text = cells if cells.dtype == pl.String else self.text(column)
+        if column not in self.findings.typed_columns:
+            return self._parse_text(text, column)
+        stored = Parsed.of(text.cast(pl.Float64, strict=False)).values
+        written = self._parse_text(text.set(stored.is_not_null(), None), column)
+        return replace(written, values=stored.fill_null(written.values))
+
+    def _parse_text(self, text: pl.Series, column: str) -> Parsed:
+        try:
+            return parse_numbers(text, self.dialect.decimal, self._usual_mark)
+        except AmbiguousMarkError as unclear:
+            cause = f'"{text[unclear.row]}" in column "{column}" may have a decimal comma, or not'
+            raise self.error(cause, 'Pass --decimal "," or --decimal "."', unclear.row) from None
+
+    def numbers(self, column: str) -> pl.Series:
+        """A column that must hold numbers; null where a cell is empty or says so, like NA."""
+        parsed = self.parse(column)
+        if len(parsed.strays):
+            row = parsed.strays[0]
+            cause = f'"{self.cells[row, column]}" in column "{column}" is not a number'
+            raise self.error(cause, "Correct the cell or empty it", row)
+        return parsed.values
+
+    def numeric_columns(self, columns: Iterable[str]) -> dict[str, pl.Series]:
+        """Those of `columns` that hold numbers. A few stray words in one count as missing."""
+        parsed = {column: self.parse(column) for column in columns}
+        return {
+            column: found.values
+            for column, found in parsed.items()
+            if (not len(found.strays) or found.share >= MOSTLY) and len(found.units) < 2
+        }
+
+    @cached_property
+    def _usual_mark(self) -> Mark | None:
+        rows = min(SAMPLE_ROWS, SAMPLE_CELLS // self.cells.width)
+        sample = [column for column in self.cells.head(rows) if column.dtype == pl.String]
+        cells = pl.concat([pl.Series(dtype=pl.String), *sample], rechunk=True)
+        if not cells.str.contains(",", literal=True).any():
+            return "." if cells.str.contains(r"\d\.\d").any() else None
+        shown = marks_shown(cells)
+        return shown[0] if len(shown) == 1 else None
+
+    def times(self, column: str | pl.Series, series: Sequence[pl.Series] = ()) -> pl.Series:
+        """A column of times; those that name no zone keep none, unless the dialect gives one.
+
+        `series` are the columns that tell sensors apart, which is needed at a clock change.
+        """
+        cells = self.cells[column] if isinstance(column, str) else column
+        zone = self._zone()
+        try:
+            cells = self._times_as_written(cells)
+            if getattr(cells.dtype, "time_zone", None):
+                return cells
+            if zone:
+                return clock_changes.place_in_zone(cells, zone, list(series))
+            clock_changes.refuse_repeated_hour(cells, list(series))
+        except times.UnreadableTimeError as trouble:
+            written = cells.cast(pl.String).str.strip_chars()
+            row = (written if cells.dtype == pl.String else cells).index_of(
+                str(trouble.cell) if cells.dtype == pl.String else trouble.cell  # type: ignore[arg-type]
+            )
+            cause = f'"{trouble.cell}" in column "{cells.name}" {trouble.cause}'
+            raise self.error(cause, trouble.fix, row) from None
+        return cells
+
+    def _zone(self) -> str | None:
+        try:
+            return self.dialect.timezone and ZoneInfo(self.dialect.timezone).key
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            cause = f'"{self.dialect.timezone}" is not a time zone'
+            raise InputError(cause, "Give a name like Europe/Oslo or UTC") from None
+
+    def _times_as_written(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype == pl.Datetime:
+            return cells
+        if cells.dtype == pl.Date:
+            return cells.cast(pl.Datetime("us"))
+        settled = self.findings
+        numbers = self._time_numbers(cells)
+        if numbers is not None:
+            read = times.from_numbers(numbers, self.dialect.epoch or settled.epoch)
+        else:
+            order = self.dialect.date_order or settled.date_order
+            read = times.from_text(cells.cast(pl.String), order, self.dialect.timezone)
+        if read.date_order:
+            settled.date_order = read.date_order
+            settled.note(f"Dates are written {times.ORDER_NAMES[read.date_order]}.")
+        if read.epoch:
+            settled.epoch = read.epoch
+            meaning = "spreadsheet dates" if read.epoch == "excel" else f"{read.epoch} since 1970"
+            settled.note(f"Times are {meaning}.")
+        return read.values.alias(cells.name)
+
+    def _time_numbers(self, cells: pl.Series) -> pl.Series | None:
+        if cells.dtype.is_numeric():
+            return cells.fill_nan(None) if cells.dtype.is_float() else cells
+        text = cells.cast(pl.String)
+        if not text.drop_nulls().head(1).str.contains(r"^\s*-?\d*[.,]?\d+(e\+?\d+)?\s*$").all():
+            return None
+        whole = text.str.strip_chars().cast(pl.Int64, strict=False)  # Floats lose nanoseconds.
+        if whole.count() == text.count():
+            return whole
+        alone = Table(text.to_frame(), self.path, self.dialect, row_numbers=self.row_numbers)
+        return alone.numbers(cells.name)

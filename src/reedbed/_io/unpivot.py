@@ -1,0 +1,201 @@
+"""Turning a table whose columns have known roles into one row a reading."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from reedbed._conventions.kinds import kind_of
+from reedbed._core.wording import counted, quoted
+from reedbed._io.infer.numbers import units_of
+from reedbed._io.infer.roles import Roles
+from reedbed._io.infer.time_columns import joined
+from reedbed._io.table import Table
+
+NAMELESS_DEVICE = "device"
+SERIES = ["device", "kind"]
+
+
+@dataclass(frozen=True, eq=False)
+class Unpivoted:
+    """Readings, and the table they came from."""
+
+    frame: pl.DataFrame
+    table: Table
+    roles: Roles
+    kept: pl.Series | None  # Which cells, row by row, are readings; None for all.
+
+    def blanked(self, bad: pl.Series) -> pl.DataFrame:
+        columns = _value_columns(self.roles)
+        cells = bad.arg_true() if self.kept is None else self.kept.arg_true().filter(bad)
+        places = pl.DataFrame({"column": cells % len(columns), "row": cells // len(columns)})
+        return self.table.cells.with_columns(
+            _emptied(self.table.cells[columns[at]], group["row"])
+            for (at,), group in places.group_by("column")
+        )
+
+    def on_clock(self, dtype: pl.DataType) -> "Unpivoted":
+        """The same readings, with times in the unit and zone of those read earlier."""
+        time = self.frame["time"]
+        if time.dtype == dtype:
+            return self
+        if (getattr(time.dtype, "time_zone", None) is None) != (
+            getattr(dtype, "time_zone", None) is None
+        ):
+            cause = "some of the times have a zone and others have none"
+            raise self.table.error(cause, "Give the zone of the latter with --timezone")
+        return replace(self, frame=self.frame.with_columns(time.cast(dtype)))
+
+
+def _emptied(cells: pl.Series, rows: pl.Series) -> pl.Series:
+    keep = pl.repeat(True, len(cells), eager=True).scatter(rows, False)
+    return pl.select(pl.when(keep).then(cells)).to_series().alias(cells.name)
+
+
+def _value_columns(roles: Roles) -> list[str]:
+    return [*([] if roles.value is None else [roles.value]), *roles.quantities]
+
+
+def unpivot(
+    table: Table, roles: Roles, device: str, interval: float | None, rows_before: int
+) -> Unpivoted:
+    """`device` names the device if no column does; `interval` makes the clock if none does."""
+    rows = len(table.cells)
+    devices = _devices(table, roles) if roles.device else pl.repeat(device, rows, eager=True)
+    kinds = _names(table, roles.kind) if roles.kind else _unnamed_kinds(devices, roles)
+    if roles.time:
+        time = _times(table, roles.time, [devices, kinds])
+    else:
+        time = _counted_times(table, devices, kinds, interval or 0, rows_before)
+    areas = (
+        table.text(roles.area) if roles.area else pl.repeat(None, rows, dtype=pl.String, eager=True)
+    )
+    frame = pl.DataFrame({"time": time, "area": areas, "device": devices, "kind": kinds})
+    if roles.context:
+        frame = frame.with_columns(context=table.text(roles.context))
+
+    columns = _value_columns(roles)
+    values, kept = zip(*(_values(table, name, roles, frame) for name in columns), strict=True)
+    if roles.quantities:
+        frame = _one_row_a_cell(frame, roles)
+    frame = frame.insert_column(4, _row_by_row(values).alias("value"))
+    if all(mask is None for mask in kept):
+        return Unpivoted(frame, table, roles, None)
+    everything = pl.repeat(True, rows, eager=True)
+    mask = _row_by_row(tuple(everything if mask is None else mask for mask in kept))
+    if not mask.any():
+        raise table.error("none of the values is a number", "Name their column with --value")
+    return Unpivoted(frame.filter(mask), table, roles, mask)
+
+
+def _row_by_row(columns: tuple[pl.Series, ...]) -> pl.Series:
+    if len(columns) == 1:
+        return columns[0]
+    grid = pl.DataFrame([column.alias(str(at)) for at, column in enumerate(columns)])
+    return pl.Series(grid.to_numpy(order="c").ravel(), nan_to_null=True)
+
+
+def _one_row_a_cell(frame: pl.DataFrame, roles: Roles) -> pl.DataFrame:
+    columns = _value_columns(roles)
+    cells = pl.int_range(len(frame) * len(columns), eager=True)
+    headings = pl.Series([None if name == roles.value else name for name in columns])
+    repeated = frame[cells // len(columns)]
+    return repeated.with_columns(kind=pl.coalesce(headings.gather(cells % len(columns)), "kind"))
+
+
+def _names(table: Table, column: str) -> pl.Series:
+    names = table.text(column)
+    if names.has_nulls():
+        raise table.error(f'"{column}" is empty', "Fill it in", names.is_null().arg_true()[0])
+    return names
+
+
+def _devices(table: Table, roles: Roles) -> pl.Series:
+    first, *others = roles.device
+    if not others:
+        return _names(table, first)
+    if roles.tagged:
+        parts = [_names(table, first), *(f"{tag}=" + table.text(tag) for tag in others)]
+    else:
+        parts = [_names(table, column) for column in roles.device]
+    joined = pl.concat_str(parts, separator="," if roles.tagged else "/", ignore_nulls=True)
+    return pl.select(joined).to_series()
+
+
+def _unnamed_kinds(devices: pl.Series, roles: Roles) -> pl.Series:
+    """Where no column says what is measured, a device's name may; unknowns are never alike."""
+    if roles.value is None or not roles.device:
+        return pl.repeat(roles.value, len(devices), dtype=pl.String, eager=True)
+    names = devices.unique()
+    return devices.replace_strict(names, [kind_of(name) for name in names])
+
+
+def _times(table: Table, columns: list[str], series: list[pl.Series]) -> pl.Series:
+    times = table.times(joined(table, columns), series)
+    if times.has_nulls():
+        raise table.error(
+            "it has no time", "Fill it in or delete the row", times.is_null().arg_true()[0]
+        )
+    return times
+
+
+def _counted_times(
+    table: Table, devices: pl.Series, kinds: pl.Series, interval: float, rows_before: int
+) -> pl.Series:
+    if not interval > 0:
+        raise table.error(f"--interval is {interval}", "Give the seconds between a sensor's rows")
+    table.findings.note(f"The file has no clock: times count from 1970, {interval:g} s apart.")
+    names = pl.DataFrame({"device": devices, "kind": kinds})
+    place = pl.int_range(pl.len()).over(SERIES) + rows_before // names.n_unique()
+    return names.select(
+        (place * interval * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+    ).to_series()
+
+
+def _values(
+    table: Table, column: str, roles: Roles, names: pl.DataFrame
+) -> tuple[pl.Series, pl.Series | None]:
+    """A column's values, and which of its cells are readings, if not all are."""
+    parsed = table.parse(column)
+    is_long = column == roles.value
+    if len(parsed.units) > 1:
+        _refuse_mixed_units(table, column, parsed.values, names, SERIES if is_long else ["device"])
+    kept = table.cells[column].is_not_null() if roles.blanks_are_gaps and not is_long else None
+    strays = parsed.strays
+    if len(strays) and is_long:
+        kept = _in_numeric_series(table, names, parsed.values, strays)
+        strays = strays.filter(kept.gather(strays))
+    if len(strays):
+        example = f'"{table.cells[strays[0], column]}" at {table.place(strays[0])}'
+        words = counted(len(strays), "cell")
+        table.findings.note(
+            f'Taken as missing: {words} of "{column}" with no number, like {example}.'
+        )
+    return parsed.values, kept
+
+
+def _refuse_mixed_units(
+    table: Table, column: str, values: pl.Series, names: pl.DataFrame, series: list[str]
+) -> None:
+    """Dashboards write 900 W and then 1.2 kW. Each of the `series` may have its own unit."""
+    units = units_of(table.text(column)).set(values.is_null(), None)
+    first = pl.col("unit").drop_nulls().first().over(series)
+    cells = names.with_columns(unit=units).select("unit", first=first).with_row_index()
+    mixed = cells.filter(pl.col("unit") != pl.col("first"))
+    if len(mixed):
+        row, unit, usual = mixed.row(0)
+        cause = f'column "{column}" mixes the units {quoted([usual, unit])}'
+        raise table.error(cause, "Export the values unformatted", row)
+
+
+def _in_numeric_series(
+    table: Table, names: pl.DataFrame, values: pl.Series, strays: pl.Series
+) -> pl.Series:
+    """Series that hold words and never a number, like a thermostat's mode, are no readings."""
+    worded = pl.repeat(False, len(values), eager=True).scatter(strays, True)
+    cells = names.select(SERIES).with_columns(worded=worded, value=values)
+    only_words = pl.col("worded").any() & (pl.col("value").count() == 0)
+    numeric = cells.select(~only_words.over(SERIES)).to_series()
+    if not numeric.all():
+        left_out = cells.filter(~numeric).select(pl.concat_str(SERIES, separator=" ")).to_series()
+        table.findings.note(f"Left out, as words: {quoted(left_out.unique(maintain_order=True))}.")
+    return numeric

@@ -1,0 +1,1 @@
+"""What label repair and the profiler share: features from a table, forests, and a small network."""

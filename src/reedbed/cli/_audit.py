@@ -1,0 +1,62 @@
+"""`reedbed traffic audit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reedbed.cli._command import LEAK, Done, command
+from reedbed.cli._options import Seed
+from reedbed.files import Dialect
+
+if TYPE_CHECKING:
+    from reedbed._core.tasks import Workers
+
+app = typer.Typer()
+
+
+@command(app, example="reedbed traffic audit home.pcap out.pcap --device 02:00:00:00:00:01")
+def audit(
+    original: Annotated[
+        Path, typer.Argument(metavar="ORIGINAL", help="The capture or trace that stays private.")
+    ],
+    published: Annotated[
+        Path, typer.Argument(metavar="PUBLISHED", help="What you mean to publish in its place.")
+    ],
+    device: Annotated[
+        str | None, typer.Option(metavar="MAC", help="The device to protect, in the original.")
+    ] = None,
+    reference: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="CAPTURE", help="A real recording of other devices. May be repeated."),
+    ] = None,
+    persona: Annotated[
+        Path | None,
+        typer.Option("--as", metavar="PERSONA", help="The persona that the device was given."),
+    ] = None,
+    published_device: Annotated[
+        str | None,
+        typer.Option(metavar="MAC", help="Its address when published.  [default: find it]"),
+    ] = None,
+    seed: Seed = 0,
+    *,
+    jobs: "Workers",
+    dialect: Dialect,
+) -> Done:
+    """Test what a reader of the published file would learn. Exits 3 on a leak."""
+    from reedbed import traffic
+
+    result = traffic.audit(
+        original,
+        published,
+        device=device,
+        published_device=published_device,
+        references=reference or (),
+        persona=persona,
+        seed=seed,
+        jobs=jobs,
+        dialect=dialect,
+    )
+    if result.leak:
+        return Done(result, next_step="reedbed traffic disguise --help", status=LEAK)
+    return Done(result, next_step=None if reference else "for more tests, add --reference and --as")

@@ -1,0 +1,160 @@
+"""`sensors watch` and `sensors replay`."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+from typing import Annotated, Any
+
+import typer
+
+from reedbed.cli._command import Done, command
+from reedbed.files import Dialect, Layout
+from reedbed.gateway._limits import SERIES
+
+app = typer.Typer()
+
+
+def _option(metavar: str, explanation: str, **settings: Any) -> Any:
+    return typer.Option(metavar=metavar, help=explanation, **settings)
+
+
+Address = Annotated[str, _option("URL", "mqtt://HOST[:PORT], or mqtts:// for TLS.")]
+Username = Annotated[
+    str | None, _option("USER", "The password is in REEDBED_MQTT_PASSWORD or --password-file.")
+]
+PasswordFile = Annotated[Path | None, _option("FILE", "A file that holds only the password.")]
+CaFile = Annotated[Path | None, _option("FILE", "Trust this authority, not the system's.")]
+CertFile = Annotated[Path | None, _option("FILE", "A client certificate, in PEM.")]
+KeyFile = Annotated[Path | None, _option("FILE", "Its key, if that is in another file.")]
+
+
+@command(
+    app,
+    example="reedbed sensors watch --broker mqtt://localhost --topic 'zigbee2mqtt/#' --state state",
+    report=False,
+)
+def watch(
+    broker: Address,
+    topic: Annotated[
+        list[str], _option("FILTER", "Such as site/# or site/{area}/{device}; repeatable.")
+    ],
+    state: Annotated[Path, _option("DIR", "Where the gateway keeps what it learns.")],
+    model: Annotated[Path | None, _option("FILE", "Start from this fitted model.")] = None,
+    areas: Annotated[Path | None, _option("TABLE", "Columns: device, area.")] = None,
+    prefix: Annotated[str, _option("TOPIC", "Publish under this.")] = "reedbed",
+    name: Annotated[str | None, _option("TEXT", "For one of several gateways.")] = None,
+    tick: Annotated[float, _option("SECONDS", "How long a reading waits for neighbours.")] = 0.25,
+    timezone: Annotated[str | None, _option("ZONE", "The zone of times that name none.")] = None,
+    accept_after: Annotated[
+        float | None, _option("SECONDS", "When a lone sensor's lasting step is believed.")
+    ] = None,
+    limit: Annotated[
+        list[str] | None, _option("KIND=LOW:HIGH", "Possible values of a kind; repeatable.")
+    ] = None,
+    max_series: Annotated[int, _option("N", "Reject series past this many.", min=1)] = SERIES,
+    metrics: Annotated[
+        str | None, _option("[HOST:]PORT", "Serve Prometheus metrics; the host is 127.0.0.1.")
+    ] = None,
+    username: Username = None,
+    password_file: PasswordFile = None,
+    ca_file: CaFile = None,
+    cert_file: CertFile = None,
+    key_file: KeyFile = None,
+) -> Done:
+    """Judge a broker's readings live, and republish the credible and the incredible apart."""
+    with _stop_on_signals() as stop:
+        from reedbed import gateway
+        from reedbed.cli._monitor import monitor
+        from reedbed.sensors._limits import parse_limits
+
+        address = gateway.Broker(
+            broker,
+            username=username,
+            password_file=password_file,
+            ca_file=ca_file,
+            cert_file=cert_file,
+            key_file=key_file,
+        )
+        with monitor() as show:
+            watched = gateway.watch(
+                address,
+                topic,
+                state=state,
+                model=model,
+                areas=areas,
+                prefix=prefix,
+                name=name,
+                tick=tick,
+                timezone=timezone,
+                accept_after=accept_after,
+                limits=parse_limits(limit or []),
+                max_series=max_series,
+                metrics=metrics,
+                on_status=show,
+                stop=stop,
+            )
+    return Done(watched)
+
+
+@command(app, example="reedbed sensors replay readings.csv --broker mqtt://localhost", report=False)
+def replay(
+    readings: Annotated[list[Path], typer.Argument(help="Tables, folders or patterns.")],
+    broker: Address,
+    *,
+    layout: Layout,
+    dialect: Dialect,
+    topic: Annotated[
+        str, _option("PATTERN", "{area}, {device} and {kind} are filled in.")
+    ] = "replay/{device}",
+    rate: Annotated[float, _option("N", "The most readings a second; 0 for any.", min=0)] = 2000,
+    speed: Annotated[
+        float | None, _option("TIMES", "Keep the file's rhythm, this many times faster.")
+    ] = None,
+    username: Username = None,
+    password_file: PasswordFile = None,
+    ca_file: CaFile = None,
+    cert_file: CertFile = None,
+    key_file: KeyFile = None,
+) -> Done:
+    """Play a file of readings into a broker, in time order."""
+    from reedbed import gateway
+
+    address = gateway.Broker(
+        broker,
+        username=username,
+        password_file=password_file,
+        ca_file=ca_file,
+        cert_file=cert_file,
+        key_file=key_file,
+    )
+    return Done(
+        gateway.replay(
+            readings,
+            broker=address,
+            topic=topic,
+            rate=rate,
+            speed=speed,
+            layout=layout,
+            dialect=dialect,
+        )
+    )
+
+
+@contextmanager
+def _stop_on_signals() -> Iterator[Event]:
+    """The first SIGTERM or Ctrl-C asks for a clean stop. A second one interrupts."""
+    stop = Event()
+
+    def ask(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    before = {number: signal.signal(number, ask) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

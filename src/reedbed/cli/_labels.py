@@ -1,0 +1,175 @@
+"""`reedbed labels`: repair, poison and study."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from reedbed.cli._command import Done, command
+from reedbed.cli._options import Force, Output, Seed
+from reedbed.files import Dialect
+
+if TYPE_CHECKING:
+    from reedbed._core.tasks import Workers
+
+app = typer.Typer()
+
+Table = Annotated[Path, typer.Argument(metavar="TABLE", help="One row an example.")]
+Label = Annotated[str, typer.Option("--label", metavar="COL", help="The column of labels.")]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="A column that is no feature; repeatable.")
+]
+Kind = Annotated[
+    Literal["symmetric", "pair", "targeted", "swap", "feature"],
+    typer.Option(
+        help="To any other class; to the next class; from one class to another; both ways "
+        "between two; or as the features decide."
+    ),
+]
+
+
+def _option(metavar: str, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text)
+
+
+def _repair_command(table: Path, label: str) -> str:
+    return shlex.join(
+        ["reedbed", "labels", "repair", str(table), "--label", label, "-o", "repaired.csv"]
+    )
+
+
+@command(app, example="reedbed labels repair devices.csv --label device -o repaired.csv")
+def repair(
+    table: Table,
+    label: Label,
+    output: Output,
+    method: Annotated[
+        Literal["auto", "olr"],
+        typer.Option(help="olr is the published Overlapping Label Recovery."),
+    ] = "auto",
+    ignore: Ignore = None,
+    group: Annotated[
+        str | None,
+        _option("COL", "The capture or device of each row; finds whole mislabelled ones."),
+    ] = None,
+    swap: Annotated[
+        list[str] | None, _option("A,B", "Confirm that two classes were swapped; repeatable.")
+    ] = None,
+    probabilities: Annotated[
+        Path | None,
+        _option("FILE", "Your own model's out-of-sample probabilities, a column a class."),
+    ] = None,
+    cleaners: Annotated[int | None, _option("N", "For olr: forests.  [default: 15]")] = None,
+    phi: Annotated[
+        float | None, _option("SHARE", "For olr: the rows that each sees.  [default: 0.25]")
+    ] = None,
+    trees: Annotated[int | None, _option("N", "For olr: trees in each.  [default: 100]")] = None,
+    force: Force = False,
+    seed: Seed = 0,
+    *,
+    jobs: "Workers",
+    dialect: Dialect,
+) -> Done:
+    """Find wrong labels in a training table, put them right, and say how they went wrong."""
+    from reedbed import labels
+
+    result = labels.repair(
+        table,
+        label=label,
+        output=output,
+        method=method,
+        ignore=ignore or (),
+        group=group,
+        swap=swap or (),
+        probabilities=probabilities,
+        cleaners=cleaners,
+        phi=phi,
+        trees=trees,
+        force=force,
+        seed=seed,
+        jobs=jobs,
+        dialect=dialect,
+    )
+    train = ["reedbed", "profiler", "train", str(output), "--label", label, "-o", "profiler.npz"]
+    return Done(result, shlex.join(train))
+
+
+@command(app, example="reedbed labels poison devices.csv --label device --rate 0.3 -o poisoned.csv")
+def poison(
+    table: Table,
+    label: Label,
+    rate: Annotated[float, _option("SHARE", "The share of labels to flip, from 0 to 1.")],
+    output: Output,
+    kind: Kind = "symmetric",
+    classes: Annotated[
+        str | None, _option("A,B", "For targeted and swap.  [default: second largest, largest]")
+    ] = None,
+    ignore: Ignore = None,
+    force: Force = False,
+    seed: Seed = 0,
+    *,
+    dialect: Dialect,
+) -> Done:
+    """Flip labels on purpose, to test a defence."""
+    from reedbed import labels
+
+    result = labels.poison(
+        table,
+        label=label,
+        rate=rate,
+        kind=kind,
+        classes=classes,
+        ignore=ignore or (),
+        output=output,
+        force=force,
+        seed=seed,
+        dialect=dialect,
+    )
+    return Done(result, _repair_command(output, label))
+
+
+@command(app, example="reedbed labels study devices.csv --label device --report study.html")
+def study(
+    table: Table,
+    label: Label,
+    output: Annotated[
+        Path | None, _option("FILE", "Also write every score.", "--output", "-o")
+    ] = None,
+    ignore: Ignore = None,
+    kind: Kind = "symmetric",
+    rate: Annotated[
+        list[float] | None, _option("SHARE", "A share to flip; repeatable.  [default: 0.1 to 0.6]")
+    ] = None,
+    cleaners: Annotated[
+        list[int] | None, _option("N", "For olr; repeatable.  [default: 5, 10, 15]")
+    ] = None,
+    phi: Annotated[
+        list[float] | None, _option("SHARE", "For olr; repeatable.  [default: 0.15, 0.25, 0.35]")
+    ] = None,
+    trees: Annotated[int, _option("N", "For olr: trees in each cleaner.")] = 100,
+    force: Force = False,
+    seed: Seed = 0,
+    *,
+    jobs: "Workers",
+    dialect: Dialect,
+) -> Done:
+    """Measure what flipped labels cost a profiler of your table, and what each repair wins back."""
+    from reedbed.labels import _study
+
+    result = _study.study(
+        table,
+        label=label,
+        ignore=ignore or (),
+        kind=kind,
+        rates=rate or _study.RATES,
+        cleaners=cleaners or _study.CLEANERS,
+        phis=phi or _study.PHIS,
+        trees=trees,
+        output=output,
+        force=force,
+        seed=seed,
+        jobs=jobs,
+        dialect=dialect,
+    )
+    return Done(result, _repair_command(table, label))

@@ -1,0 +1,88 @@
+"""`reedbed profiler train` and `identify`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from reedbed.cli._command import Done, command
+from reedbed.cli._options import Force, Seed
+from reedbed.files import Dialect
+
+if TYPE_CHECKING:
+    from reedbed._core.tasks import Workers
+
+app = typer.Typer()
+
+Group = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COL", help="Rows of one recording.  [default: capture and mac, if there is a mac]"
+    ),
+]
+
+
+@command(app, example="reedbed profiler train features.csv --label device -o profiler.npz")
+def train(
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="Labelled rows of features.")],
+    label: Annotated[str, typer.Option(metavar="COL", help="The column that names the device.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The profiler, an .npz file.")
+    ],
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="Not a feature. May be repeated.")
+    ] = None,
+    group: Group = None,
+    model: Annotated[
+        Literal["forest", "network"],
+        typer.Option(help="Extra trees, or the published network of three layers of 64."),
+    ] = "forest",
+    repair: Annotated[bool, typer.Option(help="Repair flipped labels first.")] = True,
+    force: Force = False,
+    seed: Seed = 0,
+    *,
+    jobs: "Workers",
+    dialect: Dialect,
+) -> Done:
+    """Learn to name devices from a labelled table."""
+    from reedbed import profiler
+
+    result = profiler.train(
+        table,
+        label=label,
+        output=output,
+        ignore=ignore or (),
+        group=group,
+        model=model,
+        repair=repair,
+        force=force,
+        seed=seed,
+        jobs=jobs,
+        dialect=dialect,
+    )
+    source = "CAPTURE" if result.profiler.recipe else "TABLE"
+    return Done(result, next_step=f"reedbed profiler identify {source} --model {output}")
+
+
+@command(app, example="reedbed profiler identify home.pcap --model profiler.npz")
+def identify(
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="TABLE|CAPTURE...", help="One table, or any captures.")
+    ],
+    model: Annotated[Path, typer.Option("--model", metavar="MODEL", help="From profiler train.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="TABLE", help="Also write the table.")
+    ] = None,
+    group: Group = None,
+    force: Force = False,
+    *,
+    jobs: "Workers",
+    dialect: Dialect,
+) -> Done:
+    """Name each device, with a confidence, or call it unknown."""
+    from reedbed import profiler
+
+    result = profiler.identify(
+        sources, model=model, output=output, group=group, force=force, jobs=jobs, dialect=dialect
+    )
+    return Done(result, next_step=None if output else "to keep the names, add -o devices.csv")

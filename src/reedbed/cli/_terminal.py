@@ -1,0 +1,114 @@
+"""Everything that the command prints. rich is imported only when there is a use for it."""
+
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import environ
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import typer
+
+from reedbed._core import progress
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from reedbed._core.results import Result
+
+WIDEST_TEXT = 100
+LISTED_ROWS = 60
+
+
+def plain(text: str) -> str:
+    """Names come from the data, and must not be able to steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def _styled(text: str, stream: TextIO, **style: Any) -> str:
+    return typer.style(text, **style) if stream.isatty() and not environ.get("NO_COLOR") else text
+
+
+def _wrapped(sentence: str, indent: str = "") -> str:
+    if not sys.stdout.isatty():
+        return indent + plain(sentence)
+    width = min(shutil.get_terminal_size().columns, WIDEST_TEXT)
+    return textwrap.fill(
+        plain(sentence),
+        width,
+        initial_indent=indent,
+        subsequent_indent=" " * len(indent),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def print_error(message: str) -> None:
+    print(_styled("reedbed:", sys.stderr, fg="red", bold=True), plain(message), file=sys.stderr)
+
+
+def print_json(result: "Result") -> None:
+    import orjson
+
+    settings = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+    print(orjson.dumps(result.summary(), default=str, option=settings).decode())
+
+
+def print_summary(result: "Result", report: Path | None, next_step: str | None) -> None:
+    conclusion, *details = result.describe()
+    print(_styled(_wrapped(conclusion), sys.stdout, bold=True))
+    for detail in details:
+        print(_wrapped(detail, "- "))
+    listing = result.listing()
+    if listing is not None and len(listing):
+        print("", *_table_lines(listing), "", sep="\n")
+    if report:
+        print(_styled("Report:", sys.stdout, fg="cyan"), plain(str(report)))
+    if next_step:
+        print(_styled("Next:", sys.stdout, fg="cyan"), plain(next_step))
+
+
+def _table_lines(table: "pl.DataFrame") -> Iterator[str]:
+    from reedbed._core.wording import cell_text
+
+    columns = []
+    for series in table.head(LISTED_ROWS):
+        cells = [plain(text) for text in (series.name, *map(cell_text, series.to_list()))]
+        align = str.rjust if series.dtype.is_numeric() else str.ljust
+        width = max(map(len, cells))
+        columns.append([align(cell, width) for cell in cells])
+    heading, *rows = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    yield _styled(heading, sys.stdout, bold=True)
+    yield from rows
+    if len(table) > LISTED_ROWS:
+        yield f"... and {len(table) - LISTED_ROWS:,} more"
+
+
+@contextmanager
+def progress_bars() -> Iterator[None]:
+    """Show the jobs' steps on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+    @contextmanager
+    def display(description: str, total: float | None) -> Iterator[progress.Advance]:
+        step = bars.add_task(plain(description), total=total)
+        bars.start()  # Only while a step is open, so that the gateway can draw its own table.
+        try:
+            yield lambda units: bars.advance(step, units)
+        finally:
+            bars.remove_task(step)
+            if not bars.tasks:
+                bars.stop()
+
+    with progress.shown_by(display):
+        yield

@@ -1,0 +1,1 @@
+"""The broker: connecting, subscribing, and the topics in use."""

@@ -1,0 +1,92 @@
+"""Where a broker is, and how to prove who we are."""
+
+import os
+import ssl
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from reedbed._core.errors import InputError
+from reedbed._io.inputs import PathLike
+
+PASSWORD_VARIABLE = "REEDBED_MQTT_PASSWORD"
+PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+@dataclass(frozen=True)
+class Broker:
+    """An MQTT 5 broker at `mqtt://[USER@]HOST[:PORT]`, or `mqtts://` for TLS.
+
+    The password comes from `password_file`, or else from the variable REEDBED_MQTT_PASSWORD. The
+    broker's certificate is always verified, against `ca_file` or else the system's authorities.
+    `cert_file` and `key_file` hold a client certificate.
+    """
+
+    url: str = field(repr=False)
+    _: KW_ONLY
+    username: str | None = None
+    password_file: PathLike | None = None
+    ca_file: PathLike | None = None
+    cert_file: PathLike | None = None
+    key_file: PathLike | None = None
+    host: str = field(init=False)
+    port: int = field(init=False)
+    secure: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        # No error repeats the address, which may hold a password after all.
+        if ":" in self.url.partition("://")[2].rpartition("@")[0]:
+            fix = f"Set {PASSWORD_VARIABLE} or pass --password-file, which others cannot see"
+            raise InputError("the broker's address holds a password", fix)
+        try:
+            parts = urlsplit(self.url)
+            port = parts.port or PORTS[parts.scheme]
+            is_valid = parts.scheme in PORTS and parts.path in ("", "/")
+            host = (parts.hostname or "").encode("idna").decode()
+        except (KeyError, ValueError):
+            is_valid = False
+        if not (is_valid and host):
+            fix = "Write it as mqtt://HOST[:PORT], or mqtts://HOST[:PORT] for TLS"
+            raise InputError("the broker's address is not valid", fix)
+        object.__setattr__(self, "host", host)
+        object.__setattr__(self, "port", port)
+        object.__setattr__(self, "secure", parts.scheme == "mqtts")
+        object.__setattr__(self, "username", self.username or unquote(parts.username or "") or None)
+        self._check_options_agree()
+
+    def _check_options_agree(self) -> None:
+        if not self.secure and (self.ca_file or self.cert_file or self.key_file):
+            raise InputError("certificates are given, but mqtt:// has no TLS", "Use mqtts://")
+        if self.key_file and not self.cert_file:
+            raise InputError("a key is given without its certificate", "Pass --cert-file too")
+        if self.password_file and not self.username:
+            raise InputError("a password is given without a user", "Pass --username too")
+
+    def __str__(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"mqtt{'s' * self.secure}://{host}:{self.port}"
+
+    def password(self) -> str | None:
+        if self.password_file is None:
+            return os.environ.get(PASSWORD_VARIABLE)
+        try:
+            return Path(self.password_file).read_text(encoding="utf-8").rstrip("\r\n")
+        except (OSError, UnicodeDecodeError):
+            fix = "Give a readable text file that holds only the password"
+            raise InputError("the password cannot be read", fix, self.password_file) from None
+
+    def tls_context(self) -> ssl.SSLContext:
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file and os.fspath(self.ca_file))
+        except OSError:
+            cause = "the authority's certificate cannot be read"
+            raise InputError(cause, "Give a PEM file", self.ca_file) from None
+        if self.cert_file:
+            try:
+                # With no password at all, OpenSSL would wait for one to be typed.
+                context.load_cert_chain(self.cert_file, self.key_file, password="")
+            except OSError:
+                fix = "Give PEM files that belong together, with the key unencrypted"
+                cause = "the client certificate or its key cannot be read"
+                raise InputError(cause, fix, self.cert_file) from None
+        return context

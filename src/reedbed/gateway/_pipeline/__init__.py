@@ -1,0 +1,1 @@
+"""From a message to its verdict: `intake`, `ticks`, `judge` and `outputs`, driven by `loop`."""

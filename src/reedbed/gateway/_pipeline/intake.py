@@ -1,0 +1,99 @@
+"""Turns the broker's messages into readings that wait in their ticks."""
+
+import logging
+import zlib
+from collections.abc import Iterator
+from datetime import tzinfo
+
+from reedbed.gateway._mqtt.session import Delivery
+from reedbed.gateway._mqtt.topics import Topics
+from reedbed.gateway._pipeline.judge import Entry
+from reedbed.gateway._pipeline.naming import Namer
+from reedbed.gateway._pipeline.outputs import Outputs
+from reedbed.gateway._pipeline.ticks import Ticks
+from reedbed.gateway._state.recovery import Memory
+from reedbed.gateway.payloads import Clock, Reading, Sending, UnreadableError, parse
+
+log = logging.getLogger(__name__)
+
+
+class Intake:
+    def __init__(
+        self,
+        ticks: Ticks,
+        memory: Memory,
+        topics: Topics,
+        namer: Namer,
+        outputs: Outputs,
+        zone: tzinfo | None,
+    ) -> None:
+        self._ticks = ticks
+        self.deliveries = memory.judge.last_delivery
+        self._names = memory.judge.screen.roster.names
+        self._pulses = memory.pulses
+        self._topics = topics
+        self._namer = namer
+        self._outputs = outputs
+        self._zone = zone
+
+    def take(self, delivery: Delivery, now: float, *, is_behind: bool) -> int:
+        """Put a message's readings into their ticks, and return how many they are."""
+        self.deliveries += 1
+        if self._topics.is_own(delivery.topic):
+            return 0
+        self._outputs.counts.messages += 1
+        receipt = _receipt(delivery)
+        taken = 0
+        untimed_areas = []
+        for position, series, reading in self._named_readings(delivery):
+            area, device, _ = self._names[series]
+            time, clock = reading.stamp
+            entry = Entry(
+                series,
+                time,
+                reading.value,
+                delivery.retained or reading.sending is not Sending.MEASURED,
+                delivery.redelivered,
+                receipt,
+                self.deliveries,
+                position,
+                delivery.topic,
+                reading.stamp.is_zoned,
+            )
+            self._ticks.add(area, entry)
+            taken += 1
+            if clock is Clock.ARRIVAL:
+                untimed_areas.append(area)
+            if not delivery.retained and reading.sending is not Sending.ON_CHANGE:
+                is_timely = not (is_behind and clock is Clock.ARRIVAL)
+                self._pulses.hear((area, device), reading.stamp, now, is_timely=is_timely)
+        for area in untimed_areas:  # No other message will have this time: why wait?
+            self._ticks.close(area)
+        return taken
+
+    def _named_readings(self, delivery: Delivery) -> Iterator[tuple[int, int, Reading]]:
+        """Each reading with its position and series, in time order. Reject what cannot be used."""
+        failure = None
+        try:
+            readings = parse(delivery.topic, delivery.payload, delivery.arrival_ns, self._zone)
+        except UnreadableError as error:
+            readings, failure = [], error
+        except Exception as error:  # Were it to stop us, it would come again at every start.
+            log.exception("%s: reedbed has a bug; please report this", delivery.topic)
+            readings, failure = [], UnreadableError(f"reedbed failed ({type(error).__name__})")
+        in_topic = self._topics.names_in(delivery.topic)
+        for position, reading in sorted(enumerate(readings), key=lambda pair: pair[1].stamp.ns):
+            try:
+                yield position, self._namer.series(reading, delivery.topic, in_topic), reading
+            except UnreadableError as error:
+                failure = error
+        if failure:
+            self._outputs.reject(delivery, str(failure))
+
+
+def _receipt(delivery: Delivery) -> int:
+    """A redelivery keeps its packet identifier [MQTT-4.4.0-1], its topic and its payload."""
+    if not delivery.packet_id:
+        return 0
+    checksum = zlib.crc32(delivery.payload, zlib.crc32(delivery.topic.encode()))
+    return checksum << 16 | delivery.packet_id

@@ -1,0 +1,89 @@
+"""The messages that a gateway publishes, and the count of them."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+from reedbed._core.wording import duration
+from reedbed.gateway import _limits as limits
+from reedbed.gateway._mqtt.connection import Link
+from reedbed.gateway._mqtt.session import Delivery
+from reedbed.gateway._mqtt.topics import Topics
+from reedbed.gateway._pipeline.judge import NO_CONTEXT, Entry, Ruling
+from reedbed.gateway._pipeline.silence import Silence
+from reedbed.gateway._status import Counts
+from reedbed.gateway.payloads._times import write_time
+from reedbed.sensors import Screen
+from reedbed.sensors._method import LAST_CREDIBLE_FLAG, REASON_WORDS
+
+log = logging.getLogger(__name__)
+
+QUOTED_BYTES = 512
+RECENT_VERDICTS = 8
+REJECT_LOG_PERIOD_S = 5.0
+
+
+class Outputs:
+    def __init__(self, link: Link, topics: Topics, screen: Screen) -> None:
+        self.counts = Counts()
+        self.recent: deque[dict[str, Any]] = deque(maxlen=RECENT_VERDICTS)  # Incredible ones.
+        self._link = link
+        self._topics = topics
+        self._screen = screen
+        self._next_reject_log = 0.0
+
+    def verdicts(self, rulings: Iterable[tuple[Entry, Ruling]]) -> None:
+        for entry, ruling in rulings:
+            verdict = self._verdict(entry, ruling)
+            if verdict["credible"]:
+                self.counts.credible += 1
+                branch = self._topics.credible
+            else:
+                self.counts.incredible += 1
+                self.recent.append(verdict)
+                branch = self._topics.incredible
+            self._publish(branch + entry.topic, verdict)
+
+    def reject(self, delivery: Delivery, cause: str) -> None:
+        self.counts.unreadable += 1
+        topic = delivery.topic[: limits.TOPIC_LENGTH]
+        payload = delivery.payload[:QUOTED_BYTES].decode(errors="backslashreplace")
+        report = {"time": write_time(delivery.arrival_ns), "topic": topic, "cause": cause}
+        self._publish(self._topics.rejects, report | {"payload": payload})
+        if time.monotonic() >= self._next_reject_log:
+            self._next_reject_log = time.monotonic() + REJECT_LOG_PERIOD_S
+            log.warning("%s: %s; all such go to %s", topic, cause, self._topics.rejects)
+
+    def silence(self, change: Silence) -> None:
+        self._publish(self._topics.silent, change._asdict())
+        if change.silent:
+            usual = duration(change.interval_s)
+            log.warning("%s is silent; it reported every %s", change.device, usual)
+        else:
+            log.info("%s is reporting again", change.device)
+
+    def _verdict(self, entry: Entry, ruling: Ruling) -> dict[str, Any]:
+        area, device, kind = self._screen.roster.names[entry.series]
+        verdict = {
+            "time": write_time(entry.time, entry.zoned),
+            "area": area,
+            "device": device,
+            "kind": kind,
+            "value": entry.value,
+            "credible": ruling.flag <= LAST_CREDIBLE_FLAG,
+            "flag": ruling.flag,
+            "reason": REASON_WORDS[ruling.reason],
+            "score": ruling.score,
+            "expected": ruling.expected,
+        }
+        if ruling.context != NO_CONTEXT:
+            verdict["context"] = self._screen.contexts[ruling.context]
+        return verdict
+
+    def _publish(self, topic: str, document: dict[str, Any]) -> None:
+        # orjson writes NaN and the infinities as null.
+        self._link.publish(topic, orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY))

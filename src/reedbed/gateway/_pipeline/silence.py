@@ -1,0 +1,94 @@
+"""Notices a device that stops its regular reporting, and its return."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Any, NamedTuple
+
+from reedbed.gateway.payloads._times import SECOND, Stamp, write_time
+
+KEPT_GAPS, FEWEST_GAPS = 12, 4
+SHORTEST_GAP = SECOND // 4  # Messages closer than this are parts of one report.
+MOST_UNEVEN = 2.5  # The longest gap over the median: a regular device may miss one report.
+MISSED_REPORTS = 3
+SHORTEST_SILENCE_S = 3.0
+
+Device = tuple[str | None, str]
+
+
+class Silence(NamedTuple):
+    """A device has fallen silent, or has come back."""
+
+    area: str | None
+    device: str
+    silent: bool
+    last_time: str
+    interval_s: float
+
+
+@dataclass(slots=True)
+class _Pulse:
+    last_time: int  # By the device's clock, which gives the rhythm even when messages queue up.
+    is_zoned: bool
+    heard_at: float  # By ours, which says how long it has been quiet.
+    gaps_s: deque[float] = field(default_factory=lambda: deque(maxlen=KEPT_GAPS))
+
+    def is_overdue(self, now: float) -> bool:
+        quiet_s = now - self.heard_at
+        if len(self.gaps_s) < FEWEST_GAPS or quiet_s < max(SHORTEST_SILENCE_S, self.gaps_s[-1]):
+            return False
+        usual_s = median(self.gaps_s)
+        longest_s = sorted(self.gaps_s)[-2 if len(self.gaps_s) == KEPT_GAPS else -1]  # Bar one.
+        return longest_s <= MOST_UNEVEN * usual_s and quiet_s > MISSED_REPORTS * longest_s
+
+
+class Pulses:
+    def __init__(self, stored: Iterable[list[Any]] = ()) -> None:
+        self.silent: dict[Device, Silence] = {}
+        self._pulses: dict[Device, _Pulse] = {}
+        self._returns: list[Silence] = []
+        self._listening_since = 0.0
+        for area, name, last_time, is_zoned, gaps_s, is_silent in stored:
+            self._pulses[area, name] = _Pulse(last_time, is_zoned, 0.0, deque(gaps_s, KEPT_GAPS))
+            if is_silent:
+                self._report((area, name))
+
+    def hear(self, device: Device, stamp: Stamp, now: float, *, is_timely: bool) -> None:
+        """`is_timely` is false where the stamp is only when a queued message reached us."""
+        pulse = self._pulses.get(device)
+        if pulse is None:
+            pulse = self._pulses[device] = _Pulse(stamp.ns, stamp.is_zoned, now)
+        pulse.heard_at = now
+        gap = stamp.ns - pulse.last_time
+        if self.silent and (was := self.silent.pop(device, None)):
+            last_time = write_time(stamp.ns, stamp.is_zoned)
+            self._returns.append(was._replace(silent=False, last_time=last_time))
+        if abs(gap) >= SHORTEST_GAP:
+            pulse.last_time, pulse.is_zoned = stamp.ns, stamp.is_zoned
+            if is_timely and gap > 0:
+                pulse.gaps_s.append(gap / SECOND)
+
+    def excuse(self, now: float) -> None:
+        """Nobody can be blamed for the time until now, when we were not listening."""
+        self._listening_since = now
+
+    def changes(self, now: float) -> list[Silence]:
+        changes, self._returns = self._returns, []
+        for device, pulse in self._pulses.items():
+            pulse.heard_at = max(pulse.heard_at, self._listening_since)
+            if device not in self.silent and pulse.is_overdue(now):
+                changes.append(self._report(device))
+        return changes
+
+    def state(self) -> list[list[Any]]:
+        return [
+            [*device, pulse.last_time, pulse.is_zoned, list(pulse.gaps_s), device in self.silent]
+            for device, pulse in self._pulses.items()
+        ]
+
+    def _report(self, device: Device) -> Silence:
+        pulse = self._pulses[device]
+        last_time = write_time(pulse.last_time, pulse.is_zoned)
+        self.silent[device] = Silence(*device, True, last_time, median(pulse.gaps_s))
+        return self.silent[device]

@@ -1,0 +1,130 @@
+"""Play a file of readings into a broker."""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+import polars as pl
+
+from reedbed._core.errors import InputError
+from reedbed._core.progress import track
+from reedbed._core.results import Result
+from reedbed._core.wording import counted, duration
+from reedbed._io.frames import Source
+from reedbed._io.readings import read_readings
+from reedbed.files import Dialect, Layout
+from reedbed.gateway._mqtt.broker import Broker
+from reedbed.gateway._mqtt.connection import Link
+from reedbed.gateway._mqtt.topics import PLACEHOLDERS, check_topic
+from reedbed.gateway.payloads._times import SECOND, write_time
+
+MOST_UNCONFIRMED = 1024
+LONGEST_OUTAGE_S = 60.0
+WAIT_S = 0.1
+
+_PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Replayed(Result):
+    broker: str
+    readings: int
+    seconds: float
+    notes: tuple[str, ...]
+
+    def summary(self) -> dict[str, Any]:
+        seconds = round(self.seconds, 3)
+        counts = {"broker": self.broker, "readings": self.readings, "seconds": seconds}
+        return counts | {"notes": list(self.notes)}
+
+    def describe(self) -> list[str]:
+        readings = counted(self.readings, "reading")
+        return [f"Published {readings} to {self.broker} in {duration(self.seconds)}.", *self.notes]
+
+
+def replay(
+    readings: Source | Sequence[Source],
+    *,
+    broker: Broker | str,
+    topic: str = "replay/{device}",
+    rate: float = 2000,
+    speed: float | None = None,
+    layout: Layout | None = None,
+    dialect: Dialect | None = None,
+) -> Replayed:
+    """Publish each reading as JSON at QoS 1, in time order, and wait until the broker has them all.
+
+    At most `rate` are sent a second; 0 lifts that limit. `speed` also keeps the gaps between their
+    times, played that many times faster. {area}, {device} and {kind} are filled in in `topic`.
+    """
+    check_topic(topic, "--topic")
+    if not rate >= 0 or not (speed is None or speed > 0):
+        raise InputError("the rate or the speed is out of range", "Give a positive number")
+    link = Link(Broker(broker) if isinstance(broker, str) else broker)
+    table = read_readings(readings, layout, dialect)
+    frame = table.frame.sort("time", maintain_order=True)
+    _connect(link)
+    started = time.monotonic()
+    with track("Publishing", total=len(frame)) as advance:
+        for due_s, (on_topic, payload) in zip(
+            _schedule(frame, rate, speed), _messages(frame, topic), strict=True
+        ):
+            if time.monotonic() < started + due_s or link.published % MOST_UNCONFIRMED == 0:
+                _keep_up(link, until=started + due_s, unconfirmed=MOST_UNCONFIRMED)
+            link.publish(on_topic, payload)
+            advance(1)
+        _keep_up(link, until=started, unconfirmed=0)
+    link.hang_up()
+    return Replayed(str(link.broker), len(frame), time.monotonic() - started, tuple(table.notes))
+
+
+def _connect(link: Link) -> None:
+    while not link.online:
+        link.exchange(WAIT_S)
+        if link.is_unreachable:
+            fix = "Check the address, and that the broker is running"
+            raise InputError(str(link.trouble), fix, str(link.broker))
+
+
+def _keep_up(link: Link, *, until: float, unconfirmed: int) -> None:
+    """Exchange with the broker until that time, and until no more than this is outstanding."""
+    last_online = time.monotonic()
+    while (
+        early_s := until - time.monotonic()
+    ) > 0 or link.published - link.confirmed > unconfirmed:
+        link.exchange(min(early_s, WAIT_S) if early_s > 0 else WAIT_S)
+        if link.online:
+            last_online = time.monotonic()
+        elif time.monotonic() - last_online > LONGEST_OUTAGE_S:
+            raise ConnectionError(f"{link.broker}: {link.trouble}; it took {link.confirmed:,}.")
+
+
+def _schedule(frame: pl.DataFrame, rate: float, speed: float | None) -> pl.Series:
+    """The seconds from the start at which each reading is due."""
+    times = pl.col("time").dt.epoch("ns")
+    by_rate = pl.int_range(pl.len()) / (rate or math.inf)
+    by_speed = (times - times.min()) / SECOND / (speed or math.inf)
+    return frame.select(pl.max_horizontal(by_rate, by_speed)).to_series()
+
+
+def _messages(frame: pl.DataFrame, template: str) -> Iterator[tuple[str, bytes]]:
+    is_zoned = frame.schema["time"].time_zone is not None  # type: ignore[attr-defined]
+    rows = frame.select(pl.col("time").dt.epoch("ns"), "area", "device", "kind", "value")
+    for ns, area, device, kind, value in rows.iter_rows():
+        number = str(value) if value and math.isinf(value) else value  # JSON has no infinity.
+        names = {"area": area, "device": device, "kind": kind}
+        reading = {"time": write_time(ns, is_zoned), **names, "value": number}
+        yield _topic(template, area, device, kind), orjson.dumps(reading)
+
+
+@lru_cache(maxsize=4096)
+def _topic(template: str, area: str | None, device: str, kind: str) -> str:
+    """Names are percent-encoded, so that none can add a level or a wildcard."""
+    names = {"{area}": area or "", "{device}": device, "{kind}": kind}
+    return _PLACEHOLDER.sub(lambda mark: quote(names[mark[0]], safe=" :@,="), template)

@@ -1,0 +1,1 @@
+"""What a gateway keeps on disk, and the order of writes that loses nothing."""

@@ -1,0 +1,171 @@
+"""The conventions of particular firmware and servers.
+
+Each reader returns None for a message that is not its own, and otherwise its readings, if any.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from reedbed.gateway.payloads._errors import UnreadableError
+from reedbed.gateway.payloads._message import Message
+from reedbed.gateway.payloads._reading import Reading, Sending
+from reedbed.gateway.payloads._times import SECOND, SMALLEST_EPOCH, Stamp
+from reedbed.gateway.payloads._values import as_name, as_number, is_measured, member, numbers_in
+
+Found = Iterable[Reading] | None
+
+_HOME_ASSISTANT_BASE = r"(?:.*/)?(?:ha|hass|hassio|home[-_]?assistant|[^/]*statestream)"
+_NO_READINGS = re.compile(
+    r"zigbee2mqtt[^/]*/(?:bridge/.*|.*/[sg]et/.*)"
+    r"|.*/(?:set|get|cmd|command|availability|LWT|debug|announce)"
+    r"|(?:.*/)?cmnd/.*|(?:.*/)?(?:tele|stat)/(?:.*/)?(?:STATE|RESULT|INFO\d|STATUS\d*|POWER\d*)"
+    r"|(?:tasmota/discovery|esphome/discover)/.*|shellies/[^/]+/info"
+    rf"|{_HOME_ASSISTANT_BASE}/.*/config"
+    r"|v3/[^/]+/devices/[^/]+/(?!up$).*|application/[^/]+/device/[^/]+/(?!event/up$).*"
+)
+_STATESTREAM = re.compile(
+    rf"{_HOME_ASSISTANT_BASE}/((?:binary_|input_)?(?:sensor|number|boolean|select|text)|climate"
+    r"|weather|humidifier|water_heater|light|switch|cover|fan|lock|media_player|person|sun|zone"
+    r"|device_tracker|automation|script|scene|button|update)/([^/]+)/([^/]+)"
+)
+_STATESTREAM_FIELDS = frozenset({"state", "current_temperature", "current_humidity"})
+_ESPHOME = re.compile(r"(.+)/(sensor|binary_sensor|text_sensor|switch|select)/([^/]+)/state")
+_SHELLY_COMPONENT = re.compile(r"[a-z0-9]+:\d+")
+_SHELLY_UNITS = {"tC": "C", "rh": "%", "apower": "W", "voltage": "V", "current": "A", "freq": "Hz"}
+_SHELLY_REPEATS = re.compile(r"(?:^|\.)(?:tF|by_minute|minute_ts|timer_\w+)(?:\.|$)")
+
+
+@lru_cache(maxsize=4096)
+def holds_no_readings(topic: str) -> bool:
+    """Whether this is a topic of commands, presence, logs or discovery."""
+    return _NO_READINGS.fullmatch(topic) is not None
+
+
+def _bare(message: Message, text: str, device: str, field: str, sending: Sending) -> Found:
+    value = as_number(text)
+    if value is None or not is_measured(field):
+        return ()
+    return [Reading(device, field, value, message.arrival, sending=sending)]
+
+
+def _statestream(message: Message, text: str) -> Found:
+    if not (found := _STATESTREAM.fullmatch(message.topic)):
+        return None
+    domain, entity, field = found.groups()
+    is_numeric = domain in ("sensor", "number", "input_number") or field != "state"
+    if not (is_numeric and field in _STATESTREAM_FIELDS):
+        return ()
+    return _bare(message, text, f"{domain}.{entity}", field, Sending.ON_CHANGE)
+
+
+def _esphome(message: Message, text: str) -> Found:
+    if not (found := _ESPHOME.fullmatch(message.topic)):
+        return None
+    node, component, field = found.groups()
+    return _bare(message, text, node, field, Sending.MEASURED) if component == "sensor" else ()
+
+
+def _zigbee_attribute(message: Message, text: str) -> Found:
+    match message.levels:
+        case [base, *device, field] if device and base.startswith("zigbee2mqtt"):
+            return _bare(message, text, "/".join(device), field, Sending.CACHED)
+    return None
+
+
+def _shelly_first_generation(message: Message, text: str) -> Found:
+    match message.levels:
+        case ["shellies", device, "sensor", *field] | ["shellies", device, *field] if field:
+            return _bare(message, text, device, ".".join(field), Sending.CACHED)
+    return None
+
+
+def _zigbee(message: Message, document: dict[str, Any]) -> Found:
+    base, _, device = message.topic.partition("/")
+    if not (device and (base.startswith("zigbee2mqtt") or "linkquality" in document)):
+        return None
+    stamp = message.stamp(document.get("last_seen"))
+    return (
+        Reading(device, field, value, stamp, sending=Sending.CACHED)
+        for field, value in numbers_in(document)
+    )
+
+
+def _tasmota(message: Message, document: dict[str, Any]) -> Found:
+    *path, last = message.levels
+    if last != "SENSOR" or not (names := [level for level in path if level != "tele"]):
+        return None
+    stamp = message.stamp(document.get("Time"))
+    if stamp.ns < SMALLEST_EPOCH * SECOND:  # It counts from 1970 until it has found the time.
+        stamp = message.arrival
+    return _tasmota_readings(names[-1], document, stamp)
+
+
+def _tasmota_readings(device: str, document: dict[str, Any], stamp: Stamp) -> Iterator[Reading]:
+    bridged = document.get("ZbReceived")
+    for address, report in bridged.items() if isinstance(bridged, dict) else ():
+        for field, value in numbers_in(report) if isinstance(report, dict) else ():
+            yield Reading(f"{device}/{address}", field, value, stamp)
+    units = {"Temperature": document.get("TempUnit"), "Pressure": document.get("PressureUnit")}
+    for field, value in numbers_in(document, skip={"ZbReceived"}):
+        yield Reading(device, field, value, stamp, as_name(units.get(field.rpartition(".")[2])))
+
+
+def _shelly(message: Message, document: dict[str, Any]) -> Found:
+    match message.levels, document:
+        case [*device, "status", component], _ if device and _SHELLY_COMPONENT.fullmatch(component):
+            return _shelly_readings("/".join(device), {component: document}, message.arrival)
+        case [_, *_, "status", "sys" | "wifi" | "mqtt" | "cloud" | "ble" | "ws"], _:
+            return ()
+        case [*device, "events", "rpc"], {"method": str(method), "params": dict(changes)} if device:
+            if not method.endswith("Status"):
+                return ()
+            return _shelly_readings("/".join(device), changes, message.stamp(changes.get("ts")))
+    return None
+
+
+def _shelly_readings(device: str, status: dict[str, Any], stamp: Stamp) -> Iterator[Reading]:
+    components = {key: part for key, part in status.items() if _SHELLY_COMPONENT.fullmatch(key)}
+    for field, value in numbers_in(components):
+        if not _SHELLY_REPEATS.search(field):
+            unit = _SHELLY_UNITS.get(field.rpartition(".")[2])
+            yield Reading(device, field, value, stamp, unit, sending=Sending.ON_CHANGE)
+
+
+def _things_stack(message: Message, document: dict[str, Any]) -> Found:
+    if not (device := as_name(member(document, "end_device_ids", "device_id"))):
+        return None
+    uplink = document.get("uplink_message")
+    decoded, raw = member(uplink, "decoded_payload"), member(uplink, "frm_payload")
+    return _uplink(device, decoded, raw, message.stamp(document.get("received_at")))
+
+
+def _chirpstack(message: Message, document: dict[str, Any]) -> Found:
+    if not (device := as_name(member(document, "deviceInfo", "devEui"))):
+        return None
+    stamp = message.stamp(document.get("time"))
+    return _uplink(device, document.get("object"), document.get("data"), stamp)
+
+
+def _uplink(device: str, decoded: object, raw: object, stamp: Stamp) -> Found:
+    if isinstance(decoded, dict):
+        return (Reading(device, field, value, stamp) for field, value in numbers_in(decoded))
+    if raw:
+        raise UnreadableError("the uplink is not decoded: set a payload decoder on the server")
+    return ()
+
+
+TEXT_READERS: tuple[Callable[[Message, str], Found], ...] = (
+    _statestream,
+    _zigbee_attribute,
+    _shelly_first_generation,
+    _esphome,
+)
+OBJECT_READERS: tuple[Callable[[Message, dict[str, Any]], Found], ...] = (
+    _things_stack,
+    _chirpstack,
+    _tasmota,
+    _shelly,
+    _zigbee,
+)

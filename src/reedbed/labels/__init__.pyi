@@ -1,0 +1,10 @@
+from ._diagnosis import Diagnosis as Diagnosis
+from ._estimator import RepairingClassifier as RepairingClassifier
+from ._poison import Poisoning as Poisoning
+from ._poison import poison as poison
+from ._repair import Repair as Repair
+from ._repair import repair as repair
+from ._repair_codes import repair_codes as repair_codes
+from ._study import Study as Study
+from ._study import study as study
+from ._verdict import Verdict as Verdict

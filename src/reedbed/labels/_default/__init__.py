@@ -1,0 +1,1 @@
+"""The default repair. Start reading at `method`."""

@@ -1,0 +1,85 @@
+"""Anchors: the rows that look most typical of each class. Their labels show how labels go wrong."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed.labels._arrays import Codes, Shares
+
+BAND_ENDS = (0.35, 0.7)  # Of each predicted class, surest first. The rest are no anchors.
+Counts = NDArray[np.int64]
+Rates = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Anchors:
+    """`inner[k, j]` counts label j among the surest rows of class k, `outer` among the next."""
+
+    inner: Counts
+    outer: Counts
+
+    @classmethod
+    def find(cls, chances: Shares, given: Codes) -> "Anchors":
+        """The rows must be in random order, since that settles ties."""
+        classes, rows = chances.shape
+        predicted = chances.argmax(axis=0)
+        order = np.argsort(2.0 * predicted - chances.max(axis=0), kind="stable")
+        predicted, sizes = predicted[order], np.bincount(predicted, minlength=classes)
+        depth = (np.arange(rows) - (np.cumsum(sizes) - sizes)[predicted]) / sizes[predicted]
+        cells = (np.digitize(depth, BAND_ENDS) * classes + predicted) * classes + given[order]
+        inner, outer, _ = np.bincount(cells, minlength=3 * classes**2).reshape(3, classes, classes)
+        return cls(inner, outer)
+
+    @cached_property
+    def counts(self) -> Counts:
+        return self.inner + self.outer
+
+    @cached_property
+    def sizes(self) -> Counts:
+        """A column: the anchors of each class."""
+        return np.asarray(self.counts.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def rates(self) -> Rates:
+        return self.counts / (self.sizes + 1)
+
+    @cached_property
+    def floors(self) -> Rates:
+        """The part of each rate that lasts into the heart of the class.
+
+        A flip is as likely there as anywhere, whereas overlap fades towards it.
+        """
+        inner, outer = (
+            band / np.maximum(band.sum(axis=1, keepdims=True), 1)
+            for band in (self.inner, self.outer)
+        )
+        error = np.sqrt(inner * (1 - inner) / (self.sizes / 2 + 1))
+        return np.asarray(np.clip(inner - np.maximum(outer - inner, 0) + error, 0, self.rates))
+
+    @cached_property
+    def background(self) -> tuple[float, Rates]:
+        """The rate that most pairs of classes share, and each pair's chance of exceeding it.
+
+        A pair's count is binomial at the shared rate, or beta-binomial (1, 4) if it has its own.
+        """
+        counts, misses = self.counts, self.sizes - self.counts
+        others = ~np.eye(len(counts), dtype=bool)
+        log_factorial = np.cumsum(np.log(np.maximum(np.arange(self.sizes.max() + 5), 1)))
+        if_own = log_factorial[counts] + log_factorial[misses + 3] - log_factorial[self.sizes + 4]
+        own, prior = np.zeros(counts.shape), 0.05
+        for _ in range(8):
+            shared = others * (1 - own)
+            rate = ((shared * counts).sum() + 0.1) / ((shared * self.sizes).sum() + 1)
+            if_shared = counts * np.log(rate) + misses * np.log1p(-rate)
+            log_odds = np.clip(if_own - if_shared + np.log(4 * prior / (1 - prior)), -30, 30)
+            own = (others & (self.rates > rate)) / (1 + np.exp(-log_odds))
+            prior = min((own.sum() + 0.1) / (others.sum() + 1), 0.3)
+        return float(rate), own
+
+    @cached_property
+    def excess(self) -> Rates:
+        """Anchors with each wrong label beyond the background, where that is more than chance."""
+        rate, own = self.background
+        return np.where(own > 0.2, self.counts - rate * self.sizes, 0)

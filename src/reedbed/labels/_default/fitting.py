@@ -1,0 +1,169 @@
+"""Fitting the noise matrix and the class chances together.
+
+Better chances give better anchors, and so a better matrix; a better matrix gives better chances.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed.labels._arrays import Codes, Noise
+from reedbed.labels._default import logits, routes
+from reedbed.labels._default.anchors import Anchors, Rates
+from reedbed.labels._default.calibration import Calibrated, calibrate
+from reedbed.labels._default.evidence import Evidence
+from reedbed.labels._default.noise import class_shares, noise_matrix, shared_rate
+
+Votes = NDArray[np.float32]  # Scales x classes x rows.
+
+MOST_PASSES = 5
+EXPLAINED_FOR_ROUTES = 0.08
+LEFT_BY_ROUTES = 0.25
+NARROW = 4  # Unrelated columns.
+# The explained share below which features are weak, and the part of the shared rate then kept.
+WEAK_WHEN_NARROW = (0.12, 0.75)
+WEAK_WITH_TWO_CLASSES = (0.08, 0.88)
+FEW_ROWS = 400
+ERRORS_BY_ROWS = (FEW_ROWS, 1500), (4.0, 0.0)
+WHEN_BROAD = 0.5
+PLAIN_OVERLAP = 0.06  # The unexplained share from which all of them are taken off.
+LEAST_KEPT = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A noise matrix, and chances that were calibrated through it."""
+
+    evidence: Evidence
+    noise: Noise
+    calibrated: Calibrated
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        return Anchors.find(self.calibrated.chances, self.evidence.given)
+
+    @cached_property
+    def predicted(self) -> Codes:
+        return np.asarray(self.calibrated.chances.argmax(axis=0))
+
+    @property
+    def nats(self) -> float:
+        """How much better the labels are predicted than by class shares alone."""
+        return self.calibrated.log_likelihood + self.evidence.entropy
+
+    @property
+    def explained(self) -> float:
+        """The same, as a share of the most there is to gain."""
+        return self.nats / max(self.evidence.entropy, 1)
+
+    @property
+    def flipped(self) -> float:
+        """The share of the rows that the matrix takes to be flipped."""
+        return float(1 - np.diag(self.noise)[self.predicted].mean())
+
+    @property
+    def flipped_at_random(self) -> float:
+        """The part of that which is not on a route."""
+        return float(self.noise.min() * (len(self.noise) - 1))
+
+    @property
+    def unexplained(self) -> float:
+        """The further share whose label is not the predicted one: overlap, or uneven flips."""
+        return max(float((self.predicted != self.evidence.given).mean()) - self.flipped, 0)
+
+
+def fit_noise(evidence: Evidence, votes: Votes) -> Fit:
+    """Early passes guess at routes freely. The last keeps only those that can be trusted."""
+    given = evidence.given
+    mix = _mix_scales(votes, given)
+    smooth = np.tensordot((mix / 2 + 0.5 / len(mix)).astype(np.float32), votes, 1)
+    floor = shared_rate(smooth, given, np.random.default_rng(evidence.seed))
+    start = Calibrated(np.tensordot(mix, votes, 1), np.append(2 * mix, 0).astype(float), 0)
+    fit = Fit(evidence, np.eye(evidence.classes), start)
+
+    def refit(fit: Fit, shared: float, found: Rates) -> Fit:
+        noise = noise_matrix(shared, routes.with_swaps(found, fit.anchors, evidence.swaps))
+        stack = _stack(votes, given, noise)
+        calibrated = calibrate(stack, evidence.likelihood(noise), fit.calibrated.weights)
+        return Fit(evidence, noise, calibrated)
+
+    for _ in range(MOST_PASSES - 1):
+        found = routes.systematic(fit.anchors, smooth)
+        found = routes.busier(fit.anchors) if found is None else found
+        fit = refit(fit, min(floor, fit.anchors.background[0]), found)
+        if not found.any():
+            break
+    shared, found = min(floor, fit.anchors.background[0]), routes.systematic(fit.anchors, smooth)
+    found = routes.trusted(fit.anchors, shared) if found is None else found
+    proven = found.any() and _can_prove_routes(fit)
+    return refit(fit, shared * _caution(fit) * _caution_with_few_rows(fit), found * proven)
+
+
+def _caution_with_few_rows(fit: Fit) -> float:
+    """Among few rows, chance makes overlap look like noise: take the low end of the estimate."""
+    rows = len(fit.evidence.given)
+    strays = max(fit.flipped_at_random * rows, 1)
+    overlap = min(fit.unexplained / PLAIN_OVERLAP, 1)
+    if fit.evidence.breadth <= NARROW:  # Here overlap can pass for noise and leave no other sign.
+        overlap = max(overlap, 1 - fit.explained)
+    else:
+        overlap *= WHEN_BROAD
+    standard_errors = np.interp(rows, *ERRORS_BY_ROWS) * overlap
+    return max(float(1 - standard_errors / np.sqrt(strays)), LEAST_KEPT)
+
+
+def _caution(fit: Fit) -> float:
+    """With weak features even the least plausible label may be true, so the floor lies lower.
+
+    Many classes seen through many columns always leave some label quite implausible.
+    """
+    two_classes = fit.evidence.classes == 2
+    weak, caution = WEAK_WITH_TWO_CLASSES if two_classes else WEAK_WHEN_NARROW
+    return (
+        caution if fit.explained < weak and (two_classes or fit.evidence.breadth <= NARROW) else 1
+    )
+
+
+def _can_prove_routes(fit: Fit) -> bool:
+    """Seen through a few columns, one class often lies wholly within another, as its flips would.
+
+    A route is believed there only if it leaves next to nothing unexplained among many rows; on one
+    column, never.
+    """
+    tidy = fit.unexplained <= LEFT_BY_ROUTES * (fit.flipped - fit.flipped_at_random)
+    tidy &= len(fit.evidence.given) >= FEW_ROWS
+    return fit.explained >= EXPLAINED_FOR_ROUTES and fit.evidence.breadth > (1 if tidy else NARROW)
+
+
+def consult_equal_values(fit: Fit, votes: Votes) -> Fit:
+    """Add an opinion for each column whose values recur, and weigh them all again."""
+    evidence, noise = fit.evidence, fit.noise
+    columns = logits.columns_with_ties(evidence.features, evidence.classes)
+    if not columns:
+        return fit
+    prior = class_shares(evidence.given, noise)
+    stack = _stack(votes, evidence.given, noise, room=len(columns))
+    for opinion, column in zip(stack[-len(columns) :], columns, strict=True):
+        values = evidence.features[:, column]
+        opinion[:] = logits.from_equal_values(values, evidence.given, noise, prior)
+    weights = np.pad(fit.calibrated.weights, (0, len(columns)))
+    return Fit(evidence, noise, calibrate(stack, evidence.likelihood(noise), weights))
+
+
+def _mix_scales(votes: Votes, given: Codes) -> NDArray[np.float32]:
+    """The blend of scales that gives the labels the highest likelihood."""
+    for_own_label = votes[:, given, np.arange(len(given))] + np.float32(1e-3)
+    mix = np.full(len(votes), 1 / len(votes), np.float32)
+    for _ in range(30):
+        mix *= (for_own_label / (mix @ for_own_label)).mean(axis=1)
+    return mix
+
+
+def _stack(votes: Votes, given: Codes, noise: Noise, room: int = 0) -> NDArray[np.float32]:
+    """One opinion a scale, then one that takes back the prior that each of them repeats."""
+    stack = np.empty((len(votes) + 1 + room, *votes.shape[1:]), np.float32)
+    stack[: len(votes)] = logits.from_votes(votes, noise)
+    stack[len(votes)] = -np.log(class_shares(given, noise))
+    return stack

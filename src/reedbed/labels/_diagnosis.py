@@ -1,0 +1,122 @@
+"""What a repair found out about the labels as a whole, in names and in words."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed._core.wording import counted, listed, quoted
+from reedbed.labels._arrays import Pair
+from reedbed.labels._default.routes import possible_swaps
+from reedbed.labels._verdict import Verdict, row_shares
+
+LEAST_ROUTE_SHARE, FEWEST_ROUTE_ROWS = 0.05, 6
+STANDS_OUT = 2.0  # A route carries this many times what the other pairs do.
+ALIKE, FEWEST_ALIKE_ROWS = 0.15, 10
+MOST_TOLD = 3
+
+
+class Route(NamedTuple):
+    """About `share` of the rows of class `true` were labelled `given`."""
+
+    true: str
+    given: str
+    share: float
+    rows: int
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """How the labels went wrong, and what could not be settled."""
+
+    classes: list[str]
+    informative: bool  # Whether the features say anything about the labels.
+    wrong_share: float
+    noise: NDArray[np.float64]  # The estimated share of class k that was labelled j.
+    depends_on_features: bool
+    routes: list[Route]  # Busiest first.
+    possible_swaps: list[tuple[str, str]]
+    inseparable: list[tuple[str, str]]
+    identifiers: list[str]
+    copies: list[str]
+    wrong_groups: list[str]
+    suspect_groups: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "wrong_share": round(self.wrong_share, 4),
+            "noise": self.noise.round(4).tolist(),
+            "routes": [route._asdict() for route in self.routes],
+        }
+
+    def sentences(self) -> Iterator[str]:
+        if self.wrong_groups:
+            groups = counted(len(self.wrong_groups), "group was", "groups were")
+            yield f"{groups} mislabelled as a whole: {quoted(self.wrong_groups)}."
+        if self.suspect_groups:
+            yield (
+                f"These groups look like another class: {quoted(self.suspect_groups)}. They keep "
+                "their labels, because groups differ too much here for that to be proof."
+            )
+        if self.depends_on_features:
+            yield "Some kinds of row were flipped more often than others."
+        for route in self.routes[:MOST_TOLD]:
+            yield (
+                f'About {route.share:.0%} of "{route.true}" rows were labelled "{route.given}", '
+                "which looks like an attack or a systematic slip."
+            )
+        if more := self.routes[MOST_TOLD:]:
+            yield f"The report shows {counted(len(more), 'more such route')}."
+        for one, other in self.possible_swaps[:MOST_TOLD]:
+            yield (
+                f'"{one}" and "{other}" carry each other\'s label even in their most typical rows. '
+                f"They overlap, or were swapped: if swapped, confirm it with "
+                f"--swap {shlex.quote(f'{one},{other}')}."
+            )
+        if self.inseparable:
+            pairs = listed(
+                (f'"{one}" from "{other}"' for one, other in self.inseparable), MOST_TOLD
+            )
+            yield f"The features cannot separate {pairs}."
+        if self.identifiers:
+            yield f"Not used, as identifiers: {quoted(self.identifiers)}."
+        if self.copies:
+            yield f"Not used, as they give the label away like a copy: {quoted(self.copies)}."
+
+
+def find_routes(verdict: Verdict, names: Sequence[str]) -> list[Route]:
+    """Pairs whose flips stand out from those of the others."""
+    others = ~np.eye(len(names), dtype=bool)
+    noise, flips = verdict.noise, verdict.flips
+    usual = np.quantile(noise[others], 0.4) if len(names) > 2 else noise.T
+    beyond_chance = flips - 4 * np.sqrt(flips) > usual * flips.sum(axis=1, keepdims=True)
+    busy = (noise >= LEAST_ROUTE_SHARE) & (flips >= FEWEST_ROUTE_ROWS)
+    routes = [
+        Route(
+            names[true],
+            names[given],
+            round(noise.item(true, given), 4),
+            round(flips.item(true, given)),
+        )
+        for true, given in np.argwhere(others & busy & beyond_chance & (noise > STANDS_OUT * usual))
+    ]
+    return sorted(routes, key=lambda route: -route.rows)
+
+
+def find_open_swaps(verdict: Verdict, confirmed: Sequence[Pair]) -> list[Pair]:
+    """Two-way pairs that the repair left alone."""
+    settled = {tuple(sorted(pair)) for pair in confirmed}
+    pairs = [] if verdict.uneven else possible_swaps(verdict.anchors)
+    return [pair for pair in pairs if pair not in settled]
+
+
+def find_inseparable(verdict: Verdict) -> list[Pair]:
+    """Pairs of which one often passes for the other, most alike first."""
+    share = row_shares(verdict.likeness) * (verdict.likeness >= FEWEST_ALIKE_ROWS)
+    alike = np.triu(np.maximum(share, share.T), 1)
+    pairs = [(int(one), int(other)) for one, other in np.argwhere(alike >= ALIKE)]
+    return sorted(pairs, key=lambda pair: -alike[pair])

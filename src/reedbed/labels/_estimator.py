@@ -1,0 +1,82 @@
+"""Label repair as a step of scikit-learn."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from reedbed._io import frames
+from reedbed.labels._repair import repair
+
+
+def _inner_has(method: str) -> Any:
+    return available_if(lambda self: hasattr(self._inner(), method))
+
+
+class RepairingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """Repair the training labels, then fit `estimator` (by default, extra trees) on them.
+
+    Only `fit` repairs, so cross-validation scores against labels that it has not touched. A frame
+    goes to `estimator` as it is, text columns and all.
+
+    After fitting: `estimator_`, `classes_`, `labels_` (repaired) and `diagnosis_`.
+    """
+
+    def __init__(
+        self, estimator: Any = None, *, random_state: Any = 0, n_jobs: int | None = None
+    ) -> None:
+        self.estimator = estimator
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None, **fit_params: Any) -> Self:  # noqa: N803
+        """`groups` is as `group` in `repair`; `fit_params` go to the estimator."""
+        validate_data(self, X, y, skip_check_array=True)
+        labels = column_or_1d(
+            check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True
+        )
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        is_frame = hasattr(X, "columns")
+        features = X if is_frame else check_array(X, ensure_all_finite=False)
+        table = frames.to_polars(features).rename(
+            lambda heading: f"feature {heading}" if heading in ("label", "group") else heading
+        )
+        seed = check_random_state(self.random_state).randint(2**31)
+        jobs = None if (self.n_jobs or 1) < 0 else self.n_jobs or 1
+        repaired = repair(table, label=labels, group=groups, seed=seed, jobs=jobs)
+        self.labels_ = repaired.labels.astype(labels.dtype)
+        self.diagnosis_ = repaired.diagnosis
+        self.estimator_ = clone(self._inner()).fit(X, self.labels_, **fit_params)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
+        return self._ask("predict", X)
+
+    @_inner_has("predict_proba")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> NDArray[Any]:  # noqa: N803
+        return self._ask("predict_proba", X)
+
+    @_inner_has("decision_function")  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> NDArray[Any]:  # noqa: N803
+        return self._ask("decision_function", X)
+
+    def _ask(self, method: str, features: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        return np.asarray(getattr(self.estimator_, method)(features))
+
+    def _inner(self) -> Any:
+        if self.estimator is not None:
+            return self.estimator
+        return ExtraTreesClassifier(random_state=self.random_state, n_jobs=self.n_jobs)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = get_tags(self._inner()).input_tags.allow_nan
+        return tags

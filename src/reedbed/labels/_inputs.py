@@ -1,0 +1,114 @@
+"""Turning what the caller gave (names, arrays, other models' output) into class numbers."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from reedbed._core.errors import InputError
+from reedbed._core.wording import counted, quoted
+from reedbed._io import frames
+from reedbed._io.frames import Source
+from reedbed._io.read import read_table
+from reedbed._io.table import Table
+from reedbed._learning.classes import Classes
+from reedbed.files import Dialect
+from reedbed.labels._arrays import Pair
+
+Item = TypeVar("Item")
+
+ColumnOrValues: TypeAlias = str | ArrayLike
+"""A heading of the table, or one value for each of its rows."""
+
+NamePair: TypeAlias = str | tuple[object, object]
+"""Two classes, as a tuple or as "A,B"."""
+
+
+def as_list(items: Iterable[Item]) -> list[Item]:
+    """A lone string is one item, not a run of letters."""
+    return [cast("Item", items)] if isinstance(items, str) else list(items)
+
+
+def with_column(table: Table, column: ColumnOrValues, name: str) -> tuple[Table, str]:
+    """The table and the heading of `column`; loose values are added to it under `name`."""
+    if isinstance(column, str | int):
+        return table, table.column(str(column))
+    values = _as_series(column)
+    if len(values) != len(table.cells):
+        cause = f"there are {counted(len(values), name)} for {counted(len(table.cells), 'row')}"
+        raise InputError(cause, f"Give one {name} a row")
+    if name in table.cells.columns:
+        raise table.error(f'it has a column "{name}" already', "Name that column, or drop it")
+    return replace(table, cells=table.cells.with_columns(values.alias(name))), name
+
+
+def _as_series(values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
+    if hasattr(values, "to_frame"):
+        return frames.to_polars(values.to_frame()).to_series()
+    array = np.asarray(values, dtype=None if frames.is_numpy(values) else object)
+    if array.ndim != 1:
+        raise InputError(f"the values have shape {array.shape}", "Give one value a row")
+    return frames.to_polars(array[:, None]).to_series()
+
+
+def read_groups(table: Table, column: str) -> tuple[NDArray[np.int64], list[str]]:
+    """A number for each row's group, and the groups' names. A row with none stands alone."""
+    text = table.text(column)
+    names = text.drop_nulls().unique().sort()
+    numbers = text.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
+    alone = numbers < 0
+    numbers[alone] = len(names) + np.arange(alone.sum())
+    return numbers, names.to_list()
+
+
+def read_pair(classes: Classes, pair: NamePair) -> Pair:
+    """Names may hold commas, so every comma is tried."""
+    if isinstance(pair, str):
+        readings = [(pair[:at], pair[at + 1 :]) for at, mark in enumerate(pair) if mark == ","]
+    else:
+        readings = [(str(pair[0]), str(pair[1]))] if len(pair) == 2 else []
+    for names in readings:
+        one, other = map(classes.find, names)
+        if one is not None and other is not None and one != other:
+            return one, other
+    fix = f"Give two of {quoted(classes.names, 12)}, with a comma between"
+    raise InputError(f'"{pair}" does not name two classes', fix)
+
+
+def read_probabilities(
+    source: Source, table: Table, classes: Classes, dialect: Dialect | None
+) -> NDArray[np.float32]:
+    """Rows x classes. Headings name the classes; a bare array has them in sorted order."""
+    given = read_table(source, dialect)
+    if frames.is_numpy(source) and given.cells.width == len(classes.names):
+        numbers = classes.usual_cells.cast(pl.Float64, strict=False)
+        as_sorted = numbers if table.path and not numbers.has_nulls() else classes.usual_cells
+        headings = [str(place - 1) for place in as_sorted.rank("ordinal")]
+    else:
+        found = {classes.find(heading): heading for heading in given.cells.columns}
+        if absent := [name for code, name in enumerate(classes.names) if code not in found]:
+            cause = f"the probabilities have no column for {quoted(absent)}"
+            raise given.error(cause, "Give one column a class, headed by its name")
+        headings = [found[code] for code in range(len(classes.names))]
+    if len(given.cells) != len(table.cells):
+        cause = f"there are probabilities for {len(given.cells):,} rows of {len(table.cells):,}"
+        raise given.error(cause, "Give them for every row, in the table's order")
+
+    matrix = np.column_stack([given.numbers(heading).to_numpy() for heading in headings])
+    sound = (matrix >= 0).all(axis=1) & (np.abs(matrix.sum(axis=1) - 1) < 0.05)
+    if not sound.all():
+        fix = "Give numbers from 0 to 1 that add up to 1"
+        raise given.error("these are not probabilities", fix, int(sound.argmin()))
+    return matrix.astype(np.float32)
+
+
+def relabelled(table: Table, classes: Classes, codes: NDArray[np.integer]) -> pl.Series:
+    """The column of labels with `codes` in it. Cells that keep their class keep their spelling."""
+    return classes.cells(codes).zip_with(
+        pl.Series(codes != classes.codes), table.cells[classes.column]
+    )

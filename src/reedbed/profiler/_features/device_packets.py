@@ -1,0 +1,172 @@
+"""Packets as each device sees them: once for the sender, and once for the receiver."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from ipaddress import ip_address
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed._capture import records
+from reedbed._capture.addresses import GROUP_BIT, MAC_BYTES, is_identifier
+from reedbed._capture.device import has_macs
+from reedbed._capture.records import Packets, Row, Rows
+from reedbed._core.kernels import kernel
+from reedbed.profiler._features import windows
+from reedbed.profiler._features.windows import Mask
+
+FIRST_CLIENT_PORT = 32768  # Linux's lowest; the standard range starts higher still.
+SIGHTING = np.dtype(
+    [
+        ("time", "i8"),
+        ("number", "i8"),  # Of the packet in its file.
+        ("device", "i4"),  # A position in `Sightings.addresses`.
+        ("size", "u4"),
+        ("traits", "u4"),
+        ("tcp_window", "u2"),
+        ("service_port", "u2"),
+        ("ttl", "u1"),
+        ("tcp_header", "u1"),
+        ("sent", "?"),
+    ],
+    align=True,
+)
+
+
+def _service_bits() -> NDArray[np.uint32]:
+    bits = np.zeros(1 << 16, np.uint32)
+    for bit, ports in enumerate(windows.SERVICES.values()):
+        bits[list(ports)] = 1 << bit
+    return bits
+
+
+SERVICE_BITS = _service_bits()
+FIRST_OTHER_BIT = len(windows.SERVICES)
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    rows: Rows
+    addresses: Sequence[bytes]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, field: str) -> NDArray[Any]:
+        return self.rows[field]
+
+    def take(self, positions: NDArray[np.intp]) -> Self:
+        return type(self)(self.rows.take(positions), self.addresses)
+
+    @classmethod
+    def by_device(cls, parts: Sequence["Sightings"]) -> Self:
+        """Join `parts`, with each device's packets together and still in order of arrival."""
+        numbers: dict[bytes, int] = {}
+        renumbered = []
+        for part in parts:
+            new = np.zeros(len(part.addresses), np.int32)
+            for old in np.flatnonzero(np.bincount(part["device"])).tolist():
+                new[old] = numbers.setdefault(part.addresses[old], len(numbers))
+            renumbered.append(new[part["device"]])
+        devices = np.concatenate(renumbered)
+        # As bytes, records are copied whole rather than field by field.
+        rows = np.concatenate([part.rows.view(np.uint8) for part in parts]).view(SIGHTING)
+        rows["device"] = devices
+        narrow = devices.astype(np.min_scalar_type(len(numbers)))  # For a radix sort.
+        return cls(rows, list(numbers)).take(np.argsort(narrow, kind="stable"))
+
+
+def sight(packets: Packets, first: int, wanted: Container[bytes] | None) -> Sightings:
+    """Sight a chunk whose first packet is number `first` of its file.
+
+    A device is a MAC address, or an IP address where the link does not name both ends or where
+    `wanted` asks for it.
+    """
+    book = packets.addresses
+    is_device = np.array([_is_host(a) if wanted is None else a in wanted for a in book])
+    is_group = np.array([len(a) == MAC_BYTES and bool(a[0] & GROUP_BIT) for a in book])
+    linked = has_macs(packets) if wanted is None else np.zeros(len(packets), np.bool_)
+    seen = np.empty(2 * len(packets), SIGHTING)
+    count = _sight(packets.rows, first, linked, is_device, is_group, SERVICE_BITS, seen)
+    return Sightings(seen[:count], book)
+
+
+def _is_host(address: bytes) -> bool:
+    is_ip = len(address) not in (0, MAC_BYTES)
+    return is_identifier(address) or (is_ip and ip_address(address).is_loopback)
+
+
+@kernel
+def _sight(
+    rows: Rows,
+    first: int,
+    linked: Mask,
+    is_device: Mask,
+    is_group: Mask,
+    service_bits: NDArray[np.uint32],
+    seen: Rows,
+) -> int:
+    count = 0
+    for number in range(len(rows)):
+        row = rows[number]
+        sender = _end(row["src_mac"], row["src_ip"], linked[number], is_device)
+        receiver = _end(row["dst_mac"], row["dst_ip"], linked[number], is_device)
+        port = _service_port(row)
+        traits = service_bits[port] | _traits(row, is_group[row["dst_mac"]])
+        for device, sent in ((sender, True), (receiver, False)):
+            if is_device[device] and (sent or receiver != sender):
+                sighting = seen[count]
+                sighting["number"], sighting["device"] = first + number, device
+                sighting["time"], sighting["size"] = row["time"], row["size"]
+                sighting["sent"], sighting["traits"] = sent, traits
+                sighting["ttl"], sighting["service_port"] = row["ttl"], port
+                sighting["tcp_window"], sighting["tcp_header"] = row["window"], row["tcp_length"]
+                count += 1
+    return count
+
+
+@kernel
+def _end(mac: int, ip: int, linked: bool, is_device: Mask) -> int:
+    return mac if linked or not is_device[ip] else ip
+
+
+@kernel
+def _traits(row: Row, multicast: bool) -> int:
+    protocol, flags = row["protocol"], row["tcp_flags"]
+    facts = (  # In the order of `windows.TRAITS`, after the services.
+        row["ethertype"] == records.ETHERTYPE_ARP,
+        row["ethertype"] == records.ETHERTYPE_EAPOL,
+        row["llc_length"] > 0,
+        row["ip_version"] == 6,
+        protocol == records.TCP,
+        protocol == records.UDP,
+        protocol in (records.ICMP, records.ICMPV6),
+        protocol == records.IGMP,
+        multicast,
+        row["dont_fragment"],
+        flags & records.SYN != 0,
+        flags & records.FIN != 0,
+        flags & records.RST != 0,
+        flags & records.PSH != 0,
+    )
+    bits = 0
+    for place in range(len(facts)):
+        bits |= facts[place] << FIRST_OTHER_BIT + place
+    return bits
+
+
+@kernel
+def _service_port(row: Row) -> int:
+    """The lower port of a TCP or UDP packet, or 0 if both look like a client's."""
+    lower: int = min(row["src_port"], row["dst_port"])
+    has_ports = row["transport"] in (records.TCP, records.UDP)
+    return lower if has_ports and lower < FIRST_CLIENT_PORT else 0
+
+
+@kernel
+def service_ports(rows: Rows) -> NDArray[np.uint16]:
+    ports = np.empty(len(rows), np.uint16)
+    for number in range(len(rows)):
+        ports[number] = _service_port(rows[number])
+    return ports

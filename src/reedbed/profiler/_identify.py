@@ -1,0 +1,213 @@
+"""`profiler identify`: name each device in captures, or in a table."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, islice
+from operator import itemgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import numpy as np
+import polars as pl
+
+from reedbed._capture.detection import find_captures, is_capture
+from reedbed._core.errors import InputError
+from reedbed._core.progress import track
+from reedbed._core.results import Result
+from reedbed._core.tasks import Workers, run_tasks
+from reedbed._core.wording import counted
+from reedbed._io.frames import Frame, Source
+from reedbed._io.inputs import PathLike, expand_paths
+from reedbed._io.read import read_table
+from reedbed._io.table import Table
+from reedbed._io.write import claim_table, write_table
+from reedbed._learning import grouping
+from reedbed.files import Dialect
+from reedbed.profiler._classifier import Evidence
+from reedbed.profiler._model import Profiler
+
+if TYPE_CHECKING:
+    from reedbed.profiler._features.extraction import Extraction
+
+UNKNOWN = "unknown"
+DEVICE_COLUMNS = ["capture", "mac"]
+VERDICT_COLUMNS = ("identified", "confidence", "closest", "strangeness")
+BUNDLE_BYTES = 1 << 20
+PIECES_AT_ONCE = 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Identification(Result):
+    """`table` has a row for each device or, where rows were not grouped, for each input row.
+
+    It ends in the columns of `verdicts`: `identified` (a class, or "unknown"), `confidence` (the
+    share of the votes that went to `closest`), `closest` and `strangeness` (unknown above 1).
+    """
+
+    table: Frame
+    verdicts: pl.DataFrame
+    devices: pl.DataFrame | None
+    output: Path | None
+    notes: tuple[str, ...]
+
+    def _counts(self) -> pl.DataFrame:
+        counts = self.verdicts.group_by("identified").agg(
+            pl.col("confidence").mean(), rows=pl.len()
+        )
+        return counts.sort("rows", "identified", descending=[True, False])
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "output": self.output and str(self.output),
+            "judged": len(self.verdicts),
+            "counts": dict(self._counts().select("identified", "rows").iter_rows()),
+            "devices": None if self.devices is None else self.devices.to_dicts(),
+            "notes": list(self.notes),
+        }
+
+    def describe(self) -> list[str]:
+        unknown = int((self.verdicts["strangeness"] > 1).sum())
+        judged = counted(len(self.verdicts), "row" if self.devices is None else "device")
+        rest = f"; {unknown:,} resembled nothing that the profiler has seen" if unknown else ""
+        return [f"Named {len(self.verdicts) - unknown:,} of {judged}{rest}.", *self.notes]
+
+    def listing(self) -> pl.DataFrame:
+        if self.devices is None:
+            return self._counts()
+        one_capture = "capture" in self.devices and self.devices["capture"].n_unique() == 1
+        return self.devices.select(pl.exclude("strangeness", *["capture"][:one_capture]))
+
+
+class _Weighed(NamedTuple):
+    keys: pl.DataFrame
+    evidence: Evidence
+    notes: tuple[str, ...] = ()
+
+
+def identify(
+    source: Source | Iterable[PathLike],
+    *,
+    model: Profiler | PathLike,
+    output: PathLike | None = None,
+    group: str | None = None,
+    force: bool = False,
+    jobs: Workers = None,
+    dialect: Dialect | None = None,
+) -> Identification:
+    """Name each device in one or more captures, or in a table.
+
+    A table's rows are judged together by `group`, by device if it has a column `mac`, and
+    otherwise one by one.
+    """
+    given = _paths_of(source)
+    paths = expand_paths(given) if given else []
+    destination = None if output is None else claim_table(output, [*paths, model], force)
+    profiler = model if isinstance(model, Profiler) else Profiler.load(model)
+    table = None
+    if any(map(is_capture, paths)):
+        weighed = _weigh_captures(find_captures(given), profiler, jobs)
+    elif len(paths) > 1:
+        raise InputError("several files were given, and none is a capture", "Give one table")
+    else:
+        table = read_table(paths[0] if paths else cast("Source", source), dialect)
+        weighed = _weigh_table(table, profiler, grouping.grouping_columns(table, group))
+    verdicts = _verdicts(weighed.evidence, profiler)
+    by_row = table is not None and weighed.keys is table.cells
+    rows = [] if by_row else [pl.Series("rows", weighed.evidence.rows)]
+    frame = _with_room(weighed.keys).with_columns(*rows, *verdicts)
+    if destination is not None:
+        write_table(frame, destination)
+    return Identification(
+        table=frame if table is None else table.like_input(frame),
+        verdicts=verdicts,
+        devices=None if by_row else frame,
+        output=None if destination is None else destination.path,
+        notes=weighed.notes,
+    )
+
+
+def verdict_columns(headings: Iterable[str]) -> list[str]:
+    """The columns that `identify` added, if the table came from it."""
+    return list(VERDICT_COLUMNS) if set(VERDICT_COLUMNS) <= set(headings) else []
+
+
+def _paths_of(source: object) -> list[PathLike]:
+    if isinstance(source, str | os.PathLike):
+        return [source]
+    return list(source) if isinstance(source, list | tuple) else []
+
+
+def _with_room(keys: pl.DataFrame) -> pl.DataFrame:
+    """Earlier verdicts are replaced, but a user's own `confidence`, say, must not be."""
+    if verdict_columns(keys.columns):
+        return keys
+    return keys.rename({name: f"{name}_given" for name in VERDICT_COLUMNS}, strict=False)
+
+
+def _weigh_table(table: Table, profiler: Profiler, columns: list[str]) -> _Weighed:
+    if table.cells.is_empty():
+        raise table.error("the table has no rows", "Give one with rows to identify")
+    row_by_row = table.cells, np.arange(len(table.cells))
+    keys, groups = grouping.number_groups(table, columns) if columns else row_by_row
+    evidence = profiler.recogniser.weigh(profiler.encoding.transform(table), groups)
+    return _Weighed(keys, evidence, table.notes)
+
+
+def _weigh_captures(paths: list[Path], profiler: Profiler, jobs: Workers) -> _Weighed:
+    if profiler.recipe is None:
+        raise InputError(
+            "the profiler was trained on columns that a capture does not give",
+            'Give it a table with those columns, or train on "reedbed traffic features"',
+        )
+    from reedbed.profiler._features.extraction import Extraction
+
+    weigh = partial(_weigh_bundle, profiler)
+    bundles = [[Extraction(path, profiler.recipe) for path in some] for some in _bundled(paths)]
+    parts, notes = [], []
+    with track("Identifying devices", total=len(bundles)) as advance:
+        for weighed, remarks in run_tasks(weigh, bundles, jobs):
+            parts += weighed
+            notes += remarks
+            advance(1)
+    if not parts:
+        cause = "no packet has a host's address"
+        raise InputError(cause, "Give a capture of IP or Ethernet traffic", paths[0])
+    return _merged(parts)._replace(notes=tuple(notes))
+
+
+def _bundled(paths: list[Path]) -> list[list[Path]]:
+    """Small captures go together, since each question to the forest has a fixed cost."""
+    sizes = np.cumsum([path.stat().st_size if path.is_file() else 0 for path in paths])
+    bundles = groupby(zip(sizes // BUNDLE_BYTES, paths, strict=True), key=itemgetter(0))
+    return [[path for _, path in bundle] for _, bundle in bundles]
+
+
+def _weigh_bundle(
+    profiler: Profiler, extractions: list["Extraction"]
+) -> tuple[list[_Weighed], list[str]]:
+    pieces = (piece for extraction in extractions for piece in extraction.tables(jobs=1))
+    parts: list[_Weighed] = []
+    while several := list(islice(pieces, PIECES_AT_ONCE)):
+        weighed = _weigh_table(Table(pl.concat(several)), profiler, DEVICE_COLUMNS)
+        parts = [_merged([*parts, weighed])]
+    return parts, [note for extraction in extractions for note in extraction.notes]
+
+
+def _merged(parts: list[_Weighed]) -> _Weighed:
+    every_key = Table(pl.concat(part.keys for part in parts))
+    keys, groups = grouping.number_groups(every_key, DEVICE_COLUMNS)
+    return _Weighed(keys, Evidence.pooled([part.evidence for part in parts], groups))
+
+
+def _verdicts(evidence: Evidence, profiler: Profiler) -> pl.DataFrame:
+    judged = pl.DataFrame(
+        {
+            "confidence": evidence.shares.max(axis=1).round(3),
+            "closest": pl.Series(profiler.names).gather(evidence.shares.argmax(axis=1)),
+            "strangeness": profiler.recogniser.strangeness(evidence).round(3),
+        }
+    )
+    name = pl.when(pl.col("strangeness") > 1).then(pl.lit(UNKNOWN)).otherwise("closest")
+    return judged.select(name.alias("identified"), pl.all())

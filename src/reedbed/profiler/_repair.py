@@ -1,0 +1,60 @@
+"""Repairing the training labels, with what is known of the rows that belong together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from reedbed._core.tasks import Workers
+from reedbed._learning import grouping
+from reedbed._learning.grouping import Codes
+from reedbed._learning.held_out import held_out_shares
+from reedbed.labels import repair_codes
+from reedbed.profiler._novelty import Floats
+
+LEAST_SHARE = 0.01  # So that the forest's opinion outweighs a few labels at most.
+
+
+def repair_rows(
+    features: Floats,
+    given: Codes,
+    groups: Codes | None,
+    sources: Sequence[str],
+    seed: int,
+    jobs: Workers,
+) -> tuple[Codes, list[str]]:
+    """The repaired labels, and the columns that were set aside as copies of the given ones."""
+    verdict = repair_codes(features, given, groups=groups, sources=sources, seed=seed, jobs=jobs)
+    return verdict.labels, list(dict.fromkeys(sources[feature] for feature in verdict.copies))
+
+
+def repair_recordings(
+    features: Floats, given: Codes, recordings: Codes, seed: int, jobs: Workers
+) -> Codes:
+    """A recording is of one device: settle on one label for each, then repair those.
+
+    Row by row, a few long recordings would decide what the noise looks like.
+    """
+    settled = _settled(features, given, recordings, seed, jobs)
+    typical = grouping.means(features, recordings).astype(np.float32)
+    repaired = repair_codes(typical, settled, seed=seed, jobs=jobs).labels
+    # With no others of its class to compare it with, a recording would always look mislabelled.
+    comparable = np.bincount(settled)[settled] >= grouping.FEWEST_GROUPS_A_CLASS
+    return _keeping_every_class(given, np.where(comparable, repaired, settled)[recordings])
+
+
+def _settled(features: Floats, given: Codes, recordings: Codes, seed: int, jobs: Workers) -> Codes:
+    """Of the labels on a recording's rows, the best by their number and a forest's opinion."""
+    classes = int(given.max()) + 1
+    counts = np.zeros((int(recordings.max()) + 1, classes))
+    np.add.at(counts, (recordings, given), 1)
+    if np.count_nonzero(counts) == len(counts):
+        return np.asarray(counts.argmax(axis=1))
+    groups = grouping.holdable(recordings, given)
+    shares = held_out_shares(features, given, classes, groups=groups, seed=seed, jobs=jobs)
+    support = counts + np.log(grouping.means(shares, recordings) + LEAST_SHARE)
+    return np.asarray(np.where(counts > 0, support, -np.inf).argmax(axis=1))
+
+
+def _keeping_every_class(given: Codes, repaired: Codes) -> Codes:
+    """A class that repair would empty keeps its rows: the profiler could never name it again."""
+    return np.where(np.isin(given, repaired), repaired, given)

@@ -1,0 +1,184 @@
+"""`profiler train`: learn to name devices from a labelled table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from reedbed._core.errors import InputError
+from reedbed._core.progress import track
+from reedbed._core.results import Result
+from reedbed._core.tasks import Workers
+from reedbed._core.wording import counted, quoted
+from reedbed._io.frames import Source
+from reedbed._io.inputs import PathLike
+from reedbed._io.outputs import claim
+from reedbed._io.read import read_table
+from reedbed._io.table import Table
+from reedbed._learning import grouping
+from reedbed._learning.classes import read_classes
+from reedbed._learning.encoding import encode
+from reedbed._learning.grouping import Codes
+from reedbed._learning.held_out import held_out_shares
+from reedbed.files import Dialect
+from reedbed.profiler._classifier import CLASSIFIERS, Model, Recogniser
+from reedbed.profiler._features.windows import CONTEXT_COLUMNS, Recipe
+from reedbed.profiler._identify import verdict_columns
+from reedbed.profiler._model import Profiler
+from reedbed.profiler._novelty import Floats
+from reedbed.profiler._repair import repair_recordings, repair_rows
+
+ESTIMATING_TREES = 30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Training(Result):
+    """`classes` has each class's rows, after repair, and how often it was recognised."""
+
+    profiler: Profiler
+    output: Path | None
+    classes: pl.DataFrame
+    unlabelled: int
+    repaired: int | None
+    copies: list[str]  # Columns that the repair found to restate the label.
+    held_out_accuracy: float
+    grouped_by: list[str]
+    notes: tuple[str, ...]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "output": self.output and str(self.output),
+            "model": self.profiler.recogniser.model,
+            "rows": int(self.classes["rows"].sum()),
+            "unlabelled": self.unlabelled,
+            "repaired": self.repaired,
+            "held_out_accuracy": self.held_out_accuracy,
+            "grouped_by": self.grouped_by,
+            "features": self.profiler.encoding.columns,
+            "identifiers": list(self.profiler.encoding.identifiers),
+            "copies": self.copies,
+            "reads_captures": self.profiler.recipe is not None,
+            "classes": self.classes.to_dicts(),
+            "notes": list(self.notes),
+        }
+
+    def describe(self) -> list[str]:
+        encoding = self.profiler.encoding
+        held_out = "recordings" if self.grouped_by else "rows"
+        sentences = [
+            f"Trained a {self.profiler.recogniser.model} to name "
+            f"{counted(len(self.classes), 'class', 'classes')}, on "
+            f"{counted(int(self.classes['rows'].sum()), 'row')} of "
+            f"{counted(len(encoding.columns), 'feature')}.",
+            f"A forest gave {self.held_out_accuracy:.1%} of held-out {held_out} the table's label.",
+        ]
+        if self.repaired is not None:
+            sentences.append(f"Repaired {counted(self.repaired, 'label')} first.")
+        if self.unlabelled:
+            sentences.append(f"Left out {counted(self.unlabelled, 'row')} with no label.")
+        if encoding.identifiers:
+            sentences.append(f"Left out as identifiers: {quoted(encoding.identifiers)}.")
+        if self.copies:
+            sentences.append(
+                f"These give the label away like a copy: {quoted(self.copies)}. "
+                "Pass --ignore for any that was made from the label."
+            )
+        return [*sentences, *self.notes]
+
+    def listing(self) -> pl.DataFrame:
+        return self.classes.sort("recognised", maintain_order=True)
+
+
+def train(
+    table: Source,
+    *,
+    label: str,
+    output: PathLike | None = None,
+    ignore: Iterable[str] = (),
+    group: str | None = None,
+    model: Model = "forest",
+    repair: bool = True,
+    force: bool = False,
+    seed: int = 0,
+    jobs: Workers = None,
+    dialect: Dialect | None = None,
+) -> Training:
+    """Learn to predict the column `label` from the others, after repairing flipped labels.
+
+    Rows of one `group` are held out together. In a table from `traffic.features`, the groups are
+    each device's rows in each capture.
+    """
+    if model not in CLASSIFIERS:
+        raise InputError(f'there is no model "{model}"', f"Choose from {quoted(CLASSIFIERS)}")
+    destination = None if output is None else claim(output, [table], force)
+    read = read_table(table, dialect)
+    classes = read_classes(read, label)
+    if len(classes.names) < 2:
+        raise read.error(f'column "{classes.column}" has one class', "Give rows of two or more")
+    grouped_by = grouping.grouping_columns(read, group)
+    context = [heading for name in CONTEXT_COLUMNS if (heading := read.find(name))]
+    context += verdict_columns(read.cells.columns)
+    ignored = [ignore] if isinstance(ignore, str) else list(ignore)
+    encoding, features = encode(read, label=label, ignore=[*ignored, *context, *grouped_by])
+    if not encoding.columns:
+        raise read.error("no column is left to learn from", "Give a table with features")
+
+    labelled = np.flatnonzero(classes.codes >= 0)
+    features, given, count = features[labelled], classes.codes[labelled], len(classes.names)
+    recordings: Codes = np.arange(len(given))
+    if grouped_by:
+        recordings = grouping.renumbered(grouping.number_groups(read, grouped_by)[1][labelled])
+    groups = grouping.holdable(recordings, given)
+    codes: Codes = given
+    copies: list[str] = []
+    if repair and grouped_by and group is None:
+        codes = repair_recordings(features, given, recordings, seed, jobs)
+    elif repair:
+        held_together = groups if grouped_by else None
+        codes, copies = repair_rows(features, given, held_together, encoding.sources, seed, jobs)
+    with track("Training the profiler"):
+        recogniser = Recogniser.fit(
+            features, codes, groups, classes=count, model=model, seed=seed, jobs=jobs
+        )
+        truth = grouping.majority(given, groups)
+        right = _held_out_names(features, codes, groups, count, seed, jobs) == truth
+    profiler = Profiler(classes.column, classes.names, encoding, _recipe_of(read), recogniser)
+    if destination is not None:
+        profiler.write(destination)
+    tested = np.bincount(truth, minlength=count)
+    by_class = {
+        "class": classes.names,
+        "rows": np.bincount(codes, minlength=count),
+        "recognised": np.bincount(truth, right, count) / np.maximum(tested, 1),
+    }
+    return Training(
+        profiler=profiler,
+        output=None if destination is None else destination.path,
+        classes=pl.DataFrame(by_class),
+        unlabelled=len(classes.codes) - len(labelled),
+        repaired=int(np.count_nonzero(codes != given)) if repair else None,
+        copies=copies,
+        held_out_accuracy=float(right.mean()),
+        grouped_by=grouped_by,
+        notes=read.notes,
+    )
+
+
+def _held_out_names(
+    features: Floats, codes: Codes, groups: Codes, classes: int, seed: int, jobs: Workers
+) -> Codes:
+    shares = held_out_shares(
+        features, codes, classes, groups=groups, trees=ESTIMATING_TREES, seed=seed, jobs=jobs
+    )
+    return np.asarray(grouping.means(shares, groups).argmax(axis=1))
+
+
+def _recipe_of(table: Table) -> Recipe | None:
+    """How `traffic.features` made this table, if it did."""
+    if not {"packets", "turn_share"} <= set(table.cells.columns):
+        return None
+    longest = table.numbers("packets").fill_null(0).to_numpy().max()
+    return Recipe("packet" if "gap" in table.cells.columns else "window", max(int(longest), 2))

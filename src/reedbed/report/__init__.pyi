@@ -1,0 +1,1 @@
+from ._write_report import write_report as write_report

@@ -1,0 +1,101 @@
+"""The pages of `traffic persona` and `traffic disguise`."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from reedbed._core.wording import duration
+from reedbed.report import _charts as charts
+from reedbed.report._page import DO_NOT_PUBLISH, Block, Chart, Listing, Page, Section, Stat, page
+from reedbed.traffic._disguise import Disguise, Disguised
+from reedbed.traffic._persona import Casting
+from reedbed.traffic._traces.trace import Floats, Trace
+
+COLOURS = (charts.RUST, charts.GREEN, charts.BLUE)
+STYLES = ("-", "-", "--")  # The third often lies on the second.
+QUANTILES = np.linspace(0, 1, 401)
+SHORTEST_GAP = 1e-6
+TIMELINE_STEPS = 400
+
+
+@page.register
+def _disguise_page(result: Disguise) -> Page:
+    checks = [check for device in result.devices for check in device.checks]
+    failed = sum(check.leak for check in checks)
+    stats = [
+        Stat(f"{sum(len(device.source) for device in result.devices):,}", "packets replaced"),
+        Stat(f"{result.packets:,}", "packets published"),
+        Stat(f"{result.left_out:,}", "packets left out"),
+        Stat(str(failed), "quick checks failed", "bad" if failed else "good"),
+    ]
+    sections = [_device_section(device) for device in result.devices]
+    return Page("Disguise", sections, stats, DO_NOT_PUBLISH)
+
+
+@page.register
+def _persona_page(result: Casting) -> Page:
+    donor, timers = result.persona.donor, result.listing()
+    traces = {"donor": donor}
+    sections = [Section("The donor", [*sizes_and_gaps(traces), _timeline(traces)])]
+    if len(timers):
+        sections.append(Section("Its timers", [Listing(timers)]))
+    stats = [Stat(f"{len(donor):,}", "packets"), Stat(duration(donor.duration), "recorded")]
+    return Page("Persona", sections, stats, DO_NOT_PUBLISH)
+
+
+def sizes_and_gaps(traces: Mapping[str, Trace]) -> list[Chart]:
+    """Two charts that stand side by side, each with a curve for up to three traces."""
+    sizes = {name: trace.size.astype(np.float64) for name, trace in traces.items()}
+    gaps = {name: np.maximum(np.diff(trace.time), SHORTEST_GAP) for name, trace in traces.items()}
+    return [
+        charts.draw(partial(_paint_shares, values, unit), caption, width=charts.HALF)
+        for values, unit, caption in (
+            (sizes, "bytes on the wire", "Sizes: the share of packets up to each size."),
+            (gaps, "seconds", "Gaps: the share of packets that wait up to each time."),
+        )
+    ]
+
+
+def _paint_shares(samples: Mapping[str, Floats], unit: str, axes: Axes) -> None:
+    for (name, values), colour, style in zip(samples.items(), COLOURS, STYLES, strict=False):
+        if len(values):
+            steps = np.quantile(values, QUANTILES, method="inverted_cdf")
+            axes.plot(steps, QUANTILES, style, color=colour, label=charts.label(name))
+    axes.set(xscale="log", xlabel=unit)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _device_section(device: Disguised) -> Section:
+    timed = {"source": device.source, "output": device.published}
+    worn = {"persona": device.persona.donor} if device.persona else {}
+    checks = pl.DataFrame(
+        [(check.name, check.outcome, check.finding) for check in device.checks],
+        ["quick check", "outcome", "finding"],
+        orient="row",
+    )
+    blocks: list[Block] = [*sizes_and_gaps(timed | worn), _timeline(timed), Listing(checks)]
+    names = filter(None, [device.device or "The device", device.mac])
+    return Section(", published as ".join(names), blocks)
+
+
+def _timeline(traces: Mapping[str, Trace]) -> Chart:
+    """The first trace rises from the axis, and the second hangs from it."""
+    span = max(*(trace.duration for trace in traces.values()), SHORTEST_GAP)
+    edges = np.linspace(0, span, TIMELINE_STEPS + 1)
+    unit, seconds = ("hours", 3600) if span >= 2 * 3600 else ("minutes", 60)
+
+    def paint(axes: Axes) -> None:
+        for (name, trace), colour, way in zip(traces.items(), COLOURS, (1, -1), strict=False):
+            volumes = np.histogram(trace.time - trace.start, edges, weights=trace.size)[0]
+            heights = way * np.sqrt(volumes / max(volumes.max(), 1))
+            axes.stairs(heights, edges / seconds, fill=True, color=colour, label=name)
+        axes.set(xlabel=f"{unit} from the start", xlim=(0, span / seconds), yticks=[])
+
+    step = duration(span / TIMELINE_STEPS)
+    return charts.draw(paint, f"Bytes every {step}, each trace on its own square-root scale.")

@@ -1,0 +1,10 @@
+from ._area_context.parameters import Parameters as Parameters
+from ._check import Checked as Checked
+from ._check import check as check
+from ._fit import Fitted as Fitted
+from ._fit import fit as fit
+from ._method import Flag as Flag
+from ._screen import Screen as Screen
+from ._screen import Verdict as Verdict
+from ._study import Study as Study
+from ._study import study as study

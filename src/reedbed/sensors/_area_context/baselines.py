@@ -1,0 +1,98 @@
+"""The paper's two baselines, in which a device's context is found from that device alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from reedbed.sensors._area_context import contexts
+from reedbed.sensors._area_context.area import NOT_ASSUMED, NOWHERE, Area, Names
+from reedbed.sensors._area_context.detector import Learnt
+from reedbed.sensors._area_context.parameters import Parameters
+from reedbed.sensors._area_context.site import AreaContext
+from reedbed.sensors._method import Batch, Options, Roster, Values, rows_by_code
+
+
+class Outcome(NamedTuple):
+    """For each reading: whether it is rejected, and the mode named for it, if any is."""
+
+    rejected: NDArray[np.bool_]
+    modes: NDArray[np.str_] | None = None
+
+
+def own_context(site: AreaContext, history: Batch, false_alarm_rate: float | None) -> AreaContext:
+    """The same detector, with each device an area of its own that may be in any of its modes."""
+    home = np.full(len(site.home), NOWHERE, np.int32)
+    devices: list[Area] = []
+    for area, members in zip(site.areas, site.members(), strict=True):
+        home[members] = len(devices) + np.arange(len(members))
+        devices += [_alone(area, kind) for kind in area.running.devices["kind"].tolist()]
+    apart = AreaContext(devices, home)
+    apart.run_in(history, false_alarm_rate)
+    return apart
+
+
+def _alone(area: Area, kind: int) -> Area:
+    own = slice(kind, kind + 1)
+    modes = np.flatnonzero(area.names.modes[kind]).astype(np.int32)
+    kinds, pairs, squares, familiar, following, _ = area.learnt
+    table = modes.reshape(-1, 1)
+    learnt = Learnt(
+        kinds[own].copy(), pairs[own], squares[own], familiar[own], following[own], table
+    )
+    names = Names(area.names.kinds[own], area.names.modes[own], area.names.modes[kind, modes])
+    return Area.at_rest(
+        names, area.settings._replace(assumed=NOT_ASSUMED), learnt, np.zeros(1, np.int32)
+    )
+
+
+def kmeans_gaussian(
+    roster: Roster,
+    history: Batch,
+    labels: pl.Series | None,
+    test: Batch,
+    parameters: Parameters,
+    options: Options,
+) -> Outcome:
+    """Cluster the mean and spread of each device's latest readings; test against a Gaussian.
+
+    A cluster takes the name of its commonest label. All values are finite.
+    """
+    both, known = Batch.joined([history, test]), len(history.time)
+    points = _latest(both, parameters.length)
+    group = roster.peer_group
+    groups = group.max() + 1
+    rejected = np.zeros(len(points), bool)
+    modes = np.full(len(points), "", object)
+    for rows in rows_by_code(group[both.series], groups):
+        past = rows < known
+        if not past.any():
+            continue
+        centres = contexts.cluster(points[rows[past]], parameters.modes, options.seed)
+        cluster = contexts.nearest(points[rows], centres)
+        distance = np.zeros(len(rows))
+        for members in rows_by_code(cluster, len(centres)):
+            taught = rows[members[past[members]]]
+            distance[members] = _deviations(both.value[rows[members]], both.value[taught])
+            if labels is not None and len(taught):
+                modes[rows[members]] = labels.gather(taught).drop_nulls().mode().min() or ""
+        rejected[rows] = distance > np.quantile(distance[past], 1 - options.false_alarm_rate)
+    return Outcome(rejected[known:], modes[known:].astype(str))
+
+
+def _latest(batch: Batch, length: int) -> Values:
+    """The mean and standard deviation of the readings before each, or of itself for the first."""
+    before = pl.col("value").shift(1).fill_null(pl.col("value"))
+    points = pl.DataFrame({"series": batch.series, "value": batch.value}).select(
+        mean=before.rolling_mean(length, min_samples=1).over("series"),
+        spread=before.rolling_std(length, min_samples=1, ddof=0).over("series"),
+    )
+    return points.fill_nan(0).to_numpy()
+
+
+def _deviations(values: Values, taught: Values) -> Values:
+    if not len(taught):
+        return np.full(len(values), np.inf)
+    deviations: Values = np.abs(values - taught.mean()) / max(taught.std(), 1e-12)
+    return deviations

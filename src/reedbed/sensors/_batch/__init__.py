@@ -1,0 +1,1 @@
+"""Checking files: dividing the readings into tasks, and summing up their verdicts."""

@@ -1,0 +1,71 @@
+"""Cut a long run of readings into blocks of time, so that memory does not grow with its length.
+
+The cuts depend only on which readings there are, not on their order or on the files that hold
+them, so a table in memory and a stream of files get the same verdicts.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed.sensors._method import LATEST, NEVER, Batch, Times
+
+READINGS_A_BLOCK = 500_000
+READINGS_A_SERIES = 4000  # A block grows with its series, since hindsight needs this many of each.
+MARGIN = 1 / 8  # Of a block: what hindsight also reads on each side.
+MARK_BITS = 8  # One reading in two to this power marks the way through time.
+SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Census(NamedTuple):
+    """How many readings each series has, when its first was, and a fair sample of their times."""
+
+    counts: NDArray[np.int64]
+    first: Times
+    marks: Batch
+
+    @classmethod
+    def of(cls, batches: Iterable[Batch], series: int) -> "Census":
+        counts, first, marks = np.zeros(series, np.int64), np.full(series, LATEST), []
+        for batch in batches:
+            counts += np.bincount(batch.series, minlength=series)
+            np.minimum.at(first, batch.series, batch.time)
+            key = (batch.time + batch.series).view(np.uint64) * SCRAMBLE
+            key = (key ^ key >> np.uint64(32)) * SCRAMBLE
+            marks.append(batch.take(np.flatnonzero(key >> np.uint64(64 - MARK_BITS) == 0)))
+        return cls(counts, first, Batch.joined(marks))
+
+
+class Span(NamedTuple):
+    """From `start` up to, but not including, `end`."""
+
+    start: int = NEVER
+    end: int = LATEST + 1
+
+    def rows_in(self, time: Times) -> NDArray[np.intp] | slice:
+        if self == Span():
+            return slice(None)
+        return np.flatnonzero((self.start <= time) & (time <= self.end - 1))
+
+
+class Block(NamedTuple):
+    shard: int
+    judged: Span = Span()
+    read: Span = Span()
+    """`judged`, and any margins."""
+
+
+def cut(shard: int, marks: Times, series: int, *, with_margins: bool) -> list[Block]:
+    """A shard's blocks, earliest first."""
+    size = max(READINGS_A_BLOCK, READINGS_A_SERIES * series * with_margins) >> MARK_BITS
+    marks, count = np.sort(marks), -(-len(marks) // size)
+    if count < 2:
+        return [Block(shard)]
+    places = np.arange(1, count) * len(marks) // count
+    margin = int(MARGIN * len(marks) / count) * with_margins
+    before, cuts, after = (marks[places + shift].tolist() for shift in (-margin, 0, margin))
+    judged = map(Span, [NEVER, *cuts], [*cuts, LATEST + 1])
+    read = map(Span, [NEVER, *before], [*after, LATEST + 1])
+    return [Block(shard, *spans) for spans in zip(judged, read, strict=True)]

@@ -1,0 +1,256 @@
+"""Spoil readings with known faults, to train the screen and to measure it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed.sensors._method import NEVER, Codes, Roster, Times, Values, rows_by_code
+
+HARMLESS_ERROR = 0.25
+"""A reading within this many spreads of the truth would mislead nobody."""
+FEWEST_READINGS = 40
+CLEAN_MARGIN = 10
+WHOLE_DEVICE_CHANCE = 0.04
+NEIGHBOUR_CHANCE = 0.08
+
+
+class Fault(IntEnum):
+    SPIKE = 1
+    """One reading, or a few, far from the rest."""
+    OUT_OF_RANGE = 2
+    """A fixed value that the quantity never takes."""
+    STUCK = 3
+    DROPOUT = 4
+    """The bottom of the scale, as from a broken wire."""
+    NOISE = 5
+    OFFSET = 6
+    DRIFT = 7
+    GAIN = 8
+    TAMPER = 9
+    """A surge that dies away, as when a sensor is held to a flame."""
+    REPLAY = 10
+    """A device repeats readings from another time."""
+    SWAP = 11
+    """A device reports what another one, elsewhere, measures."""
+    SCRAMBLE = 12
+    """Values that the series does take, in no order, as from a bad multiplexer."""
+
+
+BRIEF_LENGTHS = {Fault.SPIKE: (1, 2.5), Fault.OUT_OF_RANGE: (1, 20), Fault.DROPOUT: (2, 80)}
+BORROWED = (Fault.REPLAY, Fault.SWAP)
+
+
+@dataclass(frozen=True, eq=False)
+class Injected:
+    """One entry per reading, in the order given."""
+
+    value: Values
+    fault: NDArray[np.uint8]
+    """A `Fault`, or 0 where the reading is untouched."""
+    event: Codes
+    """Numbers each unbroken fault in a series; -1 where the reading is untouched."""
+    error: Values
+    """The distance from the true value, in spreads of its series."""
+
+    @property
+    def harmful(self) -> NDArray[np.bool_]:
+        return self.error > HARMLESS_ERROR
+
+
+def inject(
+    roster: Roster,
+    time: Times,
+    series: Codes,
+    value: Values,
+    *,
+    seed: int = 0,
+    share: float = 0.05,
+    kinds: Sequence[Fault] = tuple(Fault),
+    start: int | NDArray[np.bool_] | None = None,
+    lengths: tuple[int, int] = (15, 400),
+    sizes: tuple[float, float] = (0.4, 5.0),
+) -> Injected:
+    """Spoil about `share` of the readings from `start` on. Each series must be in time order.
+
+    `start` is a time, or marks the readings that may be spoilt. Lasting faults take `lengths`
+    readings. `sizes` are in spreads: a series' 5-95% width before `start`, scaled to match a
+    standard deviation. Short and constant series are left alone.
+    """
+    exposed = start if isinstance(start, np.ndarray) else time >= (start or NEVER)
+    injector = _Injector(roster, _victims(time, series, value, exposed), value, seed)
+    wanted = share * sum(len(victim.rows) - victim.first for victim in injector.victims.values())
+    attempts = 20 * math.ceil(wanted / lengths[0]) * len(kinds)
+    for _ in range(attempts):
+        if injector.spoilt >= wanted:
+            break
+        fault = kinds[int(injector.rng.integers(len(kinds)))]
+        length = log_uniform(injector.rng, *BRIEF_LENGTHS.get(fault, lengths))
+        if fault == Fault.DRIFT:  # It is slow by nature, so the shorter lengths are drawn out.
+            length = math.sqrt(length * lengths[1])
+        injector.strike(fault, round(length), log_uniform(injector.rng, *sizes))
+    return injector.result
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())
+
+
+class _Victim(NamedTuple):
+    rows: NDArray[np.intp]
+    time: Times
+    truth: Values
+    first: int
+    """The first reading that may be spoilt."""
+    lowest: float
+    highest: float
+    spread: float
+    resolution: float
+
+
+def _victims(
+    time: Times, series: Codes, value: Values, exposed: NDArray[np.bool_]
+) -> dict[int, _Victim]:
+    present = np.flatnonzero(np.isfinite(value))
+    victims = {}
+    for number, places in enumerate(rows_by_code(series[present], series.max(initial=0) + 1)):
+        rows = present[places]
+        truth, first = value[rows], int(np.count_nonzero(~exposed[rows]))
+        known = np.sort(truth[:first] if first >= FEWEST_READINGS else truth)
+        if len(rows) - first < FEWEST_READINGS or known[0] == known[-1]:
+            continue
+        gaps = np.diff(known)
+        resolution = float(np.median(gaps[gaps > 0]))
+        tail = len(known) // 20
+        spread = max((known[-1 - tail] - known[tail]) / 3.29, resolution)
+        victims[number] = _Victim(
+            rows, time[rows], truth, first, known[0], known[-1], spread, resolution
+        )
+    return victims
+
+
+class _Injector:
+    def __init__(self, roster: Roster, victims: dict[int, _Victim], value: Values, seed: int):
+        self.rng = np.random.default_rng(seed)
+        self.victims = victims
+        self.numbers = np.array(list(victims), np.intp)
+        self.area, self.device, self.kind = (
+            codes[self.numbers] for codes in (roster.area, roster.device, roster.kind)
+        )
+        size = len(value)
+        self.result = Injected(
+            value.copy(), np.zeros(size, np.uint8), np.full(size, -1, np.int32), np.zeros(size)
+        )
+        self.spoilt = self.events = 0
+
+    def strike(self, fault: Fault, length: int, size: float) -> None:
+        """Try one fault at a random place; nothing happens if the place is taken."""
+        chosen = int(self.rng.integers(len(self.numbers)))
+        lead = self.victims[self.numbers[chosen]]
+        room = len(lead.rows) - lead.first - CLEAN_MARGIN
+        length = min(length, room // 3)
+        begin = lead.first + CLEAN_MARGIN + self.rng.integers(room - length)
+        period = lead.time[begin], lead.time[begin + length - 1] + 1
+        size *= self.rng.choice((-1, 1))
+        place = self.rng.random()
+        for index in self._casualties(fault, chosen):
+            victim = self.victims[self.numbers[index]]
+            span = slice(*np.searchsorted(victim.time, period))
+            around = victim.rows[max(span.start - CLEAN_MARGIN, 0) : span.stop + CLEAN_MARGIN]
+            if not victim.first < span.start < span.stop or self.result.fault[around].any():
+                continue
+            if fault in BORROWED:
+                values = self._borrow(fault, index, span.stop - span.start, place)
+            else:
+                values = _distort(fault, victim, span, size, self.rng)
+            self._record(fault, victim, span, values)
+
+    def _casualties(self, fault: Fault, chosen: int) -> list[int]:
+        """The series that one fault strikes: perhaps a whole device, or two neighbours."""
+        siblings = np.flatnonzero(self.device == self.device[chosen])
+        if fault in BORROWED:
+            # Thinned, so that devices with many kinds do not fill the share with these alone.
+            return list(siblings) if self.rng.random() < 1.5 / len(siblings) else []
+        if self.rng.random() < WHOLE_DEVICE_CHANCE:
+            return list(siblings)
+        peers = np.flatnonzero((self.area == self.area[chosen]) & (self.kind == self.kind[chosen]))
+        if len(peers) >= 5 and self.rng.random() < NEIGHBOUR_CHANCE:
+            return [chosen, self.rng.choice(peers)]
+        return [chosen]
+
+    def _borrow(self, fault: Fault, index: int, length: int, place: float) -> Values:
+        """True readings from `place`, a share of the way through this series or a stranger."""
+        strangers = np.flatnonzero(
+            (self.kind == self.kind[index]) & (self.area != self.area[index])
+        )
+        if fault == Fault.SWAP and len(strangers):
+            index = strangers[int(place * 1e6) % len(strangers)]
+        truth = self.victims[self.numbers[index]].truth
+        return np.resize(truth[int(place * max(len(truth) - length, 0)) :], length)
+
+    def _record(self, fault: Fault, victim: _Victim, span: slice, values: Values) -> None:
+        rows = victim.rows[span]
+        self.result.value[rows] = values
+        self.result.fault[rows] = fault
+        self.result.event[rows] = self.events
+        self.result.error[rows] = np.abs(values - victim.truth[span]) / victim.spread
+        self.events += 1
+        self.spoilt += len(rows)
+
+
+def _distort(
+    fault: Fault, victim: _Victim, span: slice, size: float, rng: np.random.Generator
+) -> Values:
+    """What a faulty sensor reports. The sign of `size` is the direction of the error."""
+    truth = victim.truth[span]
+    if fault == Fault.STUCK:
+        return np.full_like(truth, victim.truth[span.start - 1])
+    if fault == Fault.SCRAMBLE:
+        return rng.choice(victim.truth, len(truth))
+    if fault == Fault.DROPOUT:
+        return np.full_like(truth, min(victim.lowest, 0.0) if size < 0 else victim.lowest)
+    if fault == Fault.OUT_OF_RANGE:
+        edge = victim.highest if size > 0 else victim.lowest
+        return np.full_like(truth, edge + size * log_uniform(rng, 3, 12) * victim.spread)
+    error = _error_shape(fault, (truth - victim.lowest) / victim.spread, size, rng) * victim.spread
+    # A faulty sensor keeps its resolution, and one that cannot read below zero still cannot.
+    values: Values = truth + np.round(error / victim.resolution) * victim.resolution
+    return np.maximum(values, 0.0) if victim.lowest >= 0 else values
+
+
+def _error_shape(fault: Fault, height: Values, size: float, rng: np.random.Generator) -> Values:
+    """The error in spreads, given the true height above the bottom of the range."""
+    length = len(height)
+    progress = np.linspace(1 / length, 1, length)
+    match fault:
+        case Fault.SPIKE:
+            return 2.5 * size * rng.uniform(0.7, 1.3, length)
+        case Fault.NOISE:
+            return 0.55 * size * _interference(length, rng)
+        case Fault.DRIFT:
+            ramp: Values = progress ** log_uniform(rng, 0.6, 1.6)
+            return 1.3 * size * ramp
+        case Fault.GAIN:
+            return height * (math.pow(1 + 0.4 * abs(size), math.copysign(1, size)) - 1)
+        case Fault.TAMPER:
+            rise = np.minimum(progress / log_uniform(rng, 0.01, 0.3), 1)
+            flicker = 1 + rng.uniform(0, 0.2) * rng.normal(size=length)
+            surge: Values = 4 * size * rise * flicker * (1 - progress) ** 2
+            return surge
+        case _:
+            return np.full(length, size)
+
+
+def _interference(length: int, rng: np.random.Generator) -> Values:
+    """Hiss, crackle or hum, of about unit size."""
+    style = rng.random()
+    if style < 0.7:
+        return rng.normal(size=length)
+    if style < 0.9:
+        return 0.7 * rng.standard_t(3, length)
+    hum: Values = 1.4 * np.sin(np.arange(length) * rng.uniform(0.8, np.pi))
+    return hum

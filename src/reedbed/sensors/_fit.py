@@ -1,0 +1,175 @@
+"""`fit`: learn from a history what credible readings look like."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from reedbed._core.errors import InputError
+from reedbed._core.progress import track
+from reedbed._core.results import Result
+from reedbed._core.tasks import Workers, run_tasks
+from reedbed._core.wording import counted
+from reedbed._io.frames import Source
+from reedbed._io.inputs import PathLike
+from reedbed._io.outputs import claim
+from reedbed._io.readings import read_readings
+from reedbed.files import Dialect, Layout
+from reedbed.sensors._area_context.parameters import Parameters
+from reedbed.sensors._batch.outputs import input_paths
+from reedbed.sensors._batch.shards import pack, split
+from reedbed.sensors._limits import Limits, LimitsByKind
+from reedbed.sensors._method import NAME_COLUMNS, Batch, Method, Options, Roster
+from reedbed.sensors._model import Model, method_named
+from reedbed.sensors._screen import STORED_MODEL, Screen
+from reedbed.sensors._tables import encode_whole
+
+Sources: TypeAlias = Source | Sequence[Source]
+
+SHORT_HISTORY = 100  # Readings of a series; below this, the summary says so.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted(Result):
+    """`screen` stands at the end of the history, ready for the next reading."""
+
+    screen: Screen
+    counts: tuple[int, ...]
+    """The readings of each series on the screen's roster."""
+    notes: tuple[str, ...]
+    output: Path | None
+
+    def summary(self) -> dict[str, Any]:
+        roster = self.screen.roster
+        return {
+            "method": self.screen.model.method.name,
+            "readings": sum(self.counts),
+            "areas": len(roster.areas),
+            "devices": len(roster.devices),
+            "series": len(self.counts),
+            "short_series": sum(count < SHORT_HISTORY for count in self.counts),
+            "contexts": list(self.screen.contexts),
+            "output": self.output and str(self.output),
+            "notes": list(self.notes),
+        }
+
+    def describe(self) -> list[str]:
+        facts = self.summary()
+        sentences = [
+            f"Learnt {counted(facts['series'], 'series', 'series')} of "
+            f"{counted(facts['devices'], 'device')} in {counted(facts['areas'], 'area')} "
+            f"from {counted(facts['readings'], 'reading')}."
+        ]
+        if facts["contexts"]:
+            sentences.append(f"The model knows {counted(len(facts['contexts']), 'area context')}.")
+        if short := facts["short_series"]:
+            sentences.append(
+                f"{counted(short, 'series', 'series')} had fewer than {SHORT_HISTORY} readings, "
+                "which is little to learn from."
+            )
+        return [*sentences, *self.notes, *([f"Wrote {self.output}."] if self.output else [])]
+
+    def listing(self) -> pl.DataFrame:
+        """The first few series, and what each is checked against."""
+        names, method = self.screen.roster.names, self.screen.model.method
+        rows = [
+            (*name, count, [f"{names[w].device} {names[w].kind}" for w in method.witnesses(at)[:3]])
+            for at, (name, count) in enumerate(zip(names[:10], self.counts, strict=False))
+        ]
+        return pl.DataFrame(rows, [*NAME_COLUMNS, "readings", "witnesses"], orient="row")
+
+
+def fit(
+    history: Sources,
+    *,
+    output: PathLike | None = None,
+    method: str = "auto",
+    false_alarm_rate: float = Options.false_alarm_rate,
+    accept_after: float | None = None,
+    limits: LimitsByKind | None = None,
+    area_context: Parameters | None = None,
+    force: bool = False,
+    seed: int = 0,
+    jobs: Workers = None,
+    layout: Layout | None = None,
+    dialect: Dialect | None = None,
+) -> Fitted:
+    """Learn from past readings, in any order and with the usual share of faults in them.
+
+    `false_alarm_rate` is the share of a clean history that may be rejected. `accept_after` is the
+    seconds until a lone sensor's lasting step is believed. `limits` gives kinds a lowest and
+    highest possible value. `area_context` holds the parameters of the method of that name.
+    """
+    options = Options(false_alarm_rate=false_alarm_rate, accept_after=accept_after, seed=seed)
+    recipe = Recipe(method, options, Limits(limits), area_context)
+    destination = None if output is None else claim(output, input_paths(history), force)
+    readings = read_readings(history, layout, dialect)
+    model, batch = recipe.learn(readings.frame, jobs)
+    screen = Screen.around(model)
+    if destination:
+        STORED_MODEL.save(destination, *screen.state())
+    counts = tuple(np.bincount(batch.series).tolist())
+    return Fitted(screen, counts, readings.notes, None if destination is None else destination.path)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A method and its settings."""
+
+    method: str
+    options: Options
+    limits: Limits
+    parameters: Parameters | None = None
+
+    def __post_init__(self) -> None:
+        method_named(self.method)
+        if self.method == "auto" and self.parameters is not None:
+            cause = "a parameter of the area-context method was given for another method"
+            raise InputError(cause, "Add --method area-context, or leave it out")
+        if self.method != "auto" and self.options.accept_after:
+            cause = "--accept-after belongs to the default method"
+            raise InputError(cause, "Leave it out, or leave out --method")
+
+    def learn(self, history: pl.DataFrame, jobs: Workers) -> tuple[Model, Batch]:
+        """The model, and the history in its numbers."""
+        # Series are numbered by name, so joining the shards in order keeps their numbers.
+        roster = Roster()
+        batch = taught = encode_whole(history, roster)
+        self.limits.refuse_unknown_kinds(roster)
+        if self.limits.by_kind:
+            broken = self.limits.broken(roster, batch.series, batch.value)
+            taught = batch._replace(value=np.where(broken, np.nan, batch.value))
+        shards = pack(roster.area, np.bincount(batch.series))
+        rows, parts = split(taught, shards, roster)
+        labels = history.get_column("context", default=None) if self.method != "auto" else None
+        tasks = (
+            _Task(self, roster.part(series), part, None if labels is None else labels[within])
+            for series, within, part in zip(shards, rows, parts, strict=True)
+        )
+        fitted = []
+        with track("Learning", total=len(shards)) as advance:
+            for method in run_tasks(_fit_shard, tasks, jobs):
+                fitted.append(method)
+                advance(1)
+        return Model(roster, type(fitted[0]).join(fitted), self.options, self.limits), batch
+
+
+class _Task(NamedTuple):
+    recipe: Recipe
+    roster: Roster
+    history: Batch
+    labels: pl.Series | None
+
+
+def _fit_shard(task: _Task) -> Method:
+    recipe, roster, history, labels = task
+    order = history.time_order()
+    if recipe.method == "auto":
+        return method_named("auto").fit(roster, *history.take(order), recipe.options)
+    from reedbed.sensors._area_context.site import AreaContext
+
+    labels = None if labels is None else labels[order]
+    return AreaContext.fit(roster, *history.take(order), recipe.options, recipe.parameters, labels)

@@ -1,0 +1,298 @@
+"""What every screening method takes and gives: numbered series in, coded verdicts out."""
+
+import math
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed._core.errors import InputError
+
+Times: TypeAlias = NDArray[np.int64]
+"""Nanoseconds since 1970."""
+Codes: TypeAlias = NDArray[np.int32]
+Values: TypeAlias = NDArray[np.float64]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+Records: TypeAlias = NDArray[Any]
+"""An array with named fields."""
+Rows: TypeAlias = NDArray[np.intp] | NDArray[np.bool_] | slice
+
+NEVER, LATEST = -(2**63), 2**63 - 1
+SECOND = 1_000_000_000
+
+
+def out_of_era(time: object) -> InputError:
+    """The error for a time that `Times` cannot hold."""
+    cause = f"the time {time} is not within the years 1678 to 2261"
+    return InputError(cause, "Correct it, or check the unit of the times")
+
+
+class Flag(IntEnum):
+    """The QARTOD quality flags."""
+
+    GOOD = 1
+    NOT_JUDGED = 2
+    SUSPECT = 3
+    BAD = 4
+    MISSING = 9
+
+
+LAST_CREDIBLE_FLAG = int(Flag.NOT_JUDGED)
+
+
+class Reason(IntEnum):
+    """Why a reading has its flag."""
+
+    OK = 0
+    LEARNING = 1
+    LATE = 2
+    DUPLICATE = 3
+    NEW_LEVEL = 4
+    MISSING = 5
+    INVALID = 6
+    OUTSIDE_LIMITS = 7
+    OUT_OF_RANGE = 8
+    JUMP = 9
+    DRIFT = 10
+    DISAGREES = 11
+    NOISE = 12
+    STUCK = 13
+    POINT = 14
+    BEHAVIOURAL = 15
+    CONTEXTUAL = 16
+    NOT_IN_MODEL = 17
+    IMPOSSIBLE = 18
+    GLITCH = 19
+    UNLIKELY = 20
+    STOPPED = 21
+
+
+REASON_WORDS = tuple(reason.name.lower().replace("_", " ") for reason in Reason)
+"""What the `reason` column says for each code."""
+
+
+def rows_by_code(codes: NDArray[np.integer[Any]], count: int) -> list[NDArray[np.intp]]:
+    """The rows that hold each code from 0 to `count` - 1, ascending."""
+    narrow = codes.astype(np.min_scalar_type(count), copy=False)  # numpy radix-sorts these.
+    order = np.argsort(narrow, kind="stable")
+    return np.split(order, np.bincount(codes, minlength=count).cumsum())[:count]
+
+
+class Batch(NamedTuple):
+    """Readings as columns."""
+
+    time: Times
+    series: Codes
+    value: Values
+
+    @classmethod
+    def joined(cls, batches: Iterable["Batch"]) -> Self:
+        time, series, value = map(np.concatenate, zip(*batches, strict=True))
+        return cls(time, series, value)
+
+    def take(self, rows: Rows) -> "Batch":
+        return Batch(self.time[rows], self.series[rows], self.value[rows])
+
+    def renumbered(self, numbers: Codes) -> "Batch":
+        return Batch(self.time, numbers[self.series], self.value)
+
+    def time_order(self) -> Rows:
+        """The rows from earliest to latest; those that tie stay as they are."""
+        if (self.time[1:] >= self.time[:-1]).all():
+            return slice(None)
+        return np.argsort(self.time, kind="stable")
+
+
+class Judgement(NamedTuple):
+    """One entry per reading, in the order that the readings were given."""
+
+    flag: NDArray[np.uint8]
+    reason: NDArray[np.uint8]
+    score: NDArray[np.float32]
+    """From 0, no doubt, to 1."""
+    expected: Values
+    """NaN where the method expects nothing yet."""
+    context: Codes | None = None
+    """Positions in `Method.contexts`, or -1; None if the method knows no contexts."""
+
+    @classmethod
+    def empty(cls, size: int, *, with_context: bool = False) -> Self:
+        return cls(
+            np.empty(size, np.uint8),
+            np.empty(size, np.uint8),
+            np.empty(size, np.float32),
+            np.empty(size),
+            np.empty(size, np.int32) if with_context else None,
+        )
+
+    def take(self, rows: Rows) -> "Judgement":
+        context = None if self.context is None else self.context[rows]
+        columns = self.flag[rows], self.reason[rows], self.score[rows], self.expected[rows]
+        return Judgement(*columns, context)
+
+    def put(self, rows: Rows, other: "Judgement") -> None:
+        """Copy `other` into these rows."""
+        self.flag[rows], self.reason[rows] = other.flag, other.reason
+        self.score[rows], self.expected[rows] = other.score, other.expected
+        if self.context is not None and other.context is not None:
+            self.context[rows] = other.context
+
+
+class Name(NamedTuple):
+    """A series is one kind of quantity from one device in one area."""
+
+    area: str | None
+    device: str
+    kind: str
+
+
+NAME_COLUMNS = Name._fields
+
+
+class Roster:
+    """Numbers the series in order of appearance. It only grows.
+
+    `area`, `device` and `kind` hold a code for each series; equal codes mean the same thing.
+    Devices that share a name but not an area are different devices.
+    """
+
+    def __init__(self, names: Iterable[tuple[str | None, str, str]] = ()) -> None:
+        self.names: list[Name] = []
+        self.numbers: dict[tuple[str | None, str, str], int] = {}
+        self.areas: dict[str | None, int] = {}
+        self.devices: dict[tuple[str | None, str], int] = {}
+        self.kinds: dict[str, int] = {}
+        self._area, self._device, self._kind = array("i"), array("i"), array("i")
+        for name in names:
+            self.number(*name)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def number(self, area: str | None, device: str, kind: str) -> int:
+        """The number of a series, which is enrolled if it is new."""
+        number = self.numbers.get((area, device, kind))
+        if number is None:
+            name = Name(area, device, kind)
+            number = self.numbers[name] = len(self.names)
+            self.names.append(name)
+            self._area.append(self.areas.setdefault(area, len(self.areas)))
+            self._device.append(self.devices.setdefault((area, device), len(self.devices)))
+            self._kind.append(self.kinds.setdefault(kind, len(self.kinds)))
+        return number
+
+    def part(self, series: Codes) -> "Roster":
+        """A roster of these series alone, numbered from 0 in the order given."""
+        return Roster(self.names[number] for number in series.tolist())
+
+    @property
+    def area(self) -> Codes:
+        return np.array(self._area, np.int32)
+
+    @property
+    def device(self) -> Codes:
+        return np.array(self._device, np.int32)
+
+    @property
+    def kind(self) -> Codes:
+        return np.array(self._kind, np.int32)
+
+    @property
+    def peer_group(self) -> Codes:
+        """A code for each series, counted from 0, that those of one kind in one area share."""
+        pairs = self.area.astype(np.int64) * len(self.kinds) + self.kind
+        return np.unique(pairs, return_inverse=True)[1].astype(np.int32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The settings that are not particular to one method."""
+
+    false_alarm_rate: float = 0.005
+    """The share of a clean history that may be rejected."""
+    accept_after: float | None = None
+    """Seconds until a lone sensor's lasting step is believed; None counts readings instead."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.false_alarm_rate < 0.5:
+            cause = f"the false-alarm rate is {self.false_alarm_rate}"
+            raise InputError(cause, "Give a share above 0 and below 0.5, such as 0.005")
+        if self.accept_after is not None and not 0 < self.accept_after < math.inf:
+            cause = f"the time to accept a step is {self.accept_after}"
+            raise InputError(cause, "Give a positive number of seconds")
+
+
+class Method(Protocol):
+    """A model and its running state.
+
+    Areas never affect one another, so a site may be fitted and judged an area at a time, in any
+    grouping, with the same verdicts. Series with no area form one area. A value of NaN is a
+    missing reading.
+    """
+
+    name: ClassVar[str]
+
+    @property
+    def contexts(self) -> Sequence[str]:
+        """The names behind `Judgement.context`."""
+
+    @classmethod
+    def fit(
+        cls, roster: Roster, time: Times, series: Codes, value: Values, options: Options
+    ) -> Self:
+        """Learn from a history that may hold faults, and stand ready for the next reading.
+
+        Each area's readings are in time order with their ticks unbroken. A series with little or
+        no history starts cold.
+        """
+
+    def grow(self, roster: Roster) -> None:
+        """Take on, cold, the series that have joined the roster."""
+
+    def judge(self, time: Times, series: Codes, value: Values) -> Judgement:
+        """Judge whole ticks in order of arrival, and learn from them.
+
+        A tick is a run of neighbouring entries with one time; the order within it changes no
+        verdict. Time may go backwards.
+        """
+
+    def clock(self) -> Times:
+        """The time of each series' latest reading, or `NEVER`."""
+
+    def rewind(self) -> None:
+        """Keep what was fitted but forget the clock, so that the history can be judged afresh."""
+
+    def witnesses(self, series: int) -> list[int]:
+        """The series that this one is checked against, the most trusted first."""
+
+    def part(self, series: Codes) -> Self:
+        """A copy for these series, which are ascending and make up whole areas, numbered from 0."""
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """One model of parts that share no area; their series follow one another."""
+
+    def arrays(self) -> Arrays:
+        """Everything that `from_arrays` needs to carry on exactly."""
+
+    @classmethod
+    def from_arrays(
+        cls, roster: Roster, arrays: Mapping[str, NDArray[Any]], options: Options
+    ) -> Self:
+        """Raise `ValueError` or `KeyError` for arrays that do not fit the roster or each other."""
+
+
+@runtime_checkable
+class Hindsight(Protocol):
+    """A method that can also use what came after a reading."""
+
+    def review(self, roster: Roster, time: Times, series: Codes, value: Values) -> Judgement:
+        """Judge readings that are in time order, and learn from them.
+
+        They may overlap what the model has already seen.
+        """

@@ -1,0 +1,124 @@
+"""Tables of readings to the arrays that methods take, and their verdicts back to tables.
+
+A stream calls these for every batch, so they index where `select` or `gather` would start polars'
+query engine, whose fixed cost is that of judging a thousand readings.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from reedbed._core.kernels import kernel
+from reedbed.sensors._method import (
+    LAST_CREDIBLE_FLAG,
+    LATEST,
+    NAME_COLUMNS,
+    REASON_WORDS,
+    Batch,
+    Codes,
+    Judgement,
+    Roster,
+    Times,
+    out_of_era,
+)
+from reedbed.sensors._spellings import match_names
+
+NANOSECONDS = {"ms": 1_000_000, "us": 1_000, "ns": 1}
+REASONS = pl.Series("reason", REASON_WORDS, pl.Enum(REASON_WORDS))
+
+
+def encode(readings: pl.DataFrame, roster: Roster) -> Batch:
+    """Number the readings' series, enrolling new ones as they appear."""
+    # Matching 64-bit hashes is several times faster than a join on three columns of text.
+    names = pl.DataFrame([readings[column] for column in NAME_COLUMNS])
+    place, firsts = np.empty((2, len(names)), np.int32)
+    slots = np.zeros(2 << len(names).bit_length(), np.int32)  # Only the pages in use cost memory.
+    count = _distinct(names.hash_rows().to_numpy(writable=True), slots, place, firsts)
+    distinct = names[pl.Series(firsts[:count].view(np.uint32))]
+    numbers = np.array([roster.number(*name) for name in distinct.rows()], np.int32)
+    value = readings["value"].to_numpy(writable=True)
+    return Batch(_nanoseconds(readings["time"]), numbers.take(place), value)
+
+
+@kernel
+def _distinct(keys: NDArray[np.uint64], slots: Codes, place: Codes, firsts: Codes) -> int:
+    """Count the distinct keys; fill in each row's place among them, and each one's first row."""
+    count, mask = 0, len(slots) - 1
+    for row in range(len(keys)):
+        slot = np.int64(keys[row]) & mask
+        while slots[slot] and keys[firsts[slots[slot] - 1]] != keys[row]:
+            slot = (slot + 1) & mask
+        if not slots[slot]:
+            firsts[count] = row
+            count += 1
+            slots[slot] = count
+        place[row] = slots[slot] - 1
+    return count
+
+
+def encode_whole(readings: pl.DataFrame, roster: Roster) -> Batch:
+    """Like `encode`, but blind to the order of the rows and to how names are spelt."""
+    spelt = Roster()
+    batch = encode(readings, spelt)
+    return batch.renumbered(match_names(spelt, np.bincount(batch.series), roster, [batch]))
+
+
+def _nanoseconds(time: pl.Series) -> Times:
+    factor = NANOSECONDS[time_type(time).time_unit]
+    counts: Times = time.to_numpy().view(np.int64)
+    if len(counts) and max(int(counts.max()), -int(counts.min())) * factor > LATEST:
+        row = int(np.abs(counts).argmax())
+        raise out_of_era(time.slice(row, 1).cast(pl.String).item())
+    return counts * factor
+
+
+def time_type(time: pl.Series) -> pl.Datetime:
+    assert isinstance(time.dtype, pl.Datetime)
+    return time.dtype
+
+
+def decode_times(time: Times, clock: pl.Datetime) -> pl.Series:
+    return pl.Series("time", time // NANOSECONDS[clock.time_unit]).cast(clock)
+
+
+def decode_names(series: Codes, roster: Roster) -> pl.DataFrame:
+    present = np.zeros(len(roster), bool)
+    present[series] = True
+    names = [roster.names[number] for number in np.flatnonzero(present).tolist()]
+    place = pl.Series((np.cumsum(present, dtype=np.uint32) - 1)[series])
+    return pl.DataFrame(
+        [
+            pl.Series(column, [name[at] for name in names], pl.String)[place]
+            for at, column in enumerate(NAME_COLUMNS)
+        ]
+    )
+
+
+def decode_reasons(codes: NDArray[np.uint8]) -> pl.Series:
+    return REASONS[pl.Series(codes.astype(np.uint32))]
+
+
+def decode(batch: Batch, roster: Roster, clock: pl.Datetime) -> pl.DataFrame:
+    """The readings that `encode` was given."""
+    time, names = decode_times(batch.time, clock), decode_names(batch.series, roster)
+    return pl.DataFrame([time, *names, pl.Series("value", batch.value, nan_to_null=True)])
+
+
+def verdict_table(
+    readings: pl.DataFrame, judgement: Judgement, contexts: Sequence[str]
+) -> pl.DataFrame:
+    """The table that `check` writes."""
+    columns = [
+        *(readings[name] for name in ("time", *NAME_COLUMNS, "value")),
+        pl.Series("credible", judgement.flag <= LAST_CREDIBLE_FLAG),
+        pl.Series("flag", judgement.flag),
+        decode_reasons(judgement.reason),
+        pl.Series("score", judgement.score, nan_to_null=True),
+        pl.Series("expected", judgement.expected, nan_to_null=True),
+    ]
+    if judgement.context is not None:
+        # A code of -1 picks the null at the end.
+        columns.append(pl.Series("context", [*contexts, None], pl.String).gather(judgement.context))
+    return pl.DataFrame(columns)

@@ -1,0 +1,129 @@
+"""A history, later readings with known faults, and how well a method's verdicts find them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from reedbed._core.errors import InputError
+from reedbed._simulate import plant
+from reedbed.sensors import _faults as faults
+from reedbed.sensors._area_context.baselines import Outcome
+from reedbed.sensors._method import Batch, Codes, Roster, rows_by_code
+from reedbed.sensors._tables import encode_whole
+
+HISTORY_SHARE = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Both batches are finite and in time order. The arrays run along `test`."""
+
+    roster: Roster
+    history: Batch
+    test: Batch
+    history_labels: pl.Series | None
+    test_labels: pl.Series | None
+    fault_names: tuple[str, ...]
+    fault: NDArray[np.uint8]
+    """0, or 1 more than a place in `fault_names`."""
+    event: Codes
+    harmful: NDArray[np.bool_]
+    """A touched reading that stayed near the truth counts neither as a fault nor as clean."""
+
+
+def injected_trial(readings: pl.DataFrame, share: float, seed: int) -> Trial:
+    """Keep the first part of each area as its history, and put faults into the rest."""
+    finite = readings.filter(pl.col("value").is_finite()).sort("time", "area", "device", "kind")
+    roster = Roster()
+    batch = encode_whole(finite, roster)
+    later = np.zeros(len(finite), bool)
+    for rows in rows_by_code(roster.area[batch.series], len(roster.areas)):
+        later[rows] = batch.time[rows] >= batch.time[rows[int(HISTORY_SHARE * len(rows))]]
+    too_few = InputError(
+        "the readings are too few or too constant to put faults into",
+        "Give several hundred readings of each sensor, or use --simulate",
+    )
+    if later.all():
+        raise too_few
+    spoilt = faults.inject(roster, *batch, seed=seed, share=share, start=later)
+    if not spoilt.harmful.any():
+        raise too_few
+    names = tuple(kind.name.lower().replace("_", " ") for kind in faults.Fault)
+    labels = finite.get_column("context", default=None)
+    parts = _parts(batch._replace(value=spoilt.value), labels, later)
+    truth = spoilt.fault[later], spoilt.event[later], spoilt.harmful[later]
+    return Trial(roster, *parts, names, *truth)
+
+
+def simulated_trial(simulated: plant.Simulated) -> Trial:
+    """The first half of the readings, which must be clean, is the history."""
+    readings, fault, event = simulated
+    roster = Roster()
+    later = np.arange(len(readings)) >= len(readings) // 2
+    parts = _parts(encode_whole(readings, roster), readings["context"], later)
+    return Trial(roster, *parts, plant.FAULTS, fault[later], event[later], fault[later] > 0)
+
+
+def _parts(
+    batch: Batch, labels: pl.Series | None, later: NDArray[np.bool_]
+) -> tuple[Batch, Batch, pl.Series | None, pl.Series | None]:
+    if labels is None or not labels.filter(~later).count():
+        return batch.take(~later), batch.take(later), None, None
+    return batch.take(~later), batch.take(later), labels.filter(~later), labels.filter(later)
+
+
+def score(trial: Trial, outcome: Outcome) -> dict[str, Any]:
+    """Scores by reading: finding one reading of a fault earns nothing for the others."""
+    rejected, clean = outcome.rejected, trial.fault == 0
+    found, false = int(rejected[trial.harmful].sum()), int(rejected[clean].sum())
+    faulty, sound = int(trial.harmful.sum()), int(clean.sum())
+    return {
+        "accuracy": _ratio(found + sound - false, faulty + sound),
+        "precision": _ratio(found, found + false),
+        "recall": _ratio(found, faulty),
+        "f1": _ratio(2 * found, found + false + faulty),
+        "false_alarms": _ratio(false, sound),
+        "delay": _events(trial, outcome)["delay"].median(),
+        "context_accuracy": _context_accuracy(trial, outcome),
+    }
+
+
+def score_by_fault(trial: Trial, outcome: Outcome) -> pl.DataFrame:
+    """`delay` is the median of the readings that pass before a fault that is found is found."""
+    return (
+        _events(trial, outcome)
+        .group_by("fault")
+        .agg(
+            pl.len().alias("faults"),
+            pl.col("delay").count().alias("found"),
+            pl.col("readings").sum(),
+            (pl.col("rejected").sum() / pl.col("readings").sum()).alias("recall"),
+            pl.col("delay").median(),
+        )
+        .sort("fault")
+        .with_columns(pl.col("fault").replace_strict(dict(enumerate(trial.fault_names, 1))))
+    )
+
+
+def _events(trial: Trial, outcome: Outcome) -> pl.DataFrame:
+    columns = {"event": trial.event, "fault": trial.fault, "rejected": outcome.rejected}
+    harmed = pl.DataFrame(columns).filter(trial.harmful)
+    return harmed.group_by("event", "fault").agg(
+        pl.len().alias("readings"),
+        pl.col("rejected").sum(),
+        pl.col("rejected").arg_true().first().alias("delay"),
+    )
+
+
+def _context_accuracy(trial: Trial, outcome: Outcome) -> float | None:
+    if outcome.modes is None or trial.test_labels is None:
+        return None
+    right = pl.Series(outcome.modes) == trial.test_labels
+    return _ratio(int(right.sum()), right.count())
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

@@ -1,0 +1,17 @@
+from ._audit import Audit as Audit
+from ._audit import audit as audit
+from ._devices import Inventory as Inventory
+from ._devices import devices as devices
+from ._disguise import Disguise as Disguise
+from ._disguise import RecognisableError as RecognisableError
+from ._disguise import disguise as disguise
+from ._disguises.default.persona import Persona as Persona
+from ._features import Features as Features
+from ._features import features as features
+from ._packets import PacketTable as PacketTable
+from ._packets import packets as packets
+from ._persona import Casting as Casting
+from ._persona import persona as persona
+from ._sanitize import Sanitized as Sanitized
+from ._sanitize import sanitize as sanitize
+from ._traces.trace import Trace as Trace

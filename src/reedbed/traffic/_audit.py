@@ -1,0 +1,231 @@
+"""`traffic audit`: run every test that the files at hand allow."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import polars as pl
+
+from reedbed._core.errors import InputError
+from reedbed._core.progress import track
+from reedbed._core.results import Result
+from reedbed._core.tasks import Workers
+from reedbed._core.wording import counted, listed
+from reedbed._io.inputs import PathLike
+from reedbed.files import Dialect
+from reedbed.traffic._checks import classifiers, snippets, utility
+from reedbed.traffic._checks.device_matching import (
+    Counterpart,
+    Party,
+    find_counterpart,
+    read_party,
+    read_references,
+    resembles,
+)
+from reedbed.traffic._checks.findings import Check, Measure, Outcome, measured
+from reedbed.traffic._checks.headers import check_headers
+from reedbed.traffic._checks.informed import check_informed
+from reedbed.traffic._checks.quick import quick_checks
+from reedbed.traffic._disguises.default.persona import Persona
+from reedbed.traffic._traces.recording import Sources
+from reedbed.traffic._traces.trace import Trace
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit(Result):
+    """`source` and `published` are the devices compared; the second imitates `target`."""
+
+    checks: list[Check]
+    utility: list[Measure]
+    source: Trace
+    published: Trace
+    target: Trace | None
+    device: str | None
+    published_device: str | None
+    references: list[str]
+    notes: list[str]
+
+    @property
+    def leak(self) -> bool:
+        return any(check.leak for check in self.checks)
+
+    def with_outcome(self, *outcomes: Outcome) -> list[Check]:
+        return [check for check in self.checks if check.outcome in outcomes]
+
+    def _names(self, outcome: Outcome) -> list[str]:
+        return [check.name for check in self.with_outcome(outcome)]
+
+    @property
+    def verdict(self) -> str:
+        run = counted(len(self.with_outcome("pass", "caution", "leak")), "test")
+        if self.leak:
+            leaks = self._names("leak")
+            return f"Do not publish: {len(leaks)} of {run} found a leak ({listed(leaks)})."
+        verdict = f"No leak was found in {run}"
+        if cautions := self._names("caution"):
+            verdict += f", with {counted(len(cautions), 'caution')}"
+        if skipped := self._names("untested"):
+            verdict += f"; {len(skipped)} more could not be run"
+        return f"{verdict}."
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "leak": self.leak,
+            "verdict": self.verdict,
+            "leaks": self._names("leak"),
+            "cautions": self._names("caution"),
+            "untested": self._names("untested"),
+            "device": self.device,
+            "published_device": self.published_device,
+            "references": self.references,
+            "checks": [asdict(check) for check in self.checks],
+            "utility": [asdict(measure) for measure in self.utility],
+            "notes": self.notes,
+        }
+
+    def describe(self) -> list[str]:
+        sentences = [self.verdict]
+        for check in (*self.with_outcome("leak"), *self.with_outcome("caution")):
+            sentences.append(f"{check.outcome.capitalize()}, {check.name}: {check.finding}")
+        by_reason: dict[str, list[str]] = {}
+        for check in self.with_outcome("untested"):
+            by_reason.setdefault(check.finding, []).append(check.name)
+        sentences += [f"Not tested: {'; '.join(names)}. {why}" for why, names in by_reason.items()]
+        return [*sentences, f"Utility: {', '.join(map(_briefly, self.utility))}.", *self.notes]
+
+    def listing(self) -> pl.DataFrame:
+        rows = [
+            (check.name, check.outcome, check.value, check.floor, check.limit)
+            for check in self.with_outcome("pass", "caution", "leak")
+        ]
+        figures = dict.fromkeys(("value", "floor", "limit"), pl.Float64)
+        table = pl.DataFrame(
+            rows, {"test": pl.String, "outcome": pl.String, **figures}, orient="row"
+        )
+        return table.with_columns(pl.col(*figures).round(3))
+
+
+def _briefly(measure: Measure) -> str:
+    if measure.baseline is None:
+        return f"{measure.name} {measure.value:,.0f}"
+    return f"{measure.name} {measure.value:.2f} (against {measure.baseline:.2f})"
+
+
+def audit(
+    original: Sources,
+    published: Sources,
+    *,
+    device: str | None = None,
+    published_device: str | None = None,
+    references: PathLike | Iterable[Sources] = (),
+    persona: Persona | PathLike | None = None,
+    seed: int = 0,
+    jobs: Workers = None,
+    dialect: Dialect | None = None,
+) -> Audit:
+    """Find out what a reader of `published` could learn about `device` in `original`.
+
+    Each is a capture or a trace. `references` are real recordings of other devices, the persona's
+    model among them if possible, and `persona` is the one that was worn; each allows more tests.
+    """
+    worn = persona if persona is None or isinstance(persona, Persona) else Persona.load(persona)
+    with track("Reading the recordings"):
+        protected = read_party(original, device, dialect)
+        counterpart = find_counterpart(protected, original, published, published_device, dialect)
+        given = [references] if isinstance(references, str | os.PathLike) else references
+        known = read_references(given, dialect)
+    before, after = protected.recording, counterpart.party.recording
+    source, shown = before.trace, after.trace
+    twins = [reference for reference in known if _same_model(source, reference.trace, seed)]
+    others = [reference for reference in known if reference not in twins]
+
+    with track("Testing"):
+        classification = classifiers.classify(source, shown, others, seed)
+        lookalike = classification.lookalike
+        target = worn.donor if worn else lookalike.trace if lookalike else None
+        rivals = [other.trace for other in others]
+        checks = [
+            *check_headers(before, after),
+            *quick_checks(source, shown),
+            snippets.check_snippets(source, shown),
+            classifiers.check_resemblance(source, shown, seed),
+            *_check_neighbours(source, counterpart),
+            classification.check,
+            classifiers.check_realism(shown, lookalike, seed),
+            *check_informed(
+                source, shown, rivals, worn or _stand_in(lookalike), seed=seed, jobs=jobs
+            ),
+            *snippets.check_copying(shown, target),
+        ]
+        if all(check.outcome == "untested" for check in checks):
+            cause = f"no test can run on {len(source)} original and {len(shown)} published packets"
+            raise InputError(cause, "Give longer recordings")
+        measures = [
+            *utility.distance_measures(source, shown, target),
+            *utility.activity_measures(source, shown, seed),
+            *_repeated_classification(classification),
+        ]
+    return Audit(
+        checks=checks,
+        utility=measures,
+        source=source,
+        published=shown,
+        target=target,
+        device=protected.name,
+        published_device=counterpart.party.name,
+        references=[str(reference.name) for reference in others],
+        notes=[
+            *_how_cast(counterpart, twins, None if worn else lookalike),
+            *dict.fromkeys([*before.notes, *after.notes]),
+        ],
+    )
+
+
+def _same_model(source: Trace, other: Trace, seed: int) -> bool:
+    return resembles(source, other) or classifiers.check_resemblance(source, other, seed).leak
+
+
+def _stand_in(lookalike: Party | None) -> Persona | None:
+    with suppress(InputError):  # Too thin to imitate.
+        return Persona.learn(lookalike.trace) if lookalike else None
+    return None
+
+
+def _check_neighbours(source: Trace, counterpart: Counterpart) -> list[Check]:
+    if not (neighbours := counterpart.neighbours):
+        return []
+    finding = (
+        f"The file holds {counted(len(neighbours), 'other device')} with the original sizes and "
+        "times, so their types can be recognised and their activity may betray the source's."
+    )
+    if twins := [other.name for other in neighbours if resembles(source, other.trace)]:
+        finding += f" The source's own model shows in {listed(twins)}."
+    return [measured("other devices", finding, value=1, floor=0, limit=1, beyond="caution")]
+
+
+def _repeated_classification(classification: classifiers.Classification) -> list[Measure]:
+    if classification.accuracy_on_published is None:
+        return []
+    meaning = (
+        "A profiler's accuracy on the references and the published device, beside the original."
+    )
+    accuracies = classification.accuracy_on_published, classification.accuracy_on_original
+    return [Measure("classification", *accuracies, meaning)]
+
+
+def _how_cast(counterpart: Counterpart, twins: list[Party], stand_in: Party | None) -> list[str]:
+    notes = []
+    if counterpart.reason:
+        notes.append(
+            f"Tested device {counterpart.party.name}, because {counterpart.reason}. "
+            "--published-device picks another."
+        )
+    if twins:
+        notes.append(f"Left out as the source's own model: {listed(twin.name for twin in twins)}.")
+    if stand_in:
+        notes.append(
+            f"Took {stand_in.name} for the donor, since the published device passes for it."
+        )
+    return notes

@@ -1,0 +1,94 @@
+"""Tests on what only a capture holds: addresses, names and header fields."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from reedbed._capture.records import Packets
+from reedbed._core.wording import counted, listed
+from reedbed.profiler._features.device_packets import service_ports
+from reedbed.traffic._checks.findings import Check, measured, untested
+from reedbed.traffic._leaks.search import collect_identifiers, search_capture
+from reedbed.traffic._traces.recording import Recording
+
+NAMES = ("identifiers", "header fingerprint", "service ports")
+STACK_FIELDS = ("ip_version", "protocol", "ttl", "tos", "dont_fragment", "tcp_options", "window")
+FINGERPRINT_LIMIT = 0.9
+EVERYDAY_PORTS = {0, 53, 67, 68, 80, 123, 443, 546, 547, 1900, 5353}
+FEWEST_PACKETS_A_PORT = 3
+SERVERS = {
+    22: "an SSH server",
+    23: "a Telnet server",
+    502: "a Modbus server",
+    554: "an RTSP camera",
+    1883: "an MQTT broker",
+    5683: "a CoAP server",
+    5684: "a CoAP server",
+    8883: "an MQTT broker",
+}
+
+
+def check_headers(original: Recording, published: Recording) -> list[Check]:
+    if original.packets is None or published.packets is None:
+        return [untested(name, "It takes two captures; a trace has no headers.") for name in NAMES]
+    return [
+        _check_identifiers(original.paths, published.paths),
+        _check_fingerprint(
+            original.packets.take(original.trace.sent), published.packets.take(published.trace.sent)
+        ),
+        _check_ports(original.packets, published.packets),
+    ]
+
+
+def _check_identifiers(originals: Sequence[Path], published: Sequence[Path]) -> Check:
+    """Those of every host in the original, anywhere in the published bytes."""
+    identifiers = collect_identifiers(originals)
+    sought = len(identifiers.addresses) + len(identifiers.names)
+    found = sorted({hit.value for path in published for hit in search_capture(path, identifiers)})
+    finding = f"{len(found):,} of the original's {counted(sought, 'identifier')} can be read"
+    finding += f": {listed(found, 3)}." if found else "."
+    whole = max(sought, 1)
+    return measured(NAMES[0], finding, value=len(found) / whole, floor=0, limit=1 / whole)
+
+
+def _habits(sent: Packets) -> Counter[tuple[int, ...]]:
+    columns = [*(sent[field] for field in STACK_FIELDS), service_ports(sent.rows)]
+    has_ip = sent["ip_version"] > 0
+    return Counter(zip(*(column[has_ip].tolist() for column in columns), strict=True))
+
+
+def _check_fingerprint(original: Packets, published: Packets) -> Check:
+    """The overlap between the two mixes of TTL, window, options and service in sent packets.
+
+    Unrelated devices share network stacks, and services too, but seldom both in one proportion.
+    """
+    ours, theirs = _habits(original), _habits(published)
+    if not ours or not theirs:
+        return untested(NAMES[1], "One of the two devices sends no IP packet.")
+    totals = ours.total(), theirs.total()
+    overlap = sum(min(ours[habit] / totals[0], theirs[habit] / totals[1]) for habit in ours)
+    finding = f"{overlap:.0%} of sent packets have the original's TTL, window, options and service."
+    return measured(NAMES[1], finding, value=overlap, floor=0, limit=FINGERPRINT_LIMIT)
+
+
+def _telling_ports(packets: Packets) -> set[int]:
+    used = np.flatnonzero(np.bincount(service_ports(packets.rows)) >= FEWEST_PACKETS_A_PORT)
+    return set(used.tolist()) - EVERYDAY_PORTS
+
+
+def _check_ports(original: Packets, published: Packets) -> Check:
+    """A caution only: the persona may well use the same service."""
+    telling = _telling_ports(original)
+    shown = sorted(
+        telling & _telling_ports(published), key=lambda port: (port not in SERVERS, port)
+    )
+    ports = [f"{port} ({SERVERS[port]})" if port in SERVERS else port for port in shown]
+    finding = f"{len(shown)} of the original's {counted(len(telling), 'unusual port')} can be seen"
+    finding += f": {listed(ports, 4)}." if shown else "."
+    finding = finding if telling else "The original uses everyday ports only."
+    whole = max(len(telling), 1)
+    return measured(
+        NAMES[2], finding, value=len(shown) / whole, floor=0, limit=1 / whole, beyond="caution"
+    )

@@ -1,0 +1,101 @@
+"""The auditor who knows the tool: she disguises her own devices and learns what shows through."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from reedbed._core.tasks import Workers, local_threads, run_tasks
+from reedbed._learning.forest import Forest
+from reedbed.traffic._checks.findings import Check, Outcome, measured, untested
+from reedbed.traffic._checks.views import Matrix, block_rows, evenly, stacked, step_for, window_rows
+from reedbed.traffic._disguises.default.method import disguise_trace
+from reedbed.traffic._disguises.default.persona import Persona
+from reedbed.traffic._traces.trace import Trace
+
+NAMES = ("informed auditor, packets", "informed auditor, activity")
+REHEARSALS = 8
+MOST_RIVALS = 6
+MOST_ROWS_A_DEVICE = 2000
+BLOCK_STEPS, FEWEST_BLOCK_STEPS = 360, 8
+FALSE_ALARMS = 0.05
+
+View = Callable[[Trace], Matrix]
+
+
+def check_informed(
+    source: Trace,
+    published: Trace,
+    rivals: Sequence[Trace],
+    persona: Persona | None,
+    *,
+    seed: int,
+    jobs: Workers,
+) -> list[Check]:
+    """Disguise the source and each rival many times, as the default method would.
+
+    A forest learns from first halves which device lay behind each disguise. Its votes for the
+    source on the published second half are set beside its votes on the rivals' second halves.
+    """
+    rivals = [rival for rival in rivals if rival.duration >= source.duration / 2][:MOST_RIVALS]
+    if not rivals:
+        reason = "Give another device's recording, at least half as long, with --reference."
+        return [untested(name, reason) for name in NAMES]
+    if persona is None:
+        reason = "Give the persona with --as, or a recording of its model with --reference."
+        return [untested(name, reason) for name in NAMES]
+    length = min(trace.duration for trace in (source, published, *rivals))
+    devices = [trace.between(trace.end - length, trace.end) for trace in (source, *rivals)]
+    seeds = np.random.SeedSequence(seed).spawn(len(devices))
+    rehearse = partial(_rehearse, persona)
+    rehearsals = list(run_tasks(rehearse, zip(devices, seeds, strict=True), local_threads(jobs)))
+    suspect = published.between(published.end - length / 2, published.end)
+    step = step_for(devices[0])
+    block = min(BLOCK_STEPS, int(length / step) // 8)
+    if block < FEWEST_BLOCK_STEPS:
+        return [untested(name, "The recordings are too short.") for name in NAMES]
+    views: list[View] = [window_rows, partial(block_rows, step=step, length=block)]
+    return [
+        _judge(name, view, rehearsals, suspect, seed)
+        for name, view in zip(NAMES, views, strict=True)
+    ]
+
+
+def _rehearse(
+    persona: Persona, task: tuple[Trace, np.random.SeedSequence]
+) -> list[tuple[Trace, Trace]]:
+    """The two halves of each of several disguises of one device."""
+    device, rng = task[0], np.random.default_rng(task[1])
+    middle = device.start + device.duration / 2
+    disguises = (disguise_trace(device, persona, rng=rng).trace for _ in range(REHEARSALS))
+    return [
+        (made.between(made.start, middle), made.between(middle, made.end)) for made in disguises
+    ]
+
+
+def _judge(
+    name: str, view: View, rehearsals: list[list[tuple[Trace, Trace]]], suspect: Trace, seed: int
+) -> Check:
+    known = [np.vstack([view(first) for first, _ in runs]) for runs in rehearsals]
+    later = [[view(second) for _, second in runs] for runs in rehearsals]
+    suspect_rows = view(suspect)
+    if not all(map(len, [*known, *(rows for runs in later for rows in runs), suspect_rows])):
+        return untested(name, "The disguises hold too few packets.")
+    most = min(MOST_ROWS_A_DEVICE, *map(len, known))
+    forest = Forest.fit(*stacked([evenly(rows, most) for rows in known]), len(known), seed=seed)
+
+    def votes(rows: Matrix) -> float:
+        return float(forest.probabilities(rows)[:, 0].mean())
+
+    own, *of_rivals = (np.array([votes(rows) for rows in runs]) for runs in later)
+    innocent, value = np.concatenate(of_rivals), votes(suspect_rows)
+    floor = float(innocent.mean())
+    limit = float(max(np.quantile(innocent, 1 - FALSE_ALARMS), (floor + own.mean()) / 2))
+    caught = int(np.count_nonzero(own > limit))
+    finding = (
+        f"Trained on disguises, she gives the source {value:.0%} of her votes, against {floor:.0%} "
+        f"when another device lies behind. In rehearsal she caught it {caught} times in {len(own)}."
+    )
+    # One who fails in her own rehearsals is reacting to something else, such as another donor.
+    beyond: Outcome = "leak" if 2 * caught >= len(own) else "caution"
+    return measured(name, finding, value=value, floor=floor, limit=limit, beyond=beyond)

@@ -1,0 +1,313 @@
+"""`traffic disguise`: read, disguise, check, and only then write."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from reedbed._core.errors import InputError
+from reedbed._core.progress import track
+from reedbed._core.results import Result
+from reedbed._core.wording import counted, duration, listed
+from reedbed._io.frames import Frame, Source, like
+from reedbed._io.inputs import PathLike
+from reedbed._io.read import read_table
+from reedbed.files import Dialect
+from reedbed.traffic._checks.findings import Check
+from reedbed.traffic._checks.quick import quick_checks
+from reedbed.traffic._disguises.default.activity import Reveal
+from reedbed.traffic._disguises.default.persona import Persona
+from reedbed.traffic._disguises.ground_truth import read_labels
+from reedbed.traffic._disguises.methods import Made, Method, MethodName
+from reedbed.traffic._disguises.outputs import Outputs
+from reedbed.traffic._sanitizer.keys import KEY_BYTES, Key
+from reedbed.traffic._traces.recording import Recording, Sources, input_paths, read_recordings
+from reedbed.traffic._traces.table import Moment
+from reedbed.traffic._traces.trace import Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Disguised:
+    """One device, before and after."""
+
+    device: str | None  # Its real name or address, if it had one.
+    source: Trace
+    published: Trace  # On the published clock.
+    persona: Persona | None
+    checks: list[Check]
+    leaks: tuple[str, ...]  # What the method is known to give away.
+    details: dict[str, Any]
+    mac: str | None = None  # Its new addresses, in a capture.
+    ip: str | None = None
+
+    @property
+    def repeats(self) -> float | None:
+        """How many packets were published for each one of the donor's."""
+        return len(self.published) / len(self.persona.donor) if self.persona else None
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "device": self.device,
+            "mac": self.mac,
+            "ip": self.ip,
+            "source_packets": len(self.source),
+            "packets": len(self.published),
+            "repeats": self.repeats,
+            "checks": {check.name: check.outcome for check in self.checks},
+            **self.details,
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Disguise(Result):
+    """`table` is the published trace, and `labels` those that were carried over, if any were."""
+
+    method: MethodName
+    devices: list[Disguised]
+    table: Frame
+    labels: Frame | None
+    output: Path | None
+    labels_output: Path | None
+    others_kept: int
+    left_out: int  # The input's packets that are neither disguised nor kept.
+    clock_shift: float  # Seconds. Secret, so in no summary.
+    notes: list[str]
+
+    @property
+    def packets(self) -> int:
+        return sum(len(device.published) for device in self.devices) + self.others_kept
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "output": self.output and str(self.output),
+            "labels_output": self.labels_output and str(self.labels_output),
+            "method": self.method,
+            "packets": self.packets,
+            "devices": [device.summary() for device in self.devices],
+            "others_kept": self.others_kept,
+            "left_out": self.left_out,
+            "clock_shifted": bool(self.clock_shift),
+            "leaks": list(self.devices[0].leaks),
+            "notes": self.notes,
+        }
+
+    def describe(self) -> list[str]:
+        return [
+            self._conclusion(),
+            *self._cautions(),
+            *self.devices[0].leaks,
+            *self._others(),
+            "The clock is shifted by a secret amount."
+            if self.clock_shift
+            else "The clock is real, so the times of events show when people were home.",
+            *self._repeats(),
+            *self._labels(),
+            *self.notes,
+        ]
+
+    def listing(self) -> pl.DataFrame | None:
+        if len(self.devices) == 1 and self.devices[0].mac is None:
+            return None
+        shown = ("device", "source_packets", "mac", "ip", "packets")
+        rows = pl.DataFrame([{key: d.summary()[key] for key in shown} for d in self.devices])
+        return rows.select(column for column in rows if column.count())
+
+    def _conclusion(self) -> str:
+        devices = self.devices
+        what = (
+            f"{counted(len(devices), 'device')} over {duration(devices[0].source.duration)}: "
+            f"{counted(sum(len(d.source) for d in devices), 'packet')} became "
+            f"{sum(len(d.published) for d in devices):,}"
+        )
+        checks = [check for device in devices for check in device.checks]
+        if failed := dict.fromkeys(check.name for check in checks if check.leak):
+            return f"Not safe to publish: the source's {listed(failed)} survive. Changed {what}."
+        if all(check.outcome == "untested" for check in checks):
+            return f"Disguised {what}, too few for the quick checks."
+        return f"Disguised {what}, and the quick checks found no leak."
+
+    def _cautions(self) -> list[str]:
+        return [
+            f"Caution: {check.finding} Make sure that the donor is of another model."
+            for device in self.devices
+            for check in device.checks
+            if check.outcome == "caution"
+        ]
+
+    def _others(self) -> list[str]:
+        lines = []
+        if self.others_kept:
+            kept = counted(self.others_kept, "other packet")
+            lines.append(f"Kept {kept}, sanitised only: their devices can still be recognised.")
+        if self.left_out:
+            which = "about a disguised device" if self.others_kept else "of other hosts"
+            lines.append(
+                f"Left out {counted(self.left_out, 'packet')} {which} or outside the period."
+            )
+        return lines
+
+    def _labels(self) -> list[str]:
+        if self.labels is None:
+            return []
+        where = f" to {self.labels_output}" if self.labels_output else ""
+        return [f"Labels were carried over{where}. Published, they tell real events from decoys."]
+
+    def _repeats(self) -> list[str]:
+        most = max(device.repeats or 0 for device in self.devices)
+        if self.method != "auto" or most <= 1:
+            return []
+        return [f"The donor's recording repeats about {most:,.1f} times, reordered and retimed."]
+
+
+WIDENING = (0.02, 0.1)  # Of the period, at each end.
+SHORTEST_WIDENED = 600.0  # Seconds. A shorter period is widened as much as one this long.
+WIDENED = (
+    "The period was widened at random, since the device's own first and last packet would give "
+    "it away. If you know when recording began and ended, pass --start and --end."
+)
+SEEDED = "Whoever knows the seed can remove the decoys. To publish, run again without --seed."
+
+
+class RecognisableError(InputError):
+    """The disguise was not kept, because a quick check still found the source in it."""
+
+
+def disguise(
+    source: Sources,
+    *,
+    personas: Persona | PathLike | Sequence[Persona | PathLike] = (),
+    devices: str | Sequence[str] = (),
+    output: PathLike | None = None,
+    method: MethodName = "auto",
+    reveal: Reveal = "levels",
+    keep_time: bool = False,
+    keep_others: bool = False,
+    start: Moment | None = None,
+    end: Moment | None = None,
+    labels: Source | None = None,
+    label: str | None = None,
+    labels_output: PathLike | None = None,
+    sizes_only: bool = False,
+    scale: float | None = None,
+    seed: int | None = None,
+    force: bool = False,
+    dialect: Dialect | None = None,
+) -> Disguise:
+    """Replace the traffic of `devices` with that of `personas`, busy at the same moments.
+
+    `source` is a capture or a trace, and `output` is either, by its extension. `devices` pair up
+    with `personas`, and may be left out if the source holds only one. `reveal` is how much of
+    the source passes, from "levels" through "times" and "half" to "nothing". `start` and `end`
+    give the period of recording. `labels` is a table of packets, intervals or events, whose
+    column `label` is carried over to `labels_output`. `sizes_only` and `scale` belong to the
+    methods "lstm" and "laplace". Leave `seed` out for anything that is to be published.
+    """
+    chosen = Method(name=method, reveal=reveal, sizes_only=sizes_only, scale=scale)
+    names: list[str | None] = [devices] if isinstance(devices, str) else [*devices] or [None]
+    given = [personas] if isinstance(personas, Persona | str | os.PathLike) else personas
+    if labels is None and (label or labels_output):
+        raise InputError("no label file was given", "Pass --labels FILE")
+    if labels is not None and reveal == "nothing":
+        raise InputError("no label can fit when nothing of the source passes", "Drop one option")
+    inputs = [*input_paths(source), *given, labels]
+    outputs = Outputs.claim(output, labels_output, labels is not None, inputs, force)
+    cast = chosen.pair(
+        len(names), [p if isinstance(p, Persona) else Persona.load(p) for p in given]
+    )
+
+    with track("Reading"):
+        recordings = read_recordings(source, names, start=start, end=end, dialect=dialect)
+    _check_recordings(recordings, keep_others, outputs)
+    rng = np.random.default_rng(seed)
+    key = Key(rng.spawn(1)[0].bytes(KEY_BYTES))
+    widen = recordings[0].alone and None in (start, end) and method == "auto"
+    if widen:
+        recordings = _widened(recordings, start is None, end is None, rng)
+    truth = None
+    if labels is not None:
+        truth = read_labels(read_table(labels, dialect), label, recordings, names)
+
+    with track("Disguising"):
+        made = [chosen.apply(r.trace, worn, rng) for r, worn in zip(recordings, cast, strict=True)]
+    if not all(len(one.trace) for one in made):
+        cause = f"the persona sends nothing in a period of {duration(recordings[0].trace.duration)}"
+        raise InputError(cause, "Give a longer recording, or a wider --start and --end")
+    shift = 0.0 if keep_time else key.clock_shift / 1e9
+    disguised = [_checked(*one, shift) for one in zip(names, recordings, made, strict=True)]
+    if method == "auto":
+        _require_no_leak(disguised)
+
+    with track("Writing"):
+        written = outputs.write(recordings, made, shift, key if keep_others else None, rng)
+        carried = outputs.write_labels(truth, written, recordings, made, shift) if truth else None
+    notes = [*recordings[0].notes, *[WIDENED] * widen, *[SEEDED] * (seed is not None)]
+    return Disguise(
+        method=method,
+        devices=[
+            replace(device, mac=mac, ip=ip)
+            for device, mac, ip in zip(disguised, written.macs, written.ips, strict=True)
+        ],
+        table=like(source, written.table, same_rows=False),
+        labels=None if carried is None else like(labels, carried, same_rows=False),
+        output=outputs.traffic.path if outputs.traffic else None,
+        labels_output=outputs.labels.path if outputs.labels else None,
+        others_kept=len(written.other_rows),
+        left_out=_unused(recordings) - len(written.other_rows),
+        clock_shift=shift,
+        notes=notes,
+    )
+
+
+def _check_recordings(recordings: list[Recording], keep_others: bool, outputs: Outputs) -> None:
+    first = recordings[0]
+    path = next(iter(first.paths), None)
+    if keep_others and (first.packets is None or not outputs.is_capture):
+        raise InputError("--keep-others needs a capture in and a capture out", "Leave it out")
+    if not all(len(recording.trace) for recording in recordings):
+        fix = "Check --device, --start, --end and their time zone"
+        raise InputError("the device has no packet in the period", fix, path)
+    if len({r.device or r.rows.tobytes() for r in recordings}) < len(recordings):
+        raise InputError("one device is named twice", "Give each --device once", path)
+    if first.trace.duration <= 0 and not first.alone:
+        raise InputError("all its packets have one time", "Pass --start and --end", path)
+
+
+def _widened(
+    recordings: list[Recording], at_start: bool, at_end: bool, rng: np.random.Generator
+) -> list[Recording]:
+    period = recordings[0].trace
+    before, after = rng.uniform(*WIDENING, 2) * max(period.duration, SHORTEST_WIDENED)
+    # A clock that starts near 0 stays positive, since a capture cannot hold an earlier time.
+    start = max(period.start - before * at_start, min(period.start, 0))
+    return [recording.between(start, period.end + after * at_end) for recording in recordings]
+
+
+def _checked(name: str | None, recording: Recording, made: Made, shift: float) -> Disguised:
+    return Disguised(
+        device=str(recording.device) if recording.device else name,
+        source=recording.trace,
+        published=made.trace.shifted(shift),
+        persona=made.persona,
+        checks=quick_checks(recording.trace, made.trace),
+        leaks=made.leaks,
+        details=made.details,
+    )
+
+
+def _require_no_leak(devices: list[Disguised]) -> None:
+    for device in devices:
+        if leak := next((check for check in device.checks if check.leak), None):
+            raise RecognisableError(
+                f"nothing was written, as the persona is too like {device.device or 'the source'} "
+                f"to hide it: {leak.finding}",
+                "Choose a donor of another model",
+            )
+
+
+def _unused(recordings: list[Recording]) -> int:
+    """How many of the input's packets are no disguised device's."""
+    return recordings[0].total - len(np.unique(np.concatenate([r.rows for r in recordings])))

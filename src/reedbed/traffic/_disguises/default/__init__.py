@@ -1,0 +1,1 @@
+"""The default disguise. Start reading at `method`."""

@@ -1,0 +1,120 @@
+"""A persona: a donor's traffic, without anything that says whose it was or when."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed._core.errors import InputError
+from reedbed._core.wording import counted, duration, listed
+from reedbed._io.inputs import PathLike
+from reedbed._io.outputs import Destination
+from reedbed._io.stored import StoredFormat
+from reedbed.traffic._disguises.default.donor_model import Repertoire
+from reedbed.traffic._traces.trace import LARGEST_PACKET, Trace
+
+if TYPE_CHECKING:
+    from reedbed.traffic._flows.header_model import Habits
+
+FORMAT = StoredFormat("persona", version=1, compressed=True)
+HOUR, DAY = 3600, 86_400
+
+SHORTEST_DONOR = 240  # Seconds.
+FEWEST_PACKETS, FEWEST_PACKETS_IN_AN_HOUR = 50, 100
+LONGEST_PERIOD = 366 * DAY
+MOST_PACKETS = 20_000_000
+
+# Slots follow the donor's own rate of striking episodes, within these bounds.
+FEWEST_SLOTS, FEWEST_SLOTS_AN_HOUR = 8, 0.6
+MOST_SLOTS_IN_A_SHORT_PERIOD, MOST_SLOTS_AN_HOUR = 24, 2.0
+SECONDS_A_SLOT = 20  # At least, or episodes would pile up in a period of a minute or two.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Persona:
+    """Make one with `reedbed.traffic.persona`."""
+
+    donor: Trace  # On a clock that starts at 0.
+    habits: "Habits | None"  # Of its headers, if it was a capture.
+    repertoire: Repertoire
+
+    def __repr__(self) -> str:
+        return f"<Persona: {counted(len(self.donor), 'packet')} in {duration(self.donor.duration)}>"
+
+    @classmethod
+    def learn(cls, donor: Trace, habits: "Habits | None" = None) -> Self:
+        _require_enough(donor)
+        _require_short_enough(donor.duration)
+        undated = donor.shifted(-donor.start)
+        return cls(undated, habits, Repertoire.of(undated))
+
+    def slots_for(self, seconds: float) -> int:
+        """How many slots a disguise of this length has. The source has no say in it."""
+        _require_short_enough(seconds)
+        replays, hours = seconds / self.donor.duration, seconds / HOUR
+        episodes = self.repertoire.episodes
+        fewest = max(FEWEST_SLOTS, FEWEST_SLOTS_AN_HOUR * hours)
+        most = max(MOST_SLOTS_IN_A_SHORT_PERIOD, MOST_SLOTS_AN_HOUR * hours)
+        slots = round(min(max(episodes.striking * replays, fewest), most))
+        slots = min(slots, math.ceil(seconds / SECONDS_A_SLOT))
+        packets = replays * len(self.donor) + slots * episodes.part.runs.lengths.max()
+        if packets > MOST_PACKETS:
+            raise InputError(
+                f"this persona could send {packets:,.0f} packets in {duration(seconds)}, "
+                f"and the limit is {MOST_PACKETS:,}",
+                "Choose a quieter persona, or a shorter period with --start and --end",
+            )
+        return slots
+
+    def save(self, destination: Destination) -> None:
+        donor = self.donor
+        arrays = {"time": donor.time.round(6), "size": donor.size, "sent": donor.sent}
+        habits = self.habits.arrays() if self.habits else {}
+        FORMAT.save(destination, {"duration": round(donor.duration, 6)}, arrays | habits)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        from reedbed.traffic._flows.header_model import Habits
+
+        metadata, arrays = FORMAT.load(path)
+        donor, habits = _stored_trace(metadata, arrays), Habits.from_arrays(arrays)
+        if donor is None or (habits and len(habits.packets) != len(donor)):
+            raise InputError("the persona is damaged", "Make it again", path)
+        return cls.learn(donor, habits)
+
+
+def _stored_trace(metadata: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Trace | None:
+    try:
+        time, size = arrays["time"].astype(np.float64), arrays["size"].astype(np.int64)
+        trace = Trace(time, size, arrays["sent"].astype(np.bool_), 0, float(metadata["duration"]))
+    except (KeyError, TypeError, ValueError):
+        return None
+    if time.ndim != 1 or not time.shape == size.shape == trace.sent.shape:
+        return None
+    in_order = np.diff(time, prepend=trace.start, append=trace.end) >= 0
+    return trace if in_order.all() and ((size > 0) & (size <= LARGEST_PACKET)).all() else None
+
+
+def _require_enough(donor: Trace) -> None:
+    packets = FEWEST_PACKETS if donor.duration >= HOUR else FEWEST_PACKETS_IN_AN_HOUR
+    lacking = []
+    if len(donor) < packets:
+        lacking.append(counted(packets - len(donor), "more packet"))
+    if donor.duration < SHORTEST_DONOR:
+        lacking.append(counted(math.ceil(SHORTEST_DONOR - donor.duration), "more second"))
+    if lacking:
+        raise InputError(
+            "the donor is too thin to imitate, "
+            f"with {counted(len(donor), 'packet')} in {duration(donor.duration)}",
+            f"Record at least {listed(lacking)}, or give several recordings together",
+        )
+
+
+def _require_short_enough(seconds: float) -> None:
+    if seconds > LONGEST_PERIOD:
+        raise InputError(
+            f"the period lasts {duration(seconds)}, and the limit is {duration(LONGEST_PERIOD)}",
+            "Check for packets with a wrong date, and pass --start and --end",
+        )

@@ -1,0 +1,106 @@
+"""Varying what a donor did, so that the output is like the recording and no copy of it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed.traffic._traces.runs import Runs
+from reedbed.traffic._traces.trace import Floats, Integers
+
+NEIGHBOURS = 8  # On each side, in time. Round trips drift, so near ones are the most alike.
+FEWEST_PEERS = 4
+SHORTEST_SPLICED = 40  # Packets.
+MEAN_HOP = 4  # Packets followed before changing to another episode.
+STAGE = 32  # Packets. A change leads to the same stage of an episode of similar length.
+MOST_GROWTH = 3
+
+
+class Peers:
+    """Items grouped by equal keys. Within a group they keep their order."""
+
+    def __init__(self, *keys: NDArray[Any]) -> None:
+        self.order: Integers = np.lexsort(keys)
+        opens = np.arange(len(self.order)) == 0
+        for key in keys:
+            opens[1:] |= np.diff(key[self.order]) != 0
+        groups = Runs.starting_at(opens)
+        self.place = np.empty_like(self.order)  # Of each item in `order`.
+        self.place[self.order] = np.arange(len(self.order))
+        self.first = groups.spread(groups.first)[self.place]
+        self.stop = groups.spread(groups.stop)[self.place]
+
+
+class Delays:
+    """Observed delays, each of which can be redrawn from those seen in the same context.
+
+    A context is the `keys` and the delay's own order of magnitude, in steps of `coarseness` on a
+    natural log scale. A delay with too few peers to draw from is multiplied by log-normal `noise`.
+    """
+
+    def __init__(
+        self, seconds: Floats, *keys: NDArray[Any], coarseness: float, noise: float
+    ) -> None:
+        magnitude = np.floor(np.log(np.maximum(seconds, 1e-6)) / coarseness)
+        self._peers = Peers(magnitude, *keys)
+        self._noise = noise
+        by_length = np.lexsort((seconds, self._peers.first))
+        self._sorted = seconds[by_length]
+        self._rank = np.empty_like(by_length)
+        self._rank[by_length] = np.arange(len(by_length))
+
+    def redraw(self, items: Integers, rng: np.random.Generator) -> Floats:
+        peers = self._peers
+        first, stop, place = peers.first[items], peers.stop[items], peers.place[items]
+        low, high = np.maximum(first, place - NEIGHBOURS), np.minimum(stop, place + NEIGHBOURS + 1)
+        neighbour = peers.order[_between(low, high, rng)]
+        # A point between two observed delays, so that none recurs to the microsecond.
+        rank = np.clip(self._rank[neighbour] + rng.uniform(-1, 1, len(items)), first, stop - 1)
+        below = rank.astype(np.int64)
+        above = np.minimum(below + 1, stop - 1)
+        drawn: Floats = self._sorted[below]
+        drawn += (rank - below) * (self._sorted[above] - drawn)
+        lonely = stop - first < FEWEST_PEERS
+        drawn[lonely] *= rng.lognormal(0, self._noise, lonely.sum())
+        return drawn
+
+
+class Splicer:
+    """Retells long episodes, changing between them wherever the last three tokens agree."""
+
+    def __init__(self, tokens: Integers, episodes: Runs) -> None:
+        """`episodes` cover all of `tokens`, in order."""
+        lengths = episodes.spread(episodes.lengths)
+        place = np.arange(len(tokens)) - episodes.spread(episodes.first)
+        stage = np.where(place < 2, -1 - np.arange(len(tokens)), place // STAGE)
+        recent = [np.roll(tokens, back) for back in range(3)]
+        self._forks = Peers(*recent, stage, np.log2(lengths).astype(np.int64))
+        self._stop = episodes.spread(episodes.stop)
+
+    def retell(self, episodes: Runs, rng: np.random.Generator) -> tuple[Integers, Runs]:
+        """The rows of a new telling of each episode, and which run of them each telling is."""
+        teller = np.arange(len(episodes))
+        row, budget = episodes.first, MOST_GROWTH * episodes.lengths
+        spliced = episodes.lengths >= SHORTEST_SPLICED
+        steps = []
+        while len(teller):
+            hop = np.where(spliced[teller], rng.geometric(1 / MEAN_HOP, len(row)), budget)
+            stop = np.minimum(row + hop, self._stop[row])
+            steps.append((teller, row, stop))
+            budget = budget - (stop - row)
+            fork = self._fork(stop - 1, rng)
+            going = spliced[teller] & (fork + 1 < self._stop[fork]) & (budget > 0)
+            teller, row, budget = teller[going], fork[going] + 1, budget[going]
+        tellers, firsts, stops = map(np.concatenate, zip(*steps, strict=True))
+        hops = Runs(firsts, stops)
+        lengths = np.bincount(tellers, hops.lengths).astype(np.int64)
+        return hops.take(np.argsort(tellers, kind="stable")).rows(), Runs.of_lengths(lengths)
+
+    def _fork(self, rows: Integers, rng: np.random.Generator) -> Integers:
+        first, stop = self._forks.first[rows], self._forks.stop[rows]
+        return self._forks.order[_between(first, stop, rng)]
+
+
+def _between(low: Integers, high: Integers, rng: np.random.Generator) -> Integers:
+    """As `rng.integers`, which is several times slower with a range for each draw."""
+    return low + (rng.random(len(low)) * (high - low)).astype(np.int64)

@@ -1,0 +1,95 @@
+"""The three ways to disguise one device, behind one interface."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from reedbed._core.errors import InputError
+from reedbed._core.wording import quoted
+from reedbed.traffic._disguises.default.activity import Reveal
+from reedbed.traffic._disguises.default.method import disguise_trace
+from reedbed.traffic._disguises.default.persona import Persona
+from reedbed.traffic._disguises.default.rendering import Rendering
+from reedbed.traffic._traces.trace import Trace
+
+MethodName: TypeAlias = Literal["auto", "lstm", "laplace"]
+
+_CLUSTERS = "A device whose events come in a telling pattern can still be told by that pattern."
+LEAKS_BY_REVEAL: dict[Reveal, tuple[str, ...]] = {
+    "levels": ("The busiest moments pass among decoys, each at one of three levels.", _CLUSTERS),
+    "times": ("The times of the busiest moments pass among decoys.", _CLUSTERS),
+    "half": ("The times of about half of the busiest moments pass among decoys.",),
+    "nothing": ("Nothing of the source passes but the length of the period.",),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Made:
+    """What a method made of one device, on the source's clock."""
+
+    trace: Trace
+    persona: Persona | None
+    leaks: tuple[str, ...]
+    details: dict[str, Any]
+    rendering: Rendering | None = None  # Without one, packet i comes from the source's packet i.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    name: MethodName
+    reveal: Reveal
+    sizes_only: bool
+    scale: float | None
+
+    def __post_init__(self) -> None:
+        for option, value, kind in (
+            ("method", self.name, MethodName),
+            ("reveal", self.reveal, Reveal),
+        ):
+            if value not in get_args(kind):
+                raise InputError(
+                    f'--{option} cannot be "{value}"', f"It takes {quoted(get_args(kind))}"
+                )
+        for option, given, owner in (
+            ("--reveal", self.reveal != "levels", "auto"),
+            ("--sizes-only", self.sizes_only, "lstm"),
+            ("--scale", self.scale is not None, "laplace"),
+        ):
+            if given and self.name != owner:
+                raise InputError(f"{option} belongs to --method {owner}", "Leave one of them out")
+        if self.name == "lstm":
+            from reedbed.traffic._disguises.published import lstm
+
+            lstm.require()
+
+    def pair(self, devices: int, personas: Sequence[Persona]) -> list[Sequence[Persona]]:
+        """Share out the personas. With one device, `lstm` picks the best of any number."""
+        if self.name == "laplace" and not personas:
+            return [()] * devices
+        if not personas:
+            fix = "Make one from another device with `reedbed traffic persona`, and pass it to --as"
+            raise InputError("no persona was given", fix)
+        if self.name == "lstm" and devices == 1:
+            return [personas]
+        if len(personas) != devices:
+            raise InputError("--device and --as do not pair up", "Give one --as for each --device")
+        return [[persona] for persona in personas]
+
+    def apply(self, source: Trace, personas: Sequence[Persona], rng: np.random.Generator) -> Made:
+        if self.name == "auto":
+            rendering = disguise_trace(source, personas[0], rng=rng, reveal=self.reveal)
+            details = {"reveal": self.reveal, "slots": len(rendering.activity.times)}
+            leaks = LEAKS_BY_REVEAL[self.reveal]
+            return Made(rendering.trace, personas[0], leaks, details, rendering)
+        from reedbed.traffic._disguises.published import laplace, lstm
+
+        if self.name == "lstm":
+            targets = [persona.donor for persona in personas]
+            changed = lstm.transform(source, targets, sizes_only=self.sizes_only, rng=rng)
+        else:
+            scale = laplace.DEFAULT_SCALE if self.scale is None else self.scale
+            changed = laplace.add_noise(source, scale=scale, rng=rng)
+        worn = personas[changed.target] if personas else None
+        return Made(changed.trace, worn, changed.leaks, changed.details)

@@ -1,0 +1,1 @@
+"""Searching one capture for the identifiers of another."""

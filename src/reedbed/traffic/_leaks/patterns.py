@@ -1,0 +1,122 @@
+"""Counting many byte strings in one pass over a capture's bytes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reedbed._capture.octets import get32_little, in_place, step
+from reedbed._capture.records import Octets, Rows
+
+ANCHOR_BYTES = 4
+LEAST_SLOT_BITS, SPARE_SLOT_BITS = 15, 4
+SCRAMBLE = 0x9E3779B1
+NUMBERS_BEFORE_A_FRAME = 16  # Its time and two lengths, in pcap and pcapng alike.
+FRAMING_BETWEEN_BLOCKS = (
+    19  # pcapng's padding and trailer, and the next type, length and interface.
+)
+
+
+class Needles:
+    """Byte strings of four bytes or more, indexed by some four-byte anchors of each.
+
+    With `stride` neighbouring anchors a needle, only every stride-th position needs a look.
+    """
+
+    def __init__(self, needles: Sequence[bytes]) -> None:
+        lengths = np.fromiter(map(len, needles), np.int64, len(needles))
+        self._stride = int(lengths.min(initial=8)) - ANCHOR_BYTES + 1
+        self._joined = np.frombuffer(bytearray().join(needles), np.uint8)
+        self._bounds = np.concatenate([[0], lengths.cumsum()])
+        anchors = len(needles) * self._stride
+        slot_bits = max(LEAST_SLOT_BITS, anchors.bit_length() + SPARE_SLOT_BITS)
+        # A chained hash table. Anchors are numbered from 1, and 0 ends a chain.
+        self._heads, self._links = (
+            np.zeros(1 << slot_bits, np.int32),
+            np.zeros(anchors + 1, np.int32),
+        )
+        _index(self._joined, self._bounds, self._stride, self._heads, self._links)
+
+    def count(self, data: Octets, counts: NDArray[np.int64]) -> None:
+        """Add each needle's occurrences in `data` to its count."""
+        if len(counts):
+            _count(data, self._joined, self._bounds, self._stride, self._heads, self._links, counts)
+
+
+@step
+def _slot(data: Octets, at: int, slots: int) -> np.uint64:
+    return np.uint64((get32_little(data, at) * SCRAMBLE >> 24) & (slots - 1))
+
+
+@in_place
+def _index(
+    joined: Octets,
+    bounds: NDArray[np.int64],
+    stride: int,
+    heads: NDArray[np.int32],
+    links: NDArray[np.int32],
+) -> None:
+    for anchor in range(1, len(links)):
+        needle, shift = divmod(anchor - 1, stride)
+        slot = _slot(joined, bounds[needle] + shift, len(heads))
+        links[anchor], heads[slot] = heads[slot], anchor
+
+
+@in_place
+def _count(
+    data: Octets,
+    joined: Octets,
+    bounds: NDArray[np.int64],
+    stride: int,
+    heads: NDArray[np.int32],
+    links: NDArray[np.int32],
+    counts: NDArray[np.int64],
+) -> None:
+    at = 0
+    while at + ANCHOR_BYTES <= len(data):
+        anchor = heads[_slot(data, at, len(heads))]
+        while anchor:
+            needle, shift = divmod(anchor - 1, stride)
+            counts[needle] += _matches(
+                data, at - shift, joined[bounds[needle] : bounds[needle + 1]]
+            )
+            anchor = links[anchor]
+        at += stride
+
+
+@step
+def _matches(data: Octets, start: int, needle: Octets) -> bool:
+    if start < 0 or start + len(needle) > len(data):
+        return False
+    same = 0
+    while same < len(needle) and data[start + same] == needle[same]:
+        same += 1
+    return same == len(needle)
+
+
+def outside_headers(data: Octets, rows: Rows) -> Octets:
+    """The payloads and metadata in a stretch of a capture, joined."""
+    rest = np.empty(len(data), np.uint8)
+    return rest[: _gather(data, rows, rest)]
+
+
+@in_place
+def _gather(data: Octets, rows: Rows, rest: Octets) -> int:
+    count = frame_end = 0
+    for row in rows:
+        between = data[frame_end : max(row.offset - NUMBERS_BEFORE_A_FRAME, 0)]
+        if len(between) > FRAMING_BETWEEN_BLOCKS:
+            count = _append(rest, count, between)
+        frame_end = row.offset + row.stored
+        count = _append(rest, count, data[row.offset + row.header_length : frame_end])
+    if len(data) - frame_end > FRAMING_BETWEEN_BLOCKS:
+        count = _append(rest, count, data[frame_end:])
+    return count
+
+
+@step
+def _append(rest: Octets, count: int, piece: Octets) -> int:
+    room = rest[count:]
+    for at in range(len(piece)):
+        room[at] = piece[at]
+    return count + len(piece)

@@ -1,0 +1,55 @@
+"""Several output captures that appear together or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from reedbed._capture.writer import names_capture
+from reedbed._core.errors import InputError
+from reedbed._io.outputs import Destination, claim
+
+
+def claim_folder(
+    sources: Sequence[Path], folder: Path, kept: Sequence[Path | None], force: bool
+) -> list[Path]:
+    """Name an output for each source, which keeps its name and its place among the others."""
+    if not folder.is_dir():
+        if folder.exists() or names_capture(folder):
+            cause = "several captures need a folder for their output"
+            raise InputError(cause, "Name a folder, which need not exist yet", folder)
+        claim(folder)
+    places = [Path(os.path.normpath(source.absolute())) for source in sources]
+    root = os.path.commonpath([place.parent for place in places])
+    targets = [_with_capture_name(folder / place.relative_to(root)) for place in places]
+    if len(set(targets)) < len(targets):
+        raise InputError("two outputs would share a name", "Rename one of the captures", folder)
+    for target in targets:
+        if target.parent.is_dir():
+            claim(target, kept, force)
+    return targets
+
+
+def _with_capture_name(path: Path) -> Path:
+    return path if names_capture(path) else path.with_name(f"{path.name}.pcapng")
+
+
+@contextmanager
+def all_or_none(targets: Sequence[Path], output: Path) -> Iterator[list[Destination]]:
+    """Give hidden files that become `targets` only if the block ends well."""
+    beside = output.resolve() if output.is_dir() else output.resolve().parent
+    with tempfile.TemporaryDirectory(prefix=".reedbed-", dir=beside) as folder:
+        drafts = {
+            Path(folder, "".join([str(number), *target.suffixes[-2:]])): target
+            for number, target in enumerate(targets)
+        }
+        try:
+            yield [Destination(draft) for draft in drafts]
+        except InputError as error:
+            if isinstance(error.path, Path):
+                error.path = drafts.get(error.path, error.path)
+            raise
+        for draft, target in drafts.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft.replace(target.resolve())

@@ -1,0 +1,1 @@
+"""A device's traffic as times, sizes and directions."""

@@ -1,0 +1,199 @@
+"""Reading devices' traces out of captures or tables."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from reedbed._capture.census import take_census
+from reedbed._capture.detection import find_captures, is_capture
+from reedbed._capture.reader import CaptureReader
+from reedbed._capture.records import NANOSECONDS, NO_TIME, Packets
+from reedbed._core.errors import InputError
+from reedbed._core.wording import quoted
+from reedbed._io.frames import Source
+from reedbed._io.inputs import STANDARD_INPUT, PathLike, expand_paths
+from reedbed._io.read import read_table
+from reedbed._io.table import Table
+from reedbed.files import Dialect
+from reedbed.traffic._traces.table import Moment, read_columns, seconds_of
+from reedbed.traffic._traces.trace import Floats, Integers, Mask, Trace
+
+if TYPE_CHECKING:
+    from reedbed._capture.device import Device
+
+Sources: TypeAlias = Trace | Source | Sequence[PathLike]
+"""Captures or traces. Paths may be folders or patterns."""
+
+DEVICE_COLUMNS = ("device", "mac")
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One device's trace, and where it came from."""
+
+    trace: Trace
+    rows: Integers  # The place of each of its packets among all of the input's.
+    total: int  # How many packets the input holds.
+    alone: bool  # Whether the input holds only the devices that were asked for.
+    periods: list[tuple[float, float]]  # From the first packet to the last, in each file.
+    paths: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    packets: Packets | None = None  # From a capture: the header of each packet of the trace.
+    device: "Device | None" = None
+    stamps: pl.Datetime | None = None  # From a table of timestamps: their type.
+
+    def between(self, start: float, end: float) -> "Recording":
+        kept = (self.trace.time >= start) & (self.trace.time <= end)
+        packets = None if self.packets is None else self.packets.take(kept)
+        trace = self.trace.between(start, end)
+        return replace(self, trace=trace, rows=self.rows[kept], packets=packets)
+
+
+def read_recording(
+    sources: Sources,
+    *,
+    device: str | None = None,
+    start: Moment | None = None,
+    end: Moment | None = None,
+    dialect: Dialect | None = None,
+) -> Recording:
+    """Read one device. It need not be named if the input holds no other."""
+    return read_recordings(sources, [device], start=start, end=end, dialect=dialect)[0]
+
+
+def read_recordings(
+    sources: Sources,
+    devices: Sequence[str | None],
+    *,
+    start: Moment | None = None,
+    end: Moment | None = None,
+    dialect: Dialect | None = None,
+) -> list[Recording]:
+    """Read several devices in one pass. The period is the whole input's unless it is given."""
+    since = None if start is None else seconds_of(start, "--start", dialect)
+    until = None if end is None else seconds_of(end, "--end", dialect)
+    recordings = _read(sources, devices, dialect)
+    if since is None and until is None:
+        return recordings
+    whole = recordings[0].trace
+    since, until = whole.start if since is None else since, whole.end if until is None else until
+    if since >= until:
+        fix = f"The input runs from {whole.start:.0f} to {whole.end:.0f}, in seconds since 1970"
+        raise InputError("the period does not start before it ends", fix)
+    return [recording.between(since, until) for recording in recordings]
+
+
+def input_paths(sources: Sources) -> list[Path]:
+    """The files that `sources` names; none if it is in memory. Captures hide tables beside them."""
+    if not isinstance(sources, str | os.PathLike | list | tuple):
+        return []
+    paths = expand_paths(sources)
+    return find_captures(sources) if any(map(is_capture, paths)) else paths
+
+
+def _read(
+    sources: Sources, devices: Sequence[str | None], dialect: Dialect | None
+) -> list[Recording]:
+    if isinstance(sources, Trace):
+        if len(devices) > 1:
+            raise InputError("a trace holds one device", "Give a capture, or name one device")
+        period = (sources.start, sources.end)
+        return [Recording(sources, np.arange(len(sources)), len(sources), False, [period])]
+    paths = input_paths(sources)
+    if any(map(is_capture, paths)):
+        return _read_captures(paths, devices)
+    tables = [read_table(source, dialect) for source in paths or [sources]]  # type: ignore[list-item]
+    return _read_tables([table.with_index() for table in tables], devices)
+
+
+class _Columns(NamedTuple):
+    time: Floats
+    size: Integers
+    sent: Mask
+
+    def trace(self, rows: Integers, periods: list[tuple[float, float]]) -> Trace:
+        start, end = min(first for first, _ in periods), max(last for _, last in periods)
+        return Trace(self.time[rows], self.size[rows], self.sent[rows], start, end)
+
+
+def _read_tables(tables: list[Table], devices: Sequence[str | None]) -> list[Recording]:
+    times, sizes, directions = zip(*map(read_columns, tables), strict=True)
+    seconds = [column.seconds for column in times]
+    columns = _Columns(*map(np.concatenate, (seconds, sizes, directions)))
+    periods = [(float(column.min()), float(column.max())) for column in seconds]
+    chosen = [np.concatenate([_rows_of(table, device) for table in tables]) for device in devices]
+    order = np.argsort(columns.time, kind="stable")
+    return [
+        Recording(
+            columns.trace(order[own[order]], periods),
+            order[own[order]],
+            len(order),
+            alone=bool(np.any(chosen, axis=0).all()),
+            periods=periods,
+            paths=[table.path for table in tables if table.path],
+            notes=list(dict.fromkeys(note for table in tables for note in table.notes)),
+            stamps=times[0].stamps,
+        )
+        for own in chosen
+    ]
+
+
+def _rows_of(table: Table, device: str | None) -> Mask:
+    """A table holds one device, unless a column tells several apart."""
+    column = table.find(*DEVICE_COLUMNS)
+    if column is None or (names := table.text(column)).n_unique() == 1:
+        return np.ones(len(table.cells), np.bool_)
+    own = names.str.to_lowercase().eq_missing(str(device).lower())
+    if not own.any():
+        cause = "it holds several devices" if device is None else f'no device in it is "{device}"'
+        candidates = quoted(names.drop_nulls().unique(maintain_order=True))
+        raise table.error(cause, f"Pass --device with one of {candidates}")
+    return own.to_numpy()
+
+
+def _read_captures(paths: list[Path], spellings: Sequence[str | None]) -> list[Recording]:
+    if Path(STANDARD_INPUT) in paths:
+        raise InputError("the capture must be read twice", "Save it to a file", STANDARD_INPUT)
+    census = take_census(paths)
+    devices = [census.choose(spelling) for spelling in spellings]
+    parts, places, periods, total = [], [], [], 0
+    for path in paths:
+        ends = []
+        for packets in CaptureReader(path):
+            timed = packets["time"] != NO_TIME
+            wanted = timed & np.any([device.involved(packets) for device in devices], axis=0)
+            parts.append(packets.take(wanted))
+            places.append(total + np.flatnonzero(wanted))
+            total += len(packets)
+            if timed.any():
+                ends += [packets["time"][timed].min(), packets["time"][timed].max()]
+        if ends:
+            periods.append((float(min(ends) / NANOSECONDS), float(max(ends) / NANOSECONDS)))
+    if not periods:
+        raise InputError("no packet in it has a time", "Give a capture with times", paths[0])
+
+    packets, place = Packets.join(parts), np.concatenate(places)
+    order = np.argsort(packets["time"], kind="stable")
+    recordings = []
+    for device in devices:
+        columns = _Columns(packets["time"] / NANOSECONDS, packets["size"], device.sent(packets))
+        rows = order[device.involved(packets)[order]]
+        recordings.append(
+            Recording(
+                columns.trace(rows, periods),
+                place[rows],
+                total,
+                alone=len(packets) == total,
+                periods=periods,
+                paths=paths,
+                notes=census.notes,
+                packets=packets.take(rows),
+                device=device,
+            )
+        )
+    return recordings

@@ -1,0 +1,112 @@
+"""Traces as tables of `time`, `size` and `direction`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from reedbed._core.errors import InputError
+from reedbed._core.wording import quoted
+from reedbed._io.infer.times import epoch_unit
+from reedbed._io.table import Table
+from reedbed.files import Dialect
+from reedbed.traffic._traces.trace import LARGEST_PACKET, Floats, Integers, Mask, Trace
+
+Moment: TypeAlias = float | str | datetime
+"""Seconds since 1970, or a timestamp."""
+
+COLUMNS = ("time", "size", "direction")
+LATEST_SECOND = 9e9  # The year 2255. Larger numbers are in some other unit.
+DIRECTIONS = {
+    **dict.fromkeys(("1", "1.0", "true", "sent", "out"), True),
+    **dict.fromkeys(("0", "0.0", "false", "received", "in"), False),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """A column of times as seconds, and its type if it held timestamps instead."""
+
+    seconds: Floats
+    stamps: pl.Datetime | None = None
+
+    @classmethod
+    def read(cls, table: Table, column: str) -> Self:
+        """Plain numbers are seconds, from any origin. Timestamps with no zone are taken as UTC."""
+        numbers = _numbers_if_any(table, column)
+        if numbers is not None and _are_seconds(table, numbers):
+            return cls(_complete(table, numbers).to_numpy())
+        stamps = _complete(table, table.times(column))
+        zone = "UTC" if getattr(stamps.dtype, "time_zone", None) else None
+        seconds = stamps.dt.epoch("us").to_numpy() / 1e6
+        return cls(seconds, pl.Datetime("us", zone) if numbers is None else None)
+
+    def column(self, name: str) -> pl.Series:
+        if self.stamps is None:
+            return pl.Series(name, self.seconds.round(6))
+        return pl.Series(name, np.rint(self.seconds * 1e6).astype(np.int64)).cast(self.stamps)
+
+
+def seconds_of(moment: Moment, option: str, dialect: Dialect | None) -> float:
+    """The value of `--start` or `--end`, read as a cell of a trace would be."""
+    table = Table(pl.DataFrame({option: [moment]}), dialect=dialect or Dialect())
+    try:
+        return float(Times.read(table, option).seconds[0])
+    except InputError as error:
+        raise InputError(error.cause.replace("in column", "for"), error.fix) from None
+
+
+def read_columns(table: Table) -> tuple[Times, Integers, Mask]:
+    """Each row's time, size and direction, in the table's order."""
+    nameless = table.cells.columns == ["0", "1", "2"]  # A plain array.
+    time, size, direction = table.cells.columns if nameless else map(table.column, COLUMNS)
+    return Times.read(table, time), _sizes(table, size), _directions(table, direction)
+
+
+def trace_table(trace: Trace, stamps: pl.Datetime | None = None) -> pl.DataFrame:
+    time = Times(trace.time, stamps).column("time")
+    return pl.DataFrame({"time": time, "size": trace.size, "direction": trace.sent.astype(np.int8)})
+
+
+def _numbers_if_any(table: Table, column: str) -> pl.Series | None:
+    if table.cells[column].dtype.is_temporal():
+        return None
+    parsed = table.parse(column)
+    return None if len(parsed.strays) else parsed.values.alias(column)
+
+
+def _are_seconds(table: Table, numbers: pl.Series) -> bool:
+    if table.dialect.epoch or (numbers.abs() >= LATEST_SECOND).any():
+        return False
+    if epoch_unit(numbers) == "excel":
+        cause = f'the times in column "{numbers.name}" may be seconds, or spreadsheet dates'
+        raise table.error(cause, "Pass --epoch s or --epoch excel")
+    return True
+
+
+def _complete(table: Table, values: pl.Series) -> pl.Series:
+    if values.has_nulls():
+        row = values.is_null().arg_max()
+        raise table.error(f'column "{values.name}" is empty', "Fill it in or drop the row", row)
+    return values
+
+
+def _sizes(table: Table, column: str) -> Integers:
+    sizes = _complete(table, table.numbers(column).alias(column)).to_numpy()
+    wrong = (sizes != np.rint(sizes)) | (sizes < 1) | (sizes > LARGEST_PACKET)
+    if wrong.any():
+        row = int(wrong.argmax())
+        fix = f"Give whole bytes on the wire, from 1 to {LARGEST_PACKET:,}"
+        raise table.error(f"{sizes[row]:g} is not a packet's size", fix, row)
+    return sizes.astype(np.int64)
+
+
+def _directions(table: Table, column: str) -> Mask:
+    words = _complete(table, table.text(column)).str.to_lowercase()
+    sent = words.replace_strict(DIRECTIONS, default=None, return_dtype=pl.Boolean)
+    if (row := sent.index_of(None)) is not None:
+        fix = "Write 1 where the device sent the packet and 0 where it received it"
+        raise table.error(f"{quoted([words[row]])} is not a direction", fix, row)
+    return sent.to_numpy()

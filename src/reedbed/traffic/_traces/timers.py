@@ -1,0 +1,116 @@
+"""Finding a device's timers: heartbeats, lease renewals and whatever else comes on a beat."""
+
+import heapq
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reedbed.traffic._traces.runs import Runs, telling_silence
+from reedbed.traffic._traces.trace import Floats, Integers, Mask, Trace
+
+EXCHANGE_SILENCE = 1.0  # Seconds, at most.
+FEWEST_BEATS = 6
+FEWEST_VOTES = 4
+SHARE_OF_INTERVALS = 0.3
+SHARE_OF_RECORDING = 0.25
+MOST_JITTER, JITTER_QUANTILE, JITTER_MARGIN = 0.1, 0.95, 1.5  # For a timer that keeps poor time.
+SPARE_BYTES = 120  # A beat may carry two stray small packets besides twice its usual bytes.
+
+
+@dataclass(frozen=True, eq=False)
+class Timer:
+    token: int  # The signed size that marks it.
+    period: float
+    slack: float  # By how many seconds its intervals may miss the period.
+    exchanges: Runs  # The trace's rows at each beat.
+
+
+class _Beat(NamedTuple):
+    votes: int
+    period: float
+    slack: float
+    exchanges: Integers
+
+
+def _tolerance(period: Any) -> Any:
+    """By how many seconds an interval may miss `period` and still be on the beat."""
+    return np.minimum(np.maximum(2.0, 0.003 * period), 0.05 * period)
+
+
+def has_partner(times: Floats, lag: Any, slack: Any) -> Mask:
+    """Which of the ascending `times` have another `lag` later, give or take `slack`."""
+    due = times + lag
+    found: Mask = np.searchsorted(times, due + slack, "right") > np.searchsorted(times, due - slack)
+    return found
+
+
+def find_timers(trace: Trace) -> list[Timer]:
+    """Peel off timers, the best supported first. No packet belongs to two."""
+    silence = telling_silence(trace.time, trace.duration, EXCHANGE_SILENCE)
+    exchanges = Runs.between_silences(trace.time, silence)
+    onsets, volumes = trace.time[exchanges.first], exchanges.totals(trace.size)
+    holders = _exchanges_by_token(trace, exchanges)
+    free = np.ones(len(exchanges), np.bool_)
+
+    timers = []
+    # A token has no more votes than exchanges, so its votes are counted only when it leads.
+    queue = sorted((-len(held), token) for token, held in holders.items())
+    while queue:
+        claimed, token = heapq.heappop(queue)
+        held = holders[token][free[holders[token]]]
+        beat = _find_beat(held, onsets, volumes, trace.duration)
+        if beat is None:
+            continue
+        if beat.votes >= -claimed:
+            free[beat.exchanges] = False
+            timers.append(Timer(token, beat.period, beat.slack, exchanges.take(beat.exchanges)))
+            queue = sorted((-len(held), token) for token, held in holders.items())
+        else:
+            heapq.heappush(queue, (-beat.votes, token))
+    return timers
+
+
+def off_the_beat(trace: Trace, timers: list[Timer]) -> Mask:
+    """Which packets belong to no timer."""
+    rest = np.ones(len(trace), np.bool_)
+    for timer in timers:
+        rest[timer.exchanges.rows()] = False
+    return rest
+
+
+def _exchanges_by_token(trace: Trace, exchanges: Runs) -> dict[int, Integers]:
+    owner = exchanges.spread(np.arange(len(exchanges)))
+    order = np.argsort(trace.tokens, kind="stable")
+    tokens, owner = trace.tokens[order], owner[order]
+    fresh = (np.diff(tokens, prepend=0) != 0) | (np.diff(owner, prepend=-1) != 0)
+    tokens, owner = tokens[fresh], owner[fresh]
+    groups = Runs.starting_at(np.diff(tokens, prepend=0) != 0)
+    groups = groups.take(groups.lengths >= FEWEST_BEATS)
+    bounds = zip(groups.first.tolist(), groups.stop.tolist(), strict=True)
+    return {int(tokens[first]): owner[first:stop] for first, stop in bounds}
+
+
+def _find_beat(held: Integers, onsets: Floats, volumes: Integers, duration: float) -> _Beat | None:
+    """The commonest interval between the exchanges that hold a token, if it is a timer's."""
+    if len(held) < FEWEST_BEATS:
+        return None
+    held = held[volumes[held] <= 2 * np.median(volumes[held]) + SPARE_BYTES]
+    times = onsets[held]
+    intervals = np.sort(np.diff(times))
+    slack = _tolerance(intervals)
+    low = np.searchsorted(intervals, intervals - slack)
+    votes = np.searchsorted(intervals, intervals + slack, "right") - low
+    best = int(votes.argmax())
+    period = float(intervals[low[best] + votes[best] // 2])
+    if (
+        votes[best] < max(FEWEST_VOTES, SHARE_OF_INTERVALS * len(intervals))
+        or votes[best] * period < SHARE_OF_RECORDING * duration
+    ):
+        return None
+    misses = np.abs(intervals - period)
+    jitter = np.quantile(misses[misses <= MOST_JITTER * period], JITTER_QUANTILE)
+    reach = float(max(_tolerance(period), JITTER_MARGIN * jitter))
+    # Events can share a heartbeat's sizes, so only what is on the beat counts as the timer's.
+    partners = [has_partner(times, k * period, abs(k) * reach) for k in (-2, -1, 1, 2)]
+    return _Beat(int(votes[best]), period, reach, held[np.any(partners, axis=0)])
