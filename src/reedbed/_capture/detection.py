@@ -6,6 +6,9 @@ from pathlib import Path
 
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike, expand_paths, open_input
+from reedbed._io.outputs import Destination
+
+CAPTURE_EXTENSIONS = (".pcap", ".cap", PCAPNG_EXTENSION)
 
 Captures = PathLike | Iterable[PathLike]
 """Files, folders or patterns; "-" is standard input."""
@@ -45,3 +48,8 @@ def find_captures(captures: Captures) -> list[Path]:
         for file in files:
             found.setdefault(file.resolve(), file)
     return list(found.values()) or expand_paths(given)
+
+
+def names_capture(path: PathLike) -> bool:
+    """Whether the extension, before any ".gz", is that of a capture."""
+    return Destination(Path(path)).extension in CAPTURE_EXTENSIONS

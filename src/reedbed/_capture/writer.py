@@ -9,6 +9,7 @@ import numpy as np
 
 from reedbed._capture import pcap, pcapng
 from reedbed._capture.builder import build
+from reedbed._capture.detection import names_capture
 from reedbed._capture.reader import CHUNK_PACKETS, links_in
 from reedbed._capture.records import LINK_ETHERNET, NANOSECONDS, Frames, Packets
 from reedbed._core.errors import InputError
@@ -16,18 +17,12 @@ from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim
 
 PCAPNG_EXTENSION = ".pcapng"
-CAPTURE_EXTENSIONS = (".pcap", ".cap", PCAPNG_EXTENSION)
 
 Inspect = Callable[[Frames], object]
 
 
 class BeyondPcapError(InputError):
     """The packets can be written only as pcapng."""
-
-
-def names_capture(path: PathLike) -> bool:
-    """Whether the extension, before any ".gz", is that of a capture."""
-    return Destination(Path(path)).extension in CAPTURE_EXTENSIONS
 
 
 def claim_capture(

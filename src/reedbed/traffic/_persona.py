@@ -13,7 +13,6 @@ from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import claim
 from reedbed.files import Dialect
 from reedbed.traffic._disguises.default.persona import DAY, Persona
-from reedbed.traffic._flows.learning import learn_habits
 from reedbed.traffic._traces.recording import Recording, Sources, input_paths, read_recording
 from reedbed.traffic._traces.table import Moment
 from reedbed.traffic._traces.trace import Trace
@@ -104,6 +103,8 @@ def persona(
     donor, packets = _without_breaks(recording), recording.packets
     learnt = Persona.learn(donor)
     if packets is not None:
+        from reedbed.traffic._flows.learning import learn_habits
+
         learnt = replace(learnt, habits=learn_habits(packets, donor.sent))
     if destination:
         learnt.save(destination)

@@ -86,7 +86,7 @@ def test_too_few_packets_are_untested_rather_than_passed(camera, count):
 
 
 def test_quick_checks_load_no_heavy_library():
-    code = "import sys, reedbed.traffic.auditing.quick; print(*sys.modules)"
+    code = "import sys, reedbed.traffic._checks.quick; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"sklearn", "scipy", "numba", "polars"}.isdisjoint(loaded)
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from reedbed._capture.writer import names_capture
+from reedbed._capture.detection import names_capture
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim

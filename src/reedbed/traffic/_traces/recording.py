@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
-from reedbed._capture.census import take_census
 from reedbed._capture.detection import find_captures, is_capture
-from reedbed._capture.reader import CaptureReader
 from reedbed._capture.records import NANOSECONDS, NO_TIME, Packets
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
@@ -157,6 +155,10 @@ def _rows_of(table: Table, device: str | None) -> Mask:
 
 
 def _read_captures(paths: list[Path], spellings: Sequence[str | None]) -> list[Recording]:
+    # Imported here, so that traces do not wait for numba.
+    from reedbed._capture.census import take_census
+    from reedbed._capture.reader import CaptureReader
+
     if Path(STANDARD_INPUT) in paths:
         raise InputError("the capture must be read twice", "Save it to a file", STANDARD_INPUT)
     census = take_census(paths)
