@@ -3,13 +3,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 
-.PHONY: demo test lint lock peers
+.PHONY: demo test coverage lint lock peers
 
 demo: .venv/.product
 	$(BIN)/reedbed demo --force
 
 test: .venv/.development
 	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+# Without compilation, so that the kernels' lines are counted too.
+coverage: .venv/.development
+	NUMBA_DISABLE_JIT=1 $(BIN)/coverage run -m pytest -m "not compiled"
+	$(BIN)/coverage report
 
 lint: .venv/.development
 	$(BIN)/ruff check .

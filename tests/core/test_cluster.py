@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
-from reedbed import InputError
-from reedbed._core import tasks
+from reedbed import InputError, parallel
 
 # Each is run in the demo's folder; {out} is a folder for its outputs.
 JOBS = {
@@ -79,5 +78,5 @@ def test_a_killed_worker_changes_nothing(outputs_of, cluster, tmp_path, job):
 
 
 def test_an_address_that_is_none_is_named():
-    with pytest.raises(InputError, match="no Dask scheduler"), tasks.cluster("nonsense://x"):
+    with pytest.raises(InputError, match="no Dask scheduler"), parallel.cluster("nonsense://x"):
         pass

@@ -8,14 +8,12 @@ Indices are unsigned because only then does the compiler merge the bytes into on
 from numpy import int64, uint64
 
 from reedbed._capture.records import Octets
-from reedbed._core.kernels import kernel
+from reedbed._core.kernels import inlined, kernel
 
 # For kernels that allocate nothing, and so need not count references to each slice.
 in_place = kernel(_nrt=False)
 # For those that only other kernels call.
-step = kernel(
-    _nrt=False, forceinline=True, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+step = inlined(_nrt=False)
 
 
 @step

@@ -65,6 +65,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # The jobs run their own threads, and BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if cache := os.environ.get("REEDBED_CACHE"):
+        os.environ["NUMBA_CACHE_DIR"] = cache
     # Imports make many objects and no garbage; sweeping them, again at exit, only costs time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._core.kernels import kernel
+from reedbed._core.kernels import inlined, kernel
 from reedbed.sensors._method import Batch, Codes, Flag, Reason, Records, Values
 
 OUTSIDE = -1
@@ -30,7 +30,7 @@ DEVICE = np.dtype([("kind", np.int64), ("last", np.int64), ("seen", np.int64), (
 
 
 # Passing and reference-counting a dozen arrays would take longer than any step's own work.
-step = kernel(forceinline=True, _nrt=False)
+step = inlined(_nrt=False)
 
 
 class Learnt(NamedTuple):
