@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+__all__ = ["Dialect", "Layout"]
+
 
 def option(explanation: str, metavar: str | None = None, flag: str | None = None) -> Any:
     """A field that is None unless given, with its help, its placeholder, and any other flag."""

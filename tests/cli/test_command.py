@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 import typer
@@ -127,6 +128,27 @@ def test_colour_is_for_terminals_that_want_it(folder, table, setting, coloured):
     assert (b"\x1b[" in os.read(screen, 10_000)) == coloured
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_first_run_says_that_it_compiles_into_the_chosen_folder(folder):
+    (folder / "in.pcap").write_bytes(pcap_file([]))
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"REEDBED_CACHE": "cache", "NUMBA_DISABLE_JIT": "0", "TERM": "xterm"}
+    command = [*COMMAND, "traffic", "devices", "in.pcap"]
+    with subprocess.Popen(command, stderr=terminal, env=environment):
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # Reading fails once the other end is closed.
+            while more := os.read(screen, 10_000):
+                shown += more
+    os.close(screen)
+    assert b"Compiling" in shown
+    assert list((folder / "cache").rglob("*.nbi"))
+
+
+def test_an_error_names_the_flag_and_not_the_parameter(reedbed, table):
+    reedbed(*POISON)
+    assert reedbed(*POISON, status=2).stderr.endswith("or pass --force.\n")
 
 
 def test_the_shell_can_complete_commands():

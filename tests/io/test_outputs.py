@@ -43,7 +43,7 @@ def test_what_may_not_be_written_is_refused(tmp_path):
     source = tmp_path / "in.csv"
     source.touch()
     (tmp_path / "link.csv").symlink_to(source)
-    with pytest.raises(InputError, match="--force"):
+    with pytest.raises(InputError, match="force=True"):
         claim(source)
     with pytest.raises(InputError, match="replace an input"):
         claim(tmp_path / "link.csv", [source], force=True)

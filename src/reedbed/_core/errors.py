@@ -8,8 +8,18 @@ from os import PathLike
 class InputError(ValueError):
     """Something is wrong with a file, a table or an option, and the user can put it right.
 
-    >>> print(InputError("the file is empty", "Export it again", path="cellar.csv"))
-    cellar.csv: the file is empty. Export it again.
+    Parameters are named in backticks, as a Python caller writes them: `start`, `force=True`,
+    `Layout.time` or `Dialect(decimal=",")`. The command prints its own flags in their place.
+
+    Attributes:
+        cause: What is wrong.
+        fix: What to do about it.
+        path: The file, if one is at fault.
+        place: Where in it, such as "row 212".
+
+    Example:
+        >>> print(InputError("the file is empty", "Export it again", path="cellar.csv"))
+        cellar.csv: the file is empty. Export it again.
     """
 
     cause: str

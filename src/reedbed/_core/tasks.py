@@ -13,7 +13,7 @@ Workers: TypeAlias = int | Executor | None
 """A number of threads, an executor, or None for every core."""
 
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+Returned = TypeVar("Returned")
 
 TASKS_AHEAD_ON_AN_EXECUTOR = 256
 
@@ -32,8 +32,8 @@ def local_threads(jobs: Workers) -> int:
 
 
 def run_tasks(
-    function: Callable[[Item], Outcome], items: Iterable[Item], jobs: Workers = None
-) -> Iterator[Outcome]:
+    function: Callable[[Item], Returned], items: Iterable[Item], jobs: Workers = None
+) -> Iterator[Returned]:
     """Yield `function(item)` for each item, in order, working only a little ahead of the caller.
 
     A cluster runs a task again when its worker dies, so tasks must be safe to repeat.
@@ -48,9 +48,9 @@ def run_tasks(
 
 
 def _in_order(
-    executor: Executor, function: Callable[[Item], Outcome], items: Iterable[Item], ahead: int
-) -> Iterator[Outcome]:
-    pending: deque[Future[Outcome]] = deque()
+    executor: Executor, function: Callable[[Item], Returned], items: Iterable[Item], ahead: int
+) -> Iterator[Returned]:
+    pending: deque[Future[Returned]] = deque()
     try:
         for item in items:
             pending.append(executor.submit(function, item))

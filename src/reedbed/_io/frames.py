@@ -1,19 +1,24 @@
 """Tables that are already in memory: pandas and numpy to polars, and back."""
 
 import sys
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
+from numpy.typing import NDArray
 
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
 
 if TYPE_CHECKING:
-    import pandas as pd
-    from numpy.typing import NDArray
+    from pandas import DataFrame as PandasFrame
+else:
 
-Frame: TypeAlias = Union[pl.DataFrame, "pd.DataFrame", "NDArray[Any]"]
-Source: TypeAlias = Union[PathLike, Frame]  # noqa: UP007 (the names above are quoted)
+    class PandasFrame:
+        """Stands for `pandas.DataFrame` in annotations, since pandas need not be installed."""
+
+
+Frame: TypeAlias = pl.DataFrame | PandasFrame | NDArray[Any]
+Source: TypeAlias = PathLike | Frame
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
@@ -62,7 +67,7 @@ def index_columns(frame: Any) -> list[pl.Series]:
     return columns
 
 
-def _from_numpy(values: "NDArray[Any]", name: str) -> pl.Series:
+def _from_numpy(values: NDArray[Any], name: str) -> pl.Series:
     if values.dtype.kind == "O":
         return pl.Series(name, [None if v != v else v for v in values.tolist()], strict=False)
     if values.dtype.kind == "S":
@@ -97,7 +102,7 @@ def like(original: Any, frame: pl.DataFrame, *, same_rows: bool = True) -> Frame
     return frame
 
 
-def _to_pandas(frame: pl.DataFrame, original: Any, same_rows: bool) -> "pd.DataFrame":
+def _to_pandas(frame: pl.DataFrame, original: Any, same_rows: bool) -> PandasFrame:
     import pandas as pd
 
     labels = {str(label): label for label in original.columns} if same_rows else {}

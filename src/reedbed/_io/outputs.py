@@ -73,7 +73,7 @@ def claim(
         if not target.is_file():
             raise InputError("the output is a folder or a device", "Name a file", target)
         if not force:
-            raise InputError("the file exists", "Choose another name, or pass --force", target)
+            raise InputError("the file exists", "Choose another name, or pass `force=True`", target)
     if not target.parent.is_dir():
         raise InputError("the output's folder does not exist", "Create it first", target)
     if not os.access(target.resolve().parent, os.W_OK):

@@ -13,6 +13,7 @@ import typer
 from reedbed._core.errors import InputError
 from reedbed.cli import _options as options
 from reedbed.cli import _terminal as terminal
+from reedbed.cli._flags import with_flags
 
 if TYPE_CHECKING:
     from reedbed._core.results import Result
@@ -37,17 +38,18 @@ def command(
 ) -> Callable[[Job], Job]:
     """Register a function as a command of `app`, adding `--json` and `--report`.
 
-    A parameter whose type is a dataclass of `files.options.option` fields is offered as one option
+    A parameter whose type is a dataclass of `files.option` fields is offered as one option
     a field, and one named `jobs` as `--jobs` and `--scheduler`.
     """
 
     def register(job: Job) -> Job:
-        def run(**given: Any) -> None:
-            with _failures_as_exit_status():
-                status = _run(job, given)
+        def run(context: typer.Context, **given: Any) -> None:
+            flags = {str(p.name): max(p.opts, key=len) for p in context.command.params}
+            with _failures_as_exit_status(flags):
+                status = _run(job, given, flags)
             raise typer.Exit(status)
 
-        parameters = list(_parameters(job, report))
+        parameters = [_parameter("context", typer.Context), *_parameters(job, report)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         title = name or job.__name__.replace("_", "-")
@@ -92,7 +94,7 @@ def _parameters(job: Job, report: bool) -> Iterator[inspect.Parameter]:
             yield _parameter(f"{group}_{field.name}", Annotated[kind, option])
 
 
-def _run(job: Job, given: dict[str, Any]) -> int:
+def _run(job: Job, given: dict[str, Any], flags: dict[str, str]) -> int:
     declared = inspect.signature(job).parameters
     arguments = {name: value for name, value in given.items() if name in declared}
     for group, holder in _option_groups(job).items():
@@ -115,7 +117,7 @@ def _run(job: Job, given: dict[str, Any]) -> int:
     if given["as_json"]:
         terminal.print_json(done.result)
     else:
-        terminal.print_summary(done.result, report.path if report else None, done.next_step)
+        terminal.print_summary(done.result, flags, report.path if report else None, done.next_step)
     return done.status
 
 
@@ -128,11 +130,11 @@ def _claim_report(given: dict[str, Any]) -> "Destination":
 
 
 @contextmanager
-def _failures_as_exit_status() -> Iterator[None]:
+def _failures_as_exit_status(flags: dict[str, str]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        terminal.print_error(str(error))
+        terminal.print_error(with_flags(str(error), flags))
         sys.exit(BAD_INPUT)
     except KeyboardInterrupt:
         terminal.print_error("interrupted.")

@@ -5,7 +5,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from os import environ
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import typer
 
 from reedbed._core import progress
+from reedbed.cli._flags import with_flags
 
 if TYPE_CHECKING:
     import polars as pl
@@ -57,8 +58,10 @@ def print_json(result: "Result") -> None:
     print(orjson.dumps(result.summary(), default=str, option=settings).decode())
 
 
-def print_summary(result: "Result", report: Path | None, next_step: str | None) -> None:
-    conclusion, *details = result.describe()
+def print_summary(
+    result: "Result", flags: dict[str, str], report: Path | None, next_step: str | None
+) -> None:
+    conclusion, *details = (with_flags(line, flags) for line in result.describe())
     print(_styled(_wrapped(conclusion), sys.stdout, bold=True))
     for detail in details:
         print(_wrapped(detail, "- "))
@@ -110,5 +113,27 @@ def progress_bars() -> Iterator[None]:
             if not bars.tasks:
                 bars.stop()
 
-    with progress.shown_by(display):
+    with progress.shown_by(display), _compiling_shown():
         yield
+
+
+def _compiling_shown() -> AbstractContextManager[object]:
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        """One compilation starts others, all under numba's global lock."""
+
+        depth, step = 0, ExitStack()
+
+        def on_start(self, _event: object) -> None:
+            if self.depth == 0:
+                self.step.enter_context(progress.track("Compiling (first run only)"))
+            self.depth += 1
+
+        def on_end(self, _event: object) -> None:
+            self.depth -= 1
+            if self.depth == 0:
+                self.step.close()
+
+    listening: AbstractContextManager[object] = event.install_listener("numba:compile", Notice())
+    return listening

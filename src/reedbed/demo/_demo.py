@@ -43,7 +43,7 @@ def demo(output: PathLike = "reedbed-demo", *, seed: int = 0, force: bool = Fals
     if folder.exists() and not folder.is_dir():
         raise InputError("it is a file", "Name a folder", folder)
     if folder.exists() and any(folder.iterdir()) and not force:
-        raise InputError("the folder is not empty", "Choose another, or pass --force", folder)
+        raise InputError("the folder is not empty", "Choose another, or pass `force=True`", folder)
     (folder / "results").mkdir(parents=True, exist_ok=True)
 
     stages = []
