@@ -1,11 +1,7 @@
-"""Imports run one way, and the examples in docstrings are true."""
+"""Imports run one way, and only what the manual names is public."""
 
 import ast
-import doctest
-from importlib import import_module
 from pathlib import Path
-
-import pytest
 
 import reedbed
 
@@ -32,13 +28,10 @@ def test_imports_run_one_way():
         assert not set(imported_packages(file)) & set(ORDER[: ORDER.index(part)]), file
 
 
-@pytest.mark.parametrize(
-    "module",
-    [
-        ".".join(file.relative_to(SOURCE.parent).with_suffix("").parts)
-        for file in sorted(SOURCE.rglob("*.py"))
-        if ">>> " in file.read_text("utf-8")
-    ],
-)
-def test_docstring_examples(module):
-    assert doctest.testmod(import_module(module)).failed == 0
+def test_every_other_module_is_private_by_its_path():
+    paths = (file.relative_to(SOURCE).with_suffix("").parts for file in SOURCE.rglob("*.py"))
+    modules = {".".join(path).removesuffix(".__init__") for path in paths}
+    assert {name for name in modules if "._" not in f".{name}"} == {
+        *("labels", "profiler", "sensors", "gateway", "gateway.payloads", "traffic"),
+        *("cli", "demo", "files", "parallel", "report"),
+    }

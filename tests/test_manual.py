@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from docs.reference.generate import pages
+from tools.reference.__main__ import pages
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -43,4 +43,4 @@ def test_links_lead_somewhere(page):
 
 def test_the_references_match_the_code():
     for path, text in pages().items():
-        assert path.read_text("utf-8") == text, "run python docs/reference/generate.py"
+        assert path.read_text("utf-8") == text, "run python -m tools.reference"

@@ -1,0 +1,1 @@
+"""Write the command and library references from the code: python -m tools.reference"""
