@@ -8,6 +8,7 @@ from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike, expand_paths, open_input
 from reedbed._io.outputs import Destination
 
+PCAPNG_EXTENSION = ".pcapng"
 CAPTURE_EXTENSIONS = (".pcap", ".cap", PCAPNG_EXTENSION)
 
 Captures = PathLike | Iterable[PathLike]

@@ -9,14 +9,12 @@ import numpy as np
 
 from reedbed._capture import pcap, pcapng
 from reedbed._capture.builder import build
-from reedbed._capture.detection import names_capture
+from reedbed._capture.detection import PCAPNG_EXTENSION, names_capture
 from reedbed._capture.reader import CHUNK_PACKETS, links_in
 from reedbed._capture.records import LINK_ETHERNET, NANOSECONDS, Frames, Packets
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim
-
-PCAPNG_EXTENSION = ".pcapng"
 
 Inspect = Callable[[Frames], object]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from reedbed._capture.addresses import MAC_BYTES, format_address
-from reedbed._capture.detection import Captures, as_given, find_captures
+from reedbed._capture.detection import Captures, as_given, find_captures, names_capture
 from reedbed._capture.reader import chunk_threads
-from reedbed._capture.writer import claim_capture, names_capture
+from reedbed._capture.writer import claim_capture
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.results import Result

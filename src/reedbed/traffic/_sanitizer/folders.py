@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from reedbed._capture.writer import names_capture
+from reedbed._capture.detection import names_capture
 from reedbed._core.errors import InputError
 from reedbed._io.outputs import Destination, claim
 
