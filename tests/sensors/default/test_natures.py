@@ -95,7 +95,7 @@ def test_a_lone_machine_may_change_between_its_modes(history):
 def test_an_appliance_that_is_switched_off_a_third_time_is_believed():
     values = room(3000, level=230, noise=0.8)
     values[np.arange(3000) % 400 >= 280] = 0
-    rejected = screen(values).rejected
+    rejected = screen(values, names=[(None, "plug", "channel 1")]).rejected
     assert rejected[280:400].all()
     assert not rejected[1090:].any()
 
