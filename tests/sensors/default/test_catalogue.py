@@ -9,7 +9,10 @@ from reedbed.sensors._default.state import Nature
 @pytest.mark.parametrize(
     ("nature", "names"),
     [
-        (Nature.FREE, ["Zone Temp Set Point", "fan_cmd", "ValvePosition", "rain_mm", "Regen"]),
+        (
+            Nature.FREE,
+            ["Zone Temp Set Point", "Regen", "fan_cmd", "ValvePosition", "rain_mm", "battery"],
+        ),
         (Nature.ANGLE, ["wind_direction", "WDIR", "Windrichtung", "heading (°)"]),
         (Nature.BURSTY, ["power", "Load (kW)", "wind speed", "flow_rate", "PM2.5", "lux"]),
         (Nature.CONTINUOUS, ["temperature", "drain level", "grain", "window", "kanál 7", ""]),

@@ -242,3 +242,54 @@ def test_a_copy_of_a_rejected_reading_is_rejected_too():
     readings = table(values)
     verdicts = sensors.check(pl.concat([readings, readings[299:301]])).verdicts
     assert verdicts["credible"][[299, 300, 500, 501]].to_list() == [True, False, True, False]
+
+
+@both_ways
+@pytest.mark.parametrize("dead", [np.s_[2000:], np.arange(4000) % 500 > 400], ids=["dies", "often"])
+@pytest.mark.parametrize("kind", ["temperature", "humidity", "energy"])
+def test_zero_is_a_fill_value_where_nothing_can_leap_to_it(kind, dead, causal):
+    values = lively(4000).ravel()
+    values = (5e4 + values.cumsum() / 20).round(1) if kind == "energy" else values + 20
+    values[dead] = 0
+    assert np.array_equal(rejected(values, kind, causal=causal), values == 0)
+
+
+@both_ways
+def test_a_temperature_may_be_zero(causal):
+    values = np.maximum(lively(4000) - 19, 0).round(1)
+    assert not rejected(values, "temperature", causal=causal).any()
+
+
+@both_ways
+def test_one_pump_may_stop_while_its_neighbours_run(causal):
+    flows = 5 * lively(4000, 3)
+    flows[2500:3500, 1] = 0
+    pressures = np.where(flows > 0, room(4000, 3, level=6), 0)
+    readings = pl.concat([table(flows, "flow"), table(pressures, "pressure")])
+    assert sensors.check(readings, causal=causal).reasons == {}
+
+
+def test_a_flow_that_drops_out_for_one_reading_has_not_stopped():
+    flows = 5 * lively(3000)
+    flows[2000] = 0
+    assert np.flatnonzero(rejected(flows, "flow")).tolist() == [2000]
+
+
+def test_a_file_may_end_during_one_of_a_tanks_rests():
+    tick = np.arange(14 * 288)
+    drawn = (tick % 288 > 84) & (tick % 288 < 216) & (tick // 288 % 7 < 5)
+    assert not rejected((195 - 0.1 * drawn.cumsum()).round(1)).any()
+
+
+@pytest.mark.parametrize("coarse", [np.s_[:2000], np.s_[2000:]], ids=["first", "last"])
+def test_a_flicker_between_whole_numbers_is_no_glitch(coarse):
+    values = room(4000, noise=0.05)
+    values[coarse] = values[coarse].round()
+    assert not rejected(values).any()
+
+
+@pytest.mark.parametrize("creeps", [False, True])
+def test_a_sensor_whose_error_had_been_forgiven_is_believed_once_mended(creeps):
+    values = room(4000, 4)
+    values[:3000, 0] += np.linspace(0, 6, 3000).round(2) if creeps else 8
+    assert not rejected(values, causal=True)[3000:].any()

@@ -29,8 +29,8 @@ def test_a_counter_may_not_leap_or_run_backwards(history):
     totals = meter(2000)
     totals[1500] += 3000
     totals[1600] -= 300
-    totals[1700] = 0  # It cannot be told from a reset, but must not condemn what follows.
-    assert np.flatnonzero(screen(totals, history).rejected).tolist() == [1500, 1600]
+    totals[1700] = 0
+    assert np.flatnonzero(screen(totals, history).rejected).tolist() == [1500, 1600, 1700]
 
 
 @HISTORIES

@@ -75,7 +75,7 @@ def _copy_track(old: Records, track: Records, origin: Values) -> None:
     track["last"] = origin + old["last"]
     for name, before in (("fast", "near"), ("medium", "mid"), ("slow", "far")):
         track[name], track[f"{name}_scale"] = origin + old[before], old[f"{before}_scale"]
-    track["mean"], track["mean_scale"] = origin + old["steady"], old["far_scale"]
+    track["recent"], track["recent_scale"] = origin + old["steady"], old["far_scale"]
     track["step_scale"], track["recent_step"] = old["step_scale"], old["rough_steady"]
     track["peaks"], track["taught"] = old["step_peak"][:, None], old["taught"]
 

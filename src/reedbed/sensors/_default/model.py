@@ -15,6 +15,7 @@ from reedbed.sensors._default.hindsight import Reasons
 from reedbed.sensors._default.screen import NOTE, WORKSPACE, screen
 from reedbed.sensors._default.state import LINK, NOBODY, SERIES, SERIES_NUMBERS, Pass
 from reedbed.sensors._default.survey import survey
+from reedbed.sensors._default.witnesses import is_informative
 from reedbed.sensors._method import (
     NEVER,
     SECOND,
@@ -88,12 +89,11 @@ class Auto:
             spare = max(len(roster) - len(self._site), len(self._site) // 2)
             self._site = _joined([self._site, state.blank_series(spare)])
             self._links = _joined([self._links, state.blank_links(spare)])
-        if known := [catalogue.look_up(name.kind) for name in roster.names[self._count :]]:
-            new = self._site[self._count : len(roster)]
-            fields = ("named_nature", "lowest_possible", "highest_possible", "never_still")
+        if known := [catalogue.look_up(name.kind) for name in roster.names[self._in_rings :]]:
+            fields = ("named_nature", "lowest_possible", "highest_possible", "never_still", "zero")
             for field, column in zip(fields, zip(*known, strict=True), strict=True):
-                new[field] = column
-            new["cut"] = cut_for(self.options.false_alarm_rate)
+                self._site[field][self._in_rings : len(roster)] = column
+        self._site["cut"][self._count : len(roster)] = cut_for(self.options.false_alarm_rate)
         for number in range(self._in_rings, len(roster)):
             area, device, kind = roster.names[number]
             self._join_ring("next_peer", (area, kind), device, number)
@@ -202,10 +202,8 @@ class Auto:
         links["taught"] = np.minimum(links["taught"], const.LEARNING)
 
     def witnesses(self, series: int) -> list[int]:
-        links = self._links[series]
-        least = np.where(links["same_kind"], const.CORRELATED, const.CLOSELY_CORRELATED)
-        links = links[(links["witness"] != NOBODY) & (np.abs(links["correlation"]) > least)]
-        return [int(witness) for witness in links["witness"][np.argsort(links["error"])]]
+        links = sorted(filter(is_informative, self._links[series]), key=lambda link: link.error)
+        return [int(link.witness) for link in links]
 
     def part(self, series: Codes) -> Self:
         site, links = self._site[series], self._links[series]

@@ -1,17 +1,17 @@
 """Run the named checks on whole series, and learn each one's baseline from what they leave."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reedbed.sensors._default import baseline
 from reedbed.sensors._default import constants as const
-from reedbed.sensors._default.checks import excursion, frozen, glitch, totals, values
+from reedbed.sensors._default.checks import excursion, frozen, glitch, shutdown, totals, values
 from reedbed.sensors._default.checks.excursion import Spans
-from reedbed.sensors._default.state import SAMPLE, Nature, Record
-from reedbed.sensors._method import SECOND, Batch, Codes, Reason, Records, Roster, Values
+from reedbed.sensors._default.state import SAMPLE, Nature, Record, Zero
+from reedbed.sensors._method import SECOND, Batch, Codes, Reason, Records, Roster, Times, Values
 
 
 class _Series:
@@ -23,6 +23,7 @@ class _Series:
         self.number, self.rows = number, rows
         self.time, self.values = batch.time[rows], batch.value[rows]
         self.state: Record = site[number]
+        self.switched: list[_Series] = []  # Those of its device that show when it is shut down.
         self._site, self._reasons, self._prior = site, reasons, site[number].copy()
 
     def reject(self, bad: NDArray[np.bool_], reason: int | NDArray[np.uint8]) -> bool:
@@ -33,15 +34,29 @@ class _Series:
         return True
 
     def reject_spans(self, spans: Spans, reason: int) -> None:
+        if len(spans) and self.switched:
+            spans = spans[~self._is_shut_down(spans)]
         if len(spans):
             starts, ends = (np.bincount(edge, minlength=len(self.rows) + 1) for edge in spans.T)
             self.reject(np.cumsum(starts - ends)[:-1] > 0, reason)
             self.survey(self.values)
 
+    def _is_shut_down(self, spans: Spans) -> NDArray[np.bool_]:
+        middle, off = spans.sum(axis=1) // 2, np.zeros(len(spans), bool)
+        for other in self.switched:
+            then = np.searchsorted(other.time, self.time[middle], "right") - 1
+            off |= shutdown.is_at_zero(other.state, other.values[then])
+        off &= shutdown.is_at_zero(self.state, self.values[middle])
+        return off & (spans[:, 1] - spans[:, 0] > const.SPIKE_LENGTH)
+
     def survey(self, sound: Values) -> None:
         self._site[self.number] = self._prior
         self.state["surveyed"] = True
         baseline.survey(self._site, self.number, sound)
+
+    def spans_from(self, find: Callable[[Times, Values, Record], Spans]) -> Spans:
+        spans = find(self.time, self.values, self.state)
+        return excursion.beyond_rounding(self.values, spans, self.state) if len(spans) else spans
 
     def unfamiliar(self, spans: Spans, reach: float) -> Spans:
         """Those spans whose level the model's history seldom held, within `reach` of the jump."""
@@ -64,6 +79,9 @@ def survey(
     every = (_Series(site, n, batch, own, reasons) for n, own in enumerate(rows) if len(own) > 1)
     surveyed = [series for series in every if _check_values(series, site)]
     for device in _grouped(surveyed, roster.device):
+        switched = [series for series in device if series.state["zero"] == Zero.OFF]
+        for series in device:
+            series.switched = switched
         _check_frozen([s for s in device if s.state["named_nature"] != Nature.FREE])
     for peers in _grouped(surveyed, roster.peer_group):
         gauges = [series for series in peers if series.is_one_of(Nature.CONTINUOUS, Nature.BURSTY)]
@@ -110,7 +128,7 @@ def _check_jumps(peers: list[_Series]) -> None:
         (Reason.GLITCH, glitch.find_glitches),
         (Reason.JUMP, excursion.find_excursions),
     ):
-        found = [find(series.time, series.values, series.state) for series in peers]
+        found = [series.spans_from(find) for series in peers]
         for series, spans in zip(peers, _unshared(peers, found), strict=True):
             series.reject_spans(series.unfamiliar(spans, 1 / const.JUMP_STEPS), reason)
 
