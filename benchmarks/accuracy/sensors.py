@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from benchmarks import qartod_peer
 from benchmarks.harness import real_data
 from reedbed import sensors
+from reedbed._simulate.faults import Fault
 from reedbed.sensors import _trials as trials
-from reedbed.sensors._area_context.baselines import Outcome
-from reedbed.sensors._faults import Fault
+from reedbed.sensors._area_context.baselines import Predictions
 from reedbed.sensors._method import LAST_CREDIBLE_FLAG, NAME_COLUMNS, Batch
 from reedbed.sensors._trials import Trial
 
@@ -76,7 +76,7 @@ def measure(name: str) -> list[dict[str, object]]:
         drifting = trial.harmful & (trial.fault == Fault.DRIFT)
         for method, run in METHODS.items():
             rejected = run(trial)
-            score = trials.score(trial, Outcome(rejected))
+            score = trials.score(trial, Predictions(rejected))
             figures = {key: score[key] for key in ("f1", "false_alarms")}
             drift = rejected[drifting].mean() if drifting.any() else None
             rows.append({"data": name, "method": method, **figures, "drift_recall": drift})

@@ -16,7 +16,7 @@ def nothing(_folder: Path) -> None:
 def long_table(folder: Path) -> None:
     import numpy as np
 
-    from reedbed._simulate.climate import simulate_readings
+    from reedbed._simulate.rooms import simulate_readings
 
     simulate_readings(np.random.default_rng(1), days=260).head(ROWS).write_csv(folder / "long.csv")
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from reedbed.sensors._faults import Fault, inject
+from reedbed._simulate.faults import Fault, inject
 from reedbed.sensors._method import Roster
 from tests.sensors.default.bench import as_readings, names_for, room
 

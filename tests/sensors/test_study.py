@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 
 from reedbed import sensors
 from reedbed.sensors import _trials as trials
-from reedbed.sensors._area_context.baselines import Outcome
+from reedbed.sensors._area_context.baselines import Predictions
 from tests.sensors.building import building
 
 METHODS = ["auto", "area-context", "own-context", "kmeans-gaussian"]
@@ -62,8 +62,8 @@ def test_scores_count_readings_and_leave_out_the_harmless():
     labels = pl.Series(["on"] * 8 + ["off", None])
     event = fault.astype(np.int32) - 1
     trial = trials.Trial(None, None, None, None, labels, ("drift", "noise"), fault, event, harmful)
-    outcome = Outcome(rejected, np.array(["on"] * 10))
-    assert trials.score(trial, outcome) == {
+    predicted = Predictions(rejected, np.array(["on"] * 10))
+    assert trials.score(trial, predicted) == {
         "accuracy": 5 / 9,
         "precision": 2 / 3,
         "recall": 2 / 5,
@@ -72,7 +72,7 @@ def test_scores_count_readings_and_leave_out_the_harmless():
         "delay": 1,
         "context_accuracy": 8 / 9,
     }
-    by_fault = trials.score_by_fault(trial, outcome).rows()
+    by_fault = trials.score_by_fault(trial, predicted).rows()
     assert by_fault == [("drift", 1, 1, 3, 2 / 3, 1), ("noise", 1, 0, 2, 0, None)]
 
 

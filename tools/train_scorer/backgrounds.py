@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from reedbed.sensors._faults import log_uniform
+from reedbed._simulate.faults import log_uniform
 from reedbed.sensors._method import Batch, Roster, rows_by_code
 from reedbed.sensors._tables import encode_whole
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reedbed._core.kernels import kernel
-from reedbed.sensors._faults import log_uniform
+from reedbed._simulate.faults import log_uniform
 from reedbed.sensors._method import Values
 
 
@@ -22,7 +22,7 @@ def standard(signal: Values) -> Values:
     return scaled
 
 
-class Dice:
+class Sampler:
     """Makes random numbers, and random signals of one length."""
 
     def __init__(self, rng: np.random.Generator, length: int) -> None:
@@ -43,14 +43,14 @@ class Dice:
         white = self.rng.standard_normal(self.length)
         return white * np.exp(tails * (self.rng.standard_normal(self.length) - tails / 2))
 
-    def wander(self, memory: float, tails: float = 0.0) -> Values:
+    def red_noise(self, memory: float, tails: float = 0.0) -> Values:
         shocks = self.noise(tails)
         shocks[0] /= np.sqrt(2 * memory + 1)
         return standard(lag(shocks, memory))
 
-    def moods(self, memory: float, strength: float) -> Values:
+    def modulation(self, memory: float, strength: float) -> Values:
         """A positive factor that drifts about 1: calm spells and wild ones."""
-        return np.exp(strength * (self.wander(memory) - strength / 2))
+        return np.exp(strength * (self.red_noise(memory) - strength / 2))
 
     def spells(self, dwell: float) -> np.ndarray:
         """Numbers the spells into which time is cut, each about `dwell` readings long."""
@@ -66,14 +66,14 @@ class Dice:
 
     def wave(self, period: float) -> Values:
         """A sine, a triangle or a rounded square, whose pace varies a little."""
-        phase = np.cumsum(self.moods(3 * period, self.between(0.005, 0.2))) / period
+        phase = np.cumsum(self.modulation(3 * period, self.between(0.005, 0.2))) / period
         sine = np.sin(2 * np.pi * (phase + self.rng.random()))
         shapes = (sine, np.arcsin(sine), lag(np.sign(sine), period * self.between(0.05, 0.5)))
         return standard(shapes[self.rng.integers(len(shapes))])
 
     def warped(self, signal: Values, strength: float) -> Values:
         """The same course at an uneven pace, with lulls in which next to nothing happens."""
-        progress = self.moods(self.between(100, 1000), strength).cumsum()
+        progress = self.modulation(self.between(100, 1000), strength).cumsum()
         return self.delayed(signal, self.index - progress * self.length / progress[-1])
 
     def delayed(self, signal: Values, readings: Values) -> Values:

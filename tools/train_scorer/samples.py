@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed.sensors import _faults as faults
+from reedbed._simulate import faults as faults
+from reedbed._simulate.faults import Fault
 from reedbed.sensors._default import features, hindsight
 from reedbed.sensors._default.model import Auto, ForwardPass
 from reedbed.sensors._default.screen import NOTE
 from reedbed.sensors._default.state import Pass
-from reedbed.sensors._faults import Fault
 from reedbed.sensors._method import Batch, Judgement, Options, Records, Roster, rows_by_code
 from tools.train_scorer.backgrounds import Background
 from tools.train_scorer.quantities import PLAIN_FAMILIES
@@ -77,7 +77,7 @@ def _real_site(rng: np.random.Generator, backgrounds: Sequence[Background]) -> S
     return Site.of(rng, roster, areas)
 
 
-def spoil(
+def inject_faults(
     rng: np.random.Generator,
     site: Site,
     exposed: NDArray[np.bool_],
@@ -85,7 +85,7 @@ def spoil(
 ) -> tuple[Batch, NDArray[np.bool_], NDArray[np.float16]]:
     """The readings with faults among the `exposed`; which are faulty; what each mistake costs."""
     readings = site.readings
-    spoilt = faults.inject(
+    injected = faults.inject(
         site.roster,
         *readings,
         seed=int(rng.integers(2**32)),
@@ -95,26 +95,28 @@ def spoil(
         lengths=LENGTHS,
         sizes=sizes,
     )
-    _add_minority_faults(rng, site, exposed, spoilt, sizes)
+    _add_minority_faults(rng, site, exposed, injected, sizes)
     rests, peak = np.zeros(len(site.roster), bool), np.zeros(len(site.roster))
     for number, rows in enumerate(rows_by_code(readings.series, len(rests))):
         if len(rows):
             low, peak[number] = np.quantile(readings.value[rows], (0.02, 0.98))
             floor = low + (peak[number] - low) / 50
             rests[number] = np.mean(readings.value[rows] <= floor) > RESTING_SHARE
-    spared = rests[readings.series] & (rng.random(spoilt.event.max() + 2) < SPARED)[spoilt.event]
-    touched = (spoilt.fault > 0) & ~spared
-    _, onsets = np.unique(spoilt.event, return_index=True)
-    brief = np.isin(spoilt.fault, (Fault.SPIKE, Fault.OUT_OF_RANGE))
+    spared = (
+        rests[readings.series] & (rng.random(injected.event.max() + 2) < SPARED)[injected.event]
+    )
+    touched = (injected.fault > 0) & ~spared
+    _, onsets = np.unique(injected.event, return_index=True)
+    brief = np.isin(injected.fault, (Fault.SPIKE, Fault.OUT_OF_RANGE))
     brief[onsets] = True
     # Tampering looks just like a flood, so it only teaches that the neighbours are not to blame.
-    counted = spoilt.harmful & (spoilt.fault != Fault.TAMPER)
+    counted = injected.harmful & (injected.fault != Fault.TAMPER)
     cost = np.where(
         touched,
         counted * np.where(brief, BRIEF_COST, 1),
         np.where(readings.value > peak[readings.series], PEAK_COST, 1),
     )
-    value = np.where(touched, spoilt.value, readings.value)
+    value = np.where(touched, injected.value, readings.value)
     return readings._replace(value=value), touched, cost.astype(np.float16)
 
 
@@ -122,7 +124,7 @@ def _add_minority_faults(
     rng: np.random.Generator,
     site: Site,
     exposed: NDArray[np.bool_],
-    spoilt: faults.Injected,
+    injected: faults.Injected,
     sizes: tuple[float, float],
 ) -> None:
     """In some large areas the first few devices, which lie together, are all offset at once."""
@@ -136,9 +138,9 @@ def _add_minority_faults(
         rows = rows[np.argsort(time[rows], kind="stable")][rng.integers(len(rows) + 1) :]
         rows = rows[: len(minority) * int(faults.log_uniform(rng, *LENGTHS))]
         size = faults.log_uniform(rng, *sizes)
-        spoilt.value[rows] += rng.choice((-1, 1)) * size * value[series == peers[0]].std()
-        spoilt.fault[rows], spoilt.error[rows] = Fault.OFFSET, size
-        spoilt.event[rows] = spoilt.event.max() + 1
+        injected.value[rows] += rng.choice((-1, 1)) * size * value[series == peers[0]].std()
+        injected.fault[rows], injected.error[rows] = Fault.OFFSET, size
+        injected.event[rows] = injected.event.max() + 1
 
 
 def screen_with_faults(
@@ -147,7 +149,7 @@ def screen_with_faults(
     """In one of the ways that the screen is used: with a model or none, in a file or live."""
     with_model, live = rng.random() < 0.6, rng.random() < 0.6
     clean_history = with_model and rng.random() < 0.7
-    batch, faulty, cost = spoil(rng, site, site.future | (not clean_history), sizes)
+    batch, faulty, cost = inject_faults(rng, site, site.future | (not clean_history), sizes)
     order = _with_silences(rng, site.roster, batch, faulty)
     batch, future, judged = batch.take(order), site.future[order], order
 

@@ -22,9 +22,9 @@ RATE = 6e-3
 SETTLING = 12
 """Readings at the start of a window that only build up the hidden state."""
 KEPT_ROUNDS = 12
-YOUTH = features.FEATURES.fields["youth"][1] // np.dtype(np.float32).itemsize
-NEWBORN = 1.35
-"""Only the first reading after a fresh start has a greater `youth`, once compressed."""
+RECENCY = features.FEATURES.fields["recency"][1] // np.dtype(np.float32).itemsize
+RESTARTED = 1.35
+"""Only the first reading after a fresh start has a greater `recency`, once compressed."""
 
 
 def run_network(layers: Layers, inputs: jax.Array) -> jax.Array:
@@ -37,7 +37,7 @@ def run_network(layers: Layers, inputs: jax.Array) -> jax.Array:
     driven = (encoded @ cell[: network.ENCODED] + cell[-1]).reshape(*inputs.shape[:2], -1)
     recurrent = cell[network.ENCODED : -1]
     # The kernel clears the state when a series starts afresh, which makes it as young as can be.
-    carries_on = inputs[..., YOUTH, None] < NEWBORN
+    carries_on = inputs[..., RECENCY, None] < RESTARTED
 
     def step(hidden: jax.Array, now: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
         drive, keeps, updates = now

@@ -12,7 +12,7 @@ from reedbed import labels, sensors, traffic
 from reedbed._core.results import Result
 from reedbed._io.outputs import claim
 from reedbed._io.write import write_table
-from reedbed._simulate import climate, home_network, room_faults
+from reedbed._simulate import home_network, rooms
 from reedbed._simulate.device_table import simulate_table
 
 RANDOM_FLIPS, ATTACK_FLIPS = 0.1, 0.4
@@ -70,26 +70,26 @@ def repair_labels(folder: Path, seed: int) -> Stage:
 
 
 def check_sensors(folder: Path, seed: int) -> Stage:
-    everything = climate.simulate_readings(np.random.default_rng(seed), HISTORY_DAYS + CHECKED_DAYS)
-    past = pl.col("time") < climate.START + timedelta(HISTORY_DAYS)
-    spoilt = room_faults.spoil(everything.filter(~past))
+    everything = rooms.simulate_readings(np.random.default_rng(seed), HISTORY_DAYS + CHECKED_DAYS)
+    past = pl.col("time") < rooms.START + timedelta(HISTORY_DAYS)
+    spoilt = rooms.inject_faults(everything.filter(~past))
     history = _save(everything.filter(past), folder / "history.csv")
-    readings = _save(spoilt.drop("mishap"), folder / "readings.csv")
-    _save(spoilt.drop_nulls("mishap"), folder / "results/true-faults.csv")
+    readings = _save(spoilt.drop("fault"), folder / "readings.csv")
+    _save(spoilt.drop_nulls("fault"), folder / "results/true-faults.csv")
 
     model, verdicts = folder / "results/site.npz", folder / "results/verdicts.csv"
     sensors.fit(history, output=model, force=True)
     checked = sensors.check(readings, model=model, output=verdicts, force=True)
     rejected, faulty = (
         ~pl.read_csv(verdicts)["credible"].to_numpy(),
-        spoilt["mishap"].is_not_null().to_numpy(),
+        spoilt["fault"].is_not_null().to_numpy(),
     )
-    noticed = spoilt.filter(rejected & faulty)["mishap"].n_unique()
+    noticed = spoilt.filter(rejected & faulty)["fault"].n_unique()
     recall, false_alarms = float(rejected[faulty].mean()), float(rejected[~faulty].mean())
     return Stage(
         "sensors",
-        f"{len(room_faults.MISHAPS)} faults were put into {len(spoilt):,} readings: "
-        f"{', '.join(mishap.name for mishap in room_faults.MISHAPS)}.",
+        f"{len(rooms.FAULTS)} faults were put into {len(spoilt):,} readings: "
+        f"{', '.join(fault.name for fault in rooms.FAULTS)}.",
         f"{noticed} of the faults were noticed. {recall:.0%} of the spoilt readings were "
         f"rejected, and {false_alarms:.2%} of the sound ones.",
         {"faults_noticed": noticed, "recall": recall, "false_alarms": false_alarms},

@@ -22,13 +22,13 @@ from reedbed._io.readings import Readings, read_readings, stream_readings
 from reedbed.files import Dialect, Layout
 from reedbed.sensors._area_context.parameters import Parameters
 from reedbed.sensors._batch import outputs
-from reedbed.sensors._batch.blocks import Census
-from reedbed.sensors._batch.excerpts import Excerpt, Line, Picker
-from reedbed.sensors._batch.findings import episode_table, health_table
+from reedbed.sensors._batch.blocks import SeriesCounts
+from reedbed.sensors._batch.excerpts import Excerpt, ExcerptSampler, Line
+from reedbed.sensors._batch.health import episode_table, health_table
 from reedbed.sensors._batch.shards import ShardedRun
 from reedbed.sensors._batch.spool import Spool
 from reedbed.sensors._batch.stopped import find_stopped
-from reedbed.sensors._fit import Fitted, Recipe, Sources
+from reedbed.sensors._fit import FitSettings, Fitted, Sources
 from reedbed.sensors._limits import Limits, LimitsByKind
 from reedbed.sensors._method import (
     LAST_CREDIBLE_FLAG,
@@ -83,15 +83,15 @@ class Checked(Result):
 
     def describe(self) -> list[str]:
         facts = self.summary()
-        readings, doubted = facts["readings"], facts["readings"] - facts["credible"]
+        readings, rejected = facts["readings"], facts["readings"] - facts["credible"]
         whole = f"{counted(readings, 'reading')} from {counted(facts['devices'], 'device')}"
         if facts["not_judged"] == readings:
             sentences = [f"None of the {whole} could be judged."]
-        elif doubted:
-            verb = "is" if doubted == 1 else "are"
+        elif rejected:
+            verb = "is" if rejected == 1 else "are"
             causes = listed(f"{count:,} {reason}" for reason, count in self.reasons.items())
             sentences = [
-                f"{doubted:,} of {whole} ({doubted / readings:.2%}) {verb} not credible.",
+                f"{rejected:,} of {whole} ({rejected / readings:.2%}) {verb} not credible.",
                 f"By reason: {causes}; in {counted(facts['episodes'], 'episode')}.",
             ]
         elif facts["stopped_devices"]:
@@ -157,7 +157,7 @@ def check(
     if model is None:
         rate = Options.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
         options = Options(false_alarm_rate=rate, accept_after=accept_after, seed=seed)
-        return job.in_memory(Recipe(method or "auto", options, job.limits, area_context))
+        return job.in_memory(FitSettings(method or "auto", options, job.limits, area_context))
 
     own = _own_copy(model, accept_after, limits)
     if false_alarm_rate is not None or area_context or method not in (None, own.method.name):
@@ -202,16 +202,16 @@ class _Job:
     jobs: Workers
     destinations: dict[str, Destination]
 
-    def in_memory(self, given: Model | Recipe) -> Checked:
+    def in_memory(self, given: Model | FitSettings) -> Checked:
         readings = read_readings(self.sources, self.layout, self.dialect)
-        if isinstance(given, Recipe):
+        if isinstance(given, FitSettings):
             model, batch = self._model_from(given, readings.frame)
             origin = ["With no model, it learnt from these readings themselves."]
         else:
             model, known = given, len(given.roster)
             batch = encode_whole(readings.frame, model.roster)
             origin = _newcomers(model.roster, known)
-        run = self._start(model, [batch], whole=isinstance(given, Recipe))
+        run = self._start(model, [batch], whole=isinstance(given, FitSettings))
         with track("Judging", total=len(batch.time)) as advance:
             judgement = run.judge(batch, advance)
         verdicts = verdict_table(readings.frame, judgement, model.method.contexts)
@@ -226,7 +226,7 @@ class _Job:
         with tempfile.TemporaryDirectory(prefix=".reedbed-", dir=folder) as scratch:
             spool, spelt, known = Spool(Path(scratch)), Roster(), len(model.roster)
             clock, notes, headings = self._read_into(spool, spelt)
-            counts = Census.of(spool.batches(), len(spelt)).counts
+            counts = SeriesCounts.of(spool.batches(), len(spelt)).counts
             numbers = match_names(spelt, counts, model.roster, spool.batches())
             run = self._start(model, (batch.renumbered(numbers) for batch in spool.batches()))
             with track("Judging", total=counts.sum()) as advance:
@@ -243,14 +243,14 @@ class _Job:
             notes = (*_newcomers(model.roster, known), *notes)
             return self._finish(_Judged(model, run, clock, notes, pieces()), None)
 
-    def _model_from(self, recipe: Recipe, readings: pl.DataFrame) -> tuple[Model, Batch]:
-        if recipe.method == "auto":  # It learns as it judges.
-            model = Model.cold(recipe.options, recipe.limits)
+    def _model_from(self, settings: FitSettings, readings: pl.DataFrame) -> tuple[Model, Batch]:
+        if settings.method == "auto":  # It learns as it judges.
+            model = Model.cold(settings.options, settings.limits)
             return model, encode_whole(readings, model.roster)
         if self.causal:
             cause = "area-context cannot judge from the past alone without a history"
             raise InputError(cause, "Fit it on one and give that model, or leave out --causal")
-        return recipe.learn(readings, self.jobs)
+        return settings.learn(readings, self.jobs)
 
     @property
     def _blanks(self) -> bool:
@@ -273,8 +273,8 @@ class _Job:
 
     def _start(self, model: Model, batches: Iterable[Batch], whole: bool = False) -> ShardedRun:
         self.limits.refuse_unknown_kinds(model.roster)
-        census = Census.of(batches, len(model.roster))
-        return ShardedRun(model, census, self.jobs, causal=self.causal, whole=whole)
+        totals = SeriesCounts.of(batches, len(model.roster))
+        return ShardedRun(model, totals, self.jobs, causal=self.causal, whole=whole)
 
     def _finish(self, judged: _Judged, verdicts: Frame | None) -> Checked:
         model, run, clock, notes, pieces = judged
@@ -283,13 +283,15 @@ class _Job:
         ongoing = np.concatenate([ongoing, find_stopped(totals, model.roster)])
         episodes = episode_table(ended, ongoing, model.roster, clock)
         health = health_table(totals, episodes, model.roster, clock)
-        picker = Picker(episodes, totals, model.roster, run.witnesses, bool(model.method.contexts))
+        sampler = ExcerptSampler(
+            episodes, totals, model.roster, run.witnesses, bool(model.method.contexts)
+        )
         reasons = np.zeros(len(REASON_WORDS), np.int64)
         with outputs.open_all(self.destinations) as writers, track("Writing"):
             for batch, judgement, table, blanked in pieces:
-                picker.offer(batch, judgement)
-                doubted = judgement.reason[judgement.flag > LAST_CREDIBLE_FLAG]
-                reasons += np.bincount(doubted, minlength=len(reasons))
+                sampler.offer(batch, judgement)
+                rejected = judgement.reason[judgement.flag > LAST_CREDIBLE_FLAG]
+                reasons += np.bincount(rejected, minlength=len(reasons))
                 outputs.route(table, writers)
                 if blanked is not None:
                     writers["blanked"](blanked)
@@ -303,8 +305,8 @@ class _Job:
             health=health,
             reasons={REASON_WORDS[code]: int(reasons[code]) for code in commonest if reasons[code]},
             method=model.method.name,
-            excerpts=tuple(picker.excerpts),
-            timelines=tuple(picker.timelines),
+            excerpts=tuple(sampler.excerpts),
+            timelines=tuple(sampler.timelines),
             contexts=tuple(model.method.contexts),
             outputs={role: to.path for role, to in self.destinations.items()},
             notes=notes,

@@ -104,10 +104,10 @@ def fit(
     highest possible value. `area_context` holds the parameters of the method of that name.
     """
     options = Options(false_alarm_rate=false_alarm_rate, accept_after=accept_after, seed=seed)
-    recipe = Recipe(method, options, Limits(limits), area_context)
+    settings = FitSettings(method, options, Limits(limits), area_context)
     destination = None if output is None else claim(output, input_paths(history), force)
     readings = read_readings(history, layout, dialect)
-    model, batch = recipe.learn(readings.frame, jobs)
+    model, batch = settings.learn(readings.frame, jobs)
     screen = Screen.around(model)
     if destination:
         STORED_MODEL.save(destination, *screen.state())
@@ -116,7 +116,7 @@ def fit(
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FitSettings:
     """A method and its settings."""
 
     method: str
@@ -137,13 +137,13 @@ class Recipe:
         """The model, and the history in its numbers."""
         # Series are numbered by name, so joining the shards in order keeps their numbers.
         roster = Roster()
-        batch = taught = encode_whole(history, roster)
+        batch = within_limits = encode_whole(history, roster)
         self.limits.refuse_unknown_kinds(roster)
         if self.limits.by_kind:
             broken = self.limits.broken(roster, batch.series, batch.value)
-            taught = batch._replace(value=np.where(broken, np.nan, batch.value))
+            within_limits = batch._replace(value=np.where(broken, np.nan, batch.value))
         shards = pack(roster.area, np.bincount(batch.series))
-        rows, parts = split(taught, shards, roster)
+        rows, parts = split(within_limits, shards, roster)
         labels = history.get_column("context", default=None) if self.method != "auto" else None
         tasks = (
             _Task(self, roster.part(series), part, None if labels is None else labels[within])
@@ -158,18 +158,20 @@ class Recipe:
 
 
 class _Task(NamedTuple):
-    recipe: Recipe
+    settings: FitSettings
     roster: Roster
     history: Batch
     labels: pl.Series | None
 
 
 def _fit_shard(task: _Task) -> Method:
-    recipe, roster, history, labels = task
+    settings, roster, history, labels = task
     order = history.time_order()
-    if recipe.method == "auto":
-        return method_named("auto").fit(roster, *history.take(order), recipe.options)
+    if settings.method == "auto":
+        return method_named("auto").fit(roster, *history.take(order), settings.options)
     from reedbed.sensors._area_context.site import AreaContext
 
     labels = None if labels is None else labels[order]
-    return AreaContext.fit(roster, *history.take(order), recipe.options, recipe.parameters, labels)
+    return AreaContext.fit(
+        roster, *history.take(order), settings.options, settings.parameters, labels
+    )

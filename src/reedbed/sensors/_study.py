@@ -18,7 +18,7 @@ from reedbed._simulate import plant
 from reedbed.files import Dialect, Layout
 from reedbed.sensors import _trials as trials
 from reedbed.sensors._area_context import baselines
-from reedbed.sensors._area_context.baselines import Outcome
+from reedbed.sensors._area_context.baselines import Predictions
 from reedbed.sensors._area_context.parameters import Parameters
 from reedbed.sensors._area_context.site import AreaContext
 from reedbed.sensors._batch.outputs import input_paths
@@ -158,18 +158,18 @@ def compare(
 
 
 def _run_cell(cell: _Cell) -> tuple[dict[str, Any], pl.DataFrame]:
-    outcome = _outcome(cell)
+    predicted = _predict(cell)
     setting = cell.parameter and getattr(cell.parameters, cell.parameter)
     row = {"method": cell.method, "parameter": cell.parameter, "setting": setting}
-    return row | trials.score(cell.trial, outcome), trials.score_by_fault(cell.trial, outcome)
+    return row | trials.score(cell.trial, predicted), trials.score_by_fault(cell.trial, predicted)
 
 
-def _outcome(cell: _Cell) -> Outcome:
+def _predict(cell: _Cell) -> Predictions:
     trial, options, parameters, method, _ = cell
     roster, history, labels, test = trial.roster, trial.history, trial.history_labels, trial.test
     if method == "auto":
         judgement = method_named(method).fit(roster, *history, options).judge(*test)
-        return Outcome(judgement.flag > LAST_CREDIBLE_FLAG)
+        return Predictions(judgement.flag > LAST_CREDIBLE_FLAG)
     if method == "kmeans-gaussian":
         return baselines.kmeans_gaussian(roster, history, labels, test, parameters, options)
     site = AreaContext.fit(roster, *history, options, parameters, labels)
@@ -178,4 +178,4 @@ def _outcome(cell: _Cell) -> Outcome:
         site = baselines.own_context(site, history, rate)
     flag, *_, context = site.judge(*test)
     modes = None if labels is None or context is None else site.modes(test.series, context)
-    return Outcome(flag > LAST_CREDIBLE_FLAG, modes)
+    return Predictions(flag > LAST_CREDIBLE_FLAG, modes)

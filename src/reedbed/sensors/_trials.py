@@ -8,9 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from reedbed._core.errors import InputError
+from reedbed._simulate import faults as faults
 from reedbed._simulate import plant
-from reedbed.sensors import _faults as faults
-from reedbed.sensors._area_context.baselines import Outcome
+from reedbed.sensors._area_context.baselines import Predictions
 from reedbed.sensors._method import Batch, Codes, Roster, rows_by_code
 from reedbed.sensors._tables import encode_whole
 
@@ -48,13 +48,13 @@ def injected_trial(readings: pl.DataFrame, share: float, seed: int) -> Trial:
     )
     if later.all():
         raise too_few
-    spoilt = faults.inject(roster, *batch, seed=seed, share=share, start=later)
-    if not spoilt.harmful.any():
+    injected = faults.inject(roster, *batch, seed=seed, share=share, start=later)
+    if not injected.harmful.any():
         raise too_few
     names = tuple(kind.name.lower().replace("_", " ") for kind in faults.Fault)
     labels = finite.get_column("context", default=None)
-    parts = _parts(batch._replace(value=spoilt.value), labels, later)
-    truth = spoilt.fault[later], spoilt.event[later], spoilt.harmful[later]
+    parts = _parts(batch._replace(value=injected.value), labels, later)
+    truth = injected.fault[later], injected.event[later], injected.harmful[later]
     return Trial(roster, *parts, names, *truth)
 
 
@@ -75,9 +75,9 @@ def _parts(
     return batch.take(~later), batch.take(later), labels.filter(~later), labels.filter(later)
 
 
-def score(trial: Trial, outcome: Outcome) -> dict[str, Any]:
+def score(trial: Trial, predicted: Predictions) -> dict[str, Any]:
     """Scores by reading: finding one reading of a fault earns nothing for the others."""
-    rejected, clean = outcome.rejected, trial.fault == 0
+    rejected, clean = predicted.rejected, trial.fault == 0
     found, false = int(rejected[trial.harmful].sum()), int(rejected[clean].sum())
     faulty, sound = int(trial.harmful.sum()), int(clean.sum())
     return {
@@ -86,15 +86,15 @@ def score(trial: Trial, outcome: Outcome) -> dict[str, Any]:
         "recall": _ratio(found, faulty),
         "f1": _ratio(2 * found, found + false + faulty),
         "false_alarms": _ratio(false, sound),
-        "delay": _events(trial, outcome)["delay"].median(),
-        "context_accuracy": _context_accuracy(trial, outcome),
+        "delay": _events(trial, predicted)["delay"].median(),
+        "context_accuracy": _context_accuracy(trial, predicted),
     }
 
 
-def score_by_fault(trial: Trial, outcome: Outcome) -> pl.DataFrame:
+def score_by_fault(trial: Trial, predicted: Predictions) -> pl.DataFrame:
     """`delay` is the median of the readings that pass before a fault that is found is found."""
     return (
-        _events(trial, outcome)
+        _events(trial, predicted)
         .group_by("fault")
         .agg(
             pl.len().alias("faults"),
@@ -108,8 +108,8 @@ def score_by_fault(trial: Trial, outcome: Outcome) -> pl.DataFrame:
     )
 
 
-def _events(trial: Trial, outcome: Outcome) -> pl.DataFrame:
-    columns = {"event": trial.event, "fault": trial.fault, "rejected": outcome.rejected}
+def _events(trial: Trial, predicted: Predictions) -> pl.DataFrame:
+    columns = {"event": trial.event, "fault": trial.fault, "rejected": predicted.rejected}
     harmed = pl.DataFrame(columns).filter(trial.harmful)
     return harmed.group_by("event", "fault").agg(
         pl.len().alias("readings"),
@@ -118,10 +118,10 @@ def _events(trial: Trial, outcome: Outcome) -> pl.DataFrame:
     )
 
 
-def _context_accuracy(trial: Trial, outcome: Outcome) -> float | None:
-    if outcome.modes is None or trial.test_labels is None:
+def _context_accuracy(trial: Trial, predicted: Predictions) -> float | None:
+    if predicted.modes is None or trial.test_labels is None:
         return None
-    right = pl.Series(outcome.modes) == trial.test_labels
+    right = pl.Series(predicted.modes) == trial.test_labels
     return _ratio(int(right.sum()), right.count())
 
 

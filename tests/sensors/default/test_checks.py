@@ -214,7 +214,7 @@ def slow_drift(stands, earlier):
     rows = [row for row, stand in enumerate(stands) if stand != drift.NEAR]
     last_far = max(row for row in rows if stands[row] == drift.FAR_APART)
     faded = sum(row > last_far for row in rows) >= const.LEARNING
-    if faded and len(stands) - rows[-1] >= const.PATIENCE:
+    if faded and len(stands) - rows[-1] >= const.ACCEPT_READINGS:
         return []
     return [*range(rows[0] - earlier[rows[0]] + 1, rows[0]), *rows]
 

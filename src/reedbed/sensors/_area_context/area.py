@@ -11,7 +11,7 @@ from reedbed.sensors._area_context.detector import (
     DEVICE,
     GRAIN,
     KIND,
-    Findings,
+    Detections,
     Learnt,
     Running,
     detect,
@@ -19,7 +19,7 @@ from reedbed.sensors._area_context.detector import (
 from reedbed.sensors._method import NEVER, Arrays, Batch, Codes, Judgement, rows_by_code
 
 NOT_ASSUMED = -1
-NOWHERE = -1  # The area of a series that has none, and its context.
+NO_AREA = -1  # The area of a series that has none, and its context.
 
 
 class Names(NamedTuple):
@@ -43,25 +43,25 @@ class Area:
     running: Running
 
     @classmethod
-    def at_rest(cls, names: Names, settings: Settings, learnt: Learnt, kinds: Codes) -> "Area":
+    def empty(cls, names: Names, settings: Settings, learnt: Learnt, kinds: Codes) -> "Area":
         """An area with devices of these kinds, none of which has reported yet."""
-        return cls(names, settings, learnt, _at_rest(settings, learnt, kinds))
+        return cls(names, settings, learnt, _empty_state(settings, learnt, kinds))
 
     def rewind(self) -> None:
-        self.running = _at_rest(self.settings, self.learnt, self.running.devices["kind"])
+        self.running = _empty_state(self.settings, self.learnt, self.running.devices["kind"])
 
     def add_devices(self, kinds: Codes) -> None:
-        old, new = self.running, _at_rest(self.settings, self.learnt, kinds)
+        old, new = self.running, _empty_state(self.settings, self.learnt, kinds)
         self.running = old._replace(
             devices=np.concatenate([old.devices, new.devices]),
             blocks=np.concatenate([old.blocks, new.blocks]),
             windows=np.concatenate([old.windows, new.windows]),
         )
 
-    def _detect(self, batch: Batch) -> Findings:
+    def _detect(self, batch: Batch) -> Detections:
         return detect(self.learnt, self.running, batch, self.settings.length, self.settings.assumed)
 
-    def run_in(self, history: Batch, false_alarm_rate: float | None) -> None:
+    def warm_up(self, history: Batch, false_alarm_rate: float | None) -> None:
         found = self._detect(history)
         if false_alarm_rate is None:
             return
@@ -141,7 +141,7 @@ def _ring_size(length: int, gaps: int) -> int:
     return 1 << (length + gaps).bit_length()
 
 
-def _at_rest(settings: Settings, learnt: Learnt, kinds: Codes) -> Running:
+def _empty_state(settings: Settings, learnt: Learnt, kinds: Codes) -> Running:
     devices = np.zeros(len(kinds), DEVICE)
     devices["kind"], devices["last"] = kinds, NEVER
     return Running(

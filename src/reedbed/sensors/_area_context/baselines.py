@@ -7,14 +7,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from reedbed.sensors._area_context import contexts
-from reedbed.sensors._area_context.area import NOT_ASSUMED, NOWHERE, Area, Names
+from reedbed.sensors._area_context.area import NO_AREA, NOT_ASSUMED, Area, Names
 from reedbed.sensors._area_context.detector import Learnt
 from reedbed.sensors._area_context.parameters import Parameters
 from reedbed.sensors._area_context.site import AreaContext
 from reedbed.sensors._method import Batch, Options, Roster, Values, rows_by_code
 
 
-class Outcome(NamedTuple):
+class Predictions(NamedTuple):
     """For each reading: whether it is rejected, and the mode named for it, if any is."""
 
     rejected: NDArray[np.bool_]
@@ -23,13 +23,13 @@ class Outcome(NamedTuple):
 
 def own_context(site: AreaContext, history: Batch, false_alarm_rate: float | None) -> AreaContext:
     """The same detector, with each device an area of its own that may be in any of its modes."""
-    home = np.full(len(site.home), NOWHERE, np.int32)
+    home = np.full(len(site.home), NO_AREA, np.int32)
     devices: list[Area] = []
     for area, members in zip(site.areas, site.members(), strict=True):
         home[members] = len(devices) + np.arange(len(members))
         devices += [_alone(area, kind) for kind in area.running.devices["kind"].tolist()]
     apart = AreaContext(devices, home)
-    apart.run_in(history, false_alarm_rate)
+    apart.warm_up(history, false_alarm_rate)
     return apart
 
 
@@ -42,7 +42,7 @@ def _alone(area: Area, kind: int) -> Area:
         kinds[own].copy(), pairs[own], squares[own], familiar[own], following[own], table
     )
     names = Names(area.names.kinds[own], area.names.modes[own], area.names.modes[kind, modes])
-    return Area.at_rest(
+    return Area.empty(
         names, area.settings._replace(assumed=NOT_ASSUMED), learnt, np.zeros(1, np.int32)
     )
 
@@ -54,7 +54,7 @@ def kmeans_gaussian(
     test: Batch,
     parameters: Parameters,
     options: Options,
-) -> Outcome:
+) -> Predictions:
     """Cluster the mean and spread of each device's latest readings; test against a Gaussian.
 
     A cluster takes the name of its commonest label. All values are finite.
@@ -73,12 +73,12 @@ def kmeans_gaussian(
         cluster = contexts.nearest(points[rows], centres)
         distance = np.zeros(len(rows))
         for members in rows_by_code(cluster, len(centres)):
-            taught = rows[members[past[members]]]
-            distance[members] = _deviations(both.value[rows[members]], both.value[taught])
-            if labels is not None and len(taught):
-                modes[rows[members]] = labels.gather(taught).drop_nulls().mode().min() or ""
+            training = rows[members[past[members]]]
+            distance[members] = _deviations(both.value[rows[members]], both.value[training])
+            if labels is not None and len(training):
+                modes[rows[members]] = labels.gather(training).drop_nulls().mode().min() or ""
         rejected[rows] = distance > np.quantile(distance[past], 1 - options.false_alarm_rate)
-    return Outcome(rejected[known:], modes[known:].astype(str))
+    return Predictions(rejected[known:], modes[known:].astype(str))
 
 
 def _latest(batch: Batch, length: int) -> Values:
@@ -91,8 +91,8 @@ def _latest(batch: Batch, length: int) -> Values:
     return points.fill_nan(0).to_numpy()
 
 
-def _deviations(values: Values, taught: Values) -> Values:
-    if not len(taught):
+def _deviations(values: Values, training: Values) -> Values:
+    if not len(training):
         return np.full(len(values), np.inf)
-    deviations: Values = np.abs(values - taught.mean()) / max(taught.std(), 1e-12)
+    deviations: Values = np.abs(values - training.mean()) / max(training.std(), 1e-12)
     return deviations

@@ -61,7 +61,7 @@ class Running(NamedTuple):
     """The sum of `counts`, and of their squares, by kind."""
 
 
-class Findings(NamedTuple):
+class Detections(NamedTuple):
     flag: NDArray[np.uint8]
     reason: NDArray[np.uint8]
     probability: Values
@@ -70,10 +70,10 @@ class Findings(NamedTuple):
     context: Codes
 
 
-def detect(learnt: Learnt, running: Running, batch: Batch, length: int, assumed: int) -> Findings:
+def detect(learnt: Learnt, running: Running, batch: Batch, length: int, assumed: int) -> Detections:
     """Judge whole ticks. `batch.series` are places in `running.devices`."""
     size = len(batch.time)
-    found = Findings(
+    found = Detections(
         np.full(size, Flag.NOT_JUDGED, np.uint8),
         np.empty(size, np.uint8),
         np.full(size, np.inf),
@@ -86,7 +86,7 @@ def detect(learnt: Learnt, running: Running, batch: Batch, length: int, assumed:
 
 @kernel
 def _detect(
-    learnt: Learnt, running: Running, batch: Batch, length: int, assumed: int, found: Findings
+    learnt: Learnt, running: Running, batch: Batch, length: int, assumed: int, found: Detections
 ) -> None:
     time = batch.time
     distances = np.zeros(learnt.squares.shape)
@@ -109,7 +109,7 @@ def _take_tick(
     start: int,
     end: int,
     length: int,
-    found: Findings,
+    found: Detections,
 ) -> None:
     """Add the usable readings to their devices' latest, and mark them with Reason.OK."""
     blocks, mask = running.blocks, running.blocks.shape[1] - 1
@@ -117,7 +117,7 @@ def _take_tick(
         time, at, value = batch.time[row], batch.series[row], batch.value[row]
         device = running.devices[at]
         kind = learnt.kinds[device.kind]
-        found.reason[row] = _obstacle(device, time, value)
+        found.reason[row] = _unusable(device, time, value)
         if found.reason[row] != Reason.OK:
             continue
         if not 0 <= float(time) - float(device.last) <= kind.silence:
@@ -133,7 +133,7 @@ def _take_tick(
 
 
 @step
-def _obstacle(device: Any, time: int, value: float) -> int:
+def _unusable(device: Any, time: int, value: float) -> int:
     if not math.isfinite(value):
         return Reason.MISSING.value if math.isnan(value) else Reason.INVALID.value
     if time == device.last:
@@ -206,7 +206,7 @@ def _test_tick(
     start: int,
     end: int,
     context: int,
-    found: Findings,
+    found: Detections,
 ) -> None:
     window, run_length = learnt.pairs.shape[1] + 1, running.windows.shape[1]
     for row in range(start, end):
@@ -256,7 +256,7 @@ def _probability(learnt: Learnt, running: Running, at: int, mode: int) -> float:
 
 @step
 def _conclude(
-    learnt: Learnt, running: Running, at: int, mode: int, row: int, found: Findings
+    learnt: Learnt, running: Running, at: int, mode: int, row: int, found: Detections
 ) -> None:
     device = running.devices[at]
     likeliest = 0.0

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed.sensors._area_context import contexts
-from reedbed.sensors._area_context.area import NOT_ASSUMED, NOWHERE, Area, Names, Settings
+from reedbed.sensors._area_context.area import NO_AREA, NOT_ASSUMED, Area, Names, Settings
 from reedbed.sensors._area_context.detector import GRAIN, KIND, Learnt, blocks_of
 from reedbed.sensors._area_context.parameters import MOST_CONTEXTS_A_KIND, Parameters
 from reedbed.sensors._method import Batch, Codes, Records, Roster, Values, rows_by_code
@@ -36,7 +36,7 @@ def learn_site(
     usable = np.flatnonzero(np.isfinite(history.value))
     usable = usable[np.lexsort((history.series[usable], history.time[usable]))]
     area_of, kind_of, kind_names = roster.area, roster.kind, np.array(list(roster.kinds))
-    home, place = np.full(len(roster), NOWHERE, np.int32), np.zeros(len(roster), np.int32)
+    home, place = np.full(len(roster), NO_AREA, np.int32), np.zeros(len(roster), np.int32)
     areas: list[Area] = []
     for members, within in zip(
         rows_by_code(area_of, len(roster.areas)),
@@ -88,7 +88,7 @@ def _learn_area(
     names = Names(np.array(kinds), np.array(padded), np.array(rows_names))
     assumed = _assumed(parameters.assume, rows_names)
     settings = Settings(parameters.length, parameters.run_length, assumed)
-    return Area.at_rest(names, settings, _matrices(learnt, table, width), kind_of)
+    return Area.empty(names, settings, _matrices(learnt, table, width), kind_of)
 
 
 def _assumed(name: str | None, names: list[str]) -> int:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed.sensors._area_context.area import NOWHERE, Area
+from reedbed.sensors._area_context.area import NO_AREA, Area
 from reedbed.sensors._area_context.parameters import Parameters
 from reedbed.sensors._method import (
     NEVER,
@@ -35,16 +35,16 @@ class AreaContext:
     name: ClassVar[str] = "area-context"
 
     def __init__(self, areas: list[Area], home: Codes) -> None:
-        """`home` is each series' place in `areas`, or NOWHERE. An area's devices are in order."""
+        """`home` is each series' place in `areas`, or NO_AREA. An area's devices are in order."""
         self.areas = areas
         self.contexts = sorted({str(name) for area in areas for name in area.names.contexts})
         numbers = {name: number for number, name in enumerate(self.contexts)}
         self._context_numbers = [
             np.array([numbers[name] for name in area.names.contexts], np.int32) for area in areas
         ]
-        self._settle(home)
+        self._assign(home)
 
-    def _settle(self, home: Codes) -> None:
+    def _assign(self, home: Codes) -> None:
         self.home = home
         self._place = np.zeros(len(home), np.int32)
         for members in self.members():
@@ -70,35 +70,35 @@ class AreaContext:
 
         history, parameters = Batch(time, series, value), parameters or Parameters()
         site = cls(*learn_site(roster, history, labels, parameters, options.seed))
-        site.run_in(history, None if parameters.threshold else options.false_alarm_rate)
+        site.warm_up(history, None if parameters.threshold else options.false_alarm_rate)
         return site
 
-    def run_in(self, history: Batch, false_alarm_rate: float | None) -> None:
+    def warm_up(self, history: Batch, false_alarm_rate: float | None) -> None:
         """Go through the history, and given a rate, set each threshold to meet it there."""
         for at, _, batch in self._by_area(history):
-            self.areas[at].run_in(batch, false_alarm_rate)
+            self.areas[at].warm_up(batch, false_alarm_rate)
 
     def grow(self, roster: Roster) -> None:
         known, area_of = len(self.home), roster.area
-        home_of_area = np.full(len(roster.areas), NOWHERE, np.int32)
+        home_of_area = np.full(len(roster.areas), NO_AREA, np.int32)
         np.maximum.at(home_of_area, area_of[:known], self.home)
         homes = home_of_area[area_of[known:]]
         joining = defaultdict(list)
         for row, name in enumerate(roster.names[known:]):
-            kinds = [] if homes[row] == NOWHERE else self.areas[homes[row]].names.kinds.tolist()
+            kinds = [] if homes[row] == NO_AREA else self.areas[homes[row]].names.kinds.tolist()
             if name.kind in kinds:
                 joining[homes[row]].append(kinds.index(name.kind))
             else:
-                homes[row] = NOWHERE
+                homes[row] = NO_AREA
         for at, their_kinds in joining.items():
             self.areas[at].add_devices(np.array(their_kinds, np.int32))
-        self._settle(np.concatenate([self.home, homes]))
+        self._assign(np.concatenate([self.home, homes]))
 
     def judge(self, time: Times, series: Codes, value: Values) -> Judgement:
         judgement = Judgement.empty(len(time), with_context=True)
-        strangers = np.flatnonzero(self.home[series] == NOWHERE)
-        if len(strangers):
-            judgement.put(strangers, _unjudged(value[strangers]))
+        unknown = np.flatnonzero(self.home[series] == NO_AREA)
+        if len(unknown):
+            judgement.put(unknown, _unjudged(value[unknown]))
         for at, rows, batch in self._by_area(Batch(time, series, value)):
             own = self.areas[at].judge(batch)
             judgement.put(rows, own._replace(context=self._context_numbers[at][own.context]))
@@ -133,7 +133,7 @@ class AreaContext:
 
     def witnesses(self, series: int) -> list[int]:
         """The other devices of its kind, with which its readings are pooled."""
-        if self.home[series] == NOWHERE:
+        if self.home[series] == NO_AREA:
             return []
         kinds = self.areas[self.home[series]].running.devices["kind"]
         alike = np.flatnonzero(self.home == self.home[series])[kinds == kinds[self._place[series]]]
@@ -141,9 +141,9 @@ class AreaContext:
 
     def part(self, series: Codes) -> Self:
         home = self.home[series]
-        kept = np.unique(home[home != NOWHERE])
+        kept = np.unique(home[home != NO_AREA])
         areas = [copy.deepcopy(self.areas[at]) for at in kept.tolist()]
-        renumbered = np.where(home == NOWHERE, NOWHERE, np.searchsorted(kept, home))
+        renumbered = np.where(home == NO_AREA, NO_AREA, np.searchsorted(kept, home))
         return type(self)(areas, renumbered.astype(np.int32))
 
     @classmethod
@@ -151,7 +151,7 @@ class AreaContext:
         areas: list[Area] = []
         homes = []
         for part in parts:
-            homes.append(np.where(part.home == NOWHERE, NOWHERE, part.home + len(areas)))
+            homes.append(np.where(part.home == NO_AREA, NO_AREA, part.home + len(areas)))
             areas += part.areas
         return cls(areas, np.concatenate(homes))
 
@@ -168,13 +168,13 @@ class AreaContext:
         cls, roster: Roster, arrays: Mapping[str, NDArray[Any]], options: Options
     ) -> Self:
         home = arrays["home"]
-        if home.dtype != np.int32 or home.shape != (len(roster),) or (home < NOWHERE).any():
+        if home.dtype != np.int32 or home.shape != (len(roster),) or (home < NO_AREA).any():
             raise ValueError("the areas do not fit the roster")
         by_area: defaultdict[str, Arrays] = defaultdict(dict)
         for key, array in arrays.items():
             at, _, field = key.partition(".")
             by_area[at][field] = array
-        areas = [Area.from_arrays(by_area[str(at)]) for at in range(home.max(initial=NOWHERE) + 1)]
+        areas = [Area.from_arrays(by_area[str(at)]) for at in range(home.max(initial=NO_AREA) + 1)]
         site = cls(areas, home)
         if list(map(len, site.members())) != [len(area.running.devices) for area in areas]:
             raise ValueError("the areas do not fit the roster")
@@ -188,5 +188,5 @@ def _unjudged(value: Values) -> Judgement:
         np.select(cases, [Reason.MISSING, Reason.INVALID], Reason.NOT_IN_MODEL),
         np.isinf(value).astype(np.float32),
         np.full(len(value), np.nan),
-        np.full(len(value), NOWHERE, np.int32),
+        np.full(len(value), NO_AREA, np.int32),
     )

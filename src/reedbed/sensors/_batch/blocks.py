@@ -19,7 +19,7 @@ MARK_BITS = 8  # One reading in two to this power marks the way through time.
 SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Census(NamedTuple):
+class SeriesCounts(NamedTuple):
     """How many readings each series has, when its first was, and a fair sample of their times."""
 
     counts: NDArray[np.int64]
@@ -27,7 +27,7 @@ class Census(NamedTuple):
     marks: Batch
 
     @classmethod
-    def of(cls, batches: Iterable[Batch], series: int) -> "Census":
+    def of(cls, batches: Iterable[Batch], series: int) -> "SeriesCounts":
         counts, first, marks = np.zeros(series, np.int64), np.full(series, LATEST), []
         for batch in batches:
             counts += np.bincount(batch.series, minlength=series)

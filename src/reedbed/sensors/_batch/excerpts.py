@@ -55,7 +55,7 @@ class Excerpt(NamedTuple):
     witnesses: list[Line]
 
 
-class Picker:
+class ExcerptSampler:
     """Gathers the worst episode of the worst series, and the context of the busiest areas."""
 
     def __init__(
@@ -76,7 +76,7 @@ class Picker:
             self.excerpts.append(Excerpt(episode, self._line(series, *span), others))
         self.timelines = [
             self._line(series, totals["first"].item(series), totals["last_seen"].item(series))
-            for series in (_speakers(totals, roster) if with_context else ())
+            for series in (_busiest_by_area(totals, roster) if with_context else ())
         ]
 
     def _line(self, series: int, start: float, end: float) -> Line:
@@ -127,7 +127,7 @@ def _around(episode: dict[str, Any], total: Any) -> tuple[float, float]:
     return start - margin, end + margin
 
 
-def _speakers(totals: Records, roster: Roster) -> list[int]:
+def _busiest_by_area(totals: Records, roster: Roster) -> list[int]:
     """Every series of an area carries its context, so the busiest one speaks for it."""
     judged = totals["readings"] - totals["missing"] - totals["not_judged"]
     busiest = np.argsort(-judged, kind="stable")[: np.count_nonzero(judged)]

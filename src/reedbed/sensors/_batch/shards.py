@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from reedbed._core.kernels import kernel
 from reedbed._core.progress import Advance
 from reedbed._core.tasks import Workers, run_tasks
-from reedbed.sensors._batch.blocks import Block, Census, Span, cut
+from reedbed.sensors._batch.blocks import Block, SeriesCounts, Span, cut
 from reedbed.sensors._batch.tally import TOTALS, Tally
 from reedbed.sensors._method import Batch, Codes, Hindsight, Judgement, Records, Roster
 from reedbed.sensors._model import Model
@@ -103,25 +103,25 @@ def _judge_block(task: _Task) -> tuple[_Shard, Judgement, Records]:
 
 
 class ShardedRun:
-    """Judges the readings of a census a block at a time, and keeps the tally.
+    """Judges the readings that were `found` a block at a time, and keeps the tally.
 
     The model itself is left as it was. With `whole`, no shard is cut into blocks.
     """
 
     def __init__(
-        self, model: Model, census: Census, jobs: Workers, *, causal: bool, whole: bool
+        self, model: Model, found: SeriesCounts, jobs: Workers, *, causal: bool, whole: bool
     ) -> None:
         self._model, self._jobs = model, jobs
         self._hindsight = not causal and isinstance(model.method, Hindsight)
         area = model.roster.area
         # Readings that overlap an area's history are judged afresh, and not taken for late ones.
-        overlaps = np.isin(area, area[census.first <= model.method.clock()])
-        afresh = pack(area, census.counts * overlaps)
-        self.series = afresh + pack(area, census.counts * ~overlaps)
+        overlaps = np.isin(area, area[found.first <= model.method.clock()])
+        afresh = pack(area, found.counts * overlaps)
+        self.series = afresh + pack(area, found.counts * ~overlaps)
         self._shards = [_Shard(model.part(part), Tally.empty(len(part))) for part in self.series]
         for shard in self._shards[: len(afresh)]:
             shard.model.method.rewind()
-        _, marks = split(census.marks, self.series, model.roster)
+        _, marks = split(found.marks, self.series, model.roster)
         self._blocks = [
             [Block(at)] if whole else cut(at, own.time, len(series), with_margins=self._hindsight)
             for at, (own, series) in enumerate(zip(marks, self.series, strict=True))
@@ -143,7 +143,7 @@ class ShardedRun:
                 yield block, self._in_sites_contexts(judgement, shard)
 
     def judge(self, batch: Batch, advance: Advance) -> Judgement:
-        """Verdicts on the readings of the census, all in one batch in any order."""
+        """Verdicts on those readings, all in one batch in any order."""
         whole = Judgement.empty(len(batch.time), with_context=self._model.method.name != "auto")
         rows, parts = split(batch, self.series, self._model.roster)
 

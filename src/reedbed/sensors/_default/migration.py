@@ -17,7 +17,7 @@ from reedbed.sensors._method import Records, Values
 
 NEW, SWITCH, COUNTER, GAUGE = range(4)
 MEAN_SIZE = np.sqrt(2 / np.pi)  # Of a Gaussian, in standard deviations.
-READINGS_A_LESSON = 4
+OLD_STRIDE = 4
 UNCHANGED = ("time", "interval", "time_before_gap", "late_streak", "flag", "reason", "seen", "run")
 
 
@@ -49,7 +49,7 @@ def from_version_1(arrays: Mapping[str, NDArray[Any]], site: Records, links: Rec
     site["skipped"][gauge], site["age"] = 0, old["own"]["age"]
     _copy_track(old["own"], site["own"], old["origin"])
     _copy_track(old["relative"], site["relative"], -old["relative"]["far"])
-    site["own"]["taught"] = old["taught"] * gauge
+    site["own"]["learnt"] = old["taught"] * gauge
     _copy_links(arrays["links"], links[:, : arrays["links"].shape[1]], old["origin"])
 
 
@@ -77,7 +77,7 @@ def _copy_track(old: Records, track: Records, origin: Values) -> None:
         track[name], track[f"{name}_scale"] = origin + old[before], old[f"{before}_scale"]
     track["recent"], track["recent_scale"] = origin + old["steady"], old["far_scale"]
     track["step_scale"], track["recent_step"] = old["step_scale"], old["rough_steady"]
-    track["peaks"], track["taught"] = old["step_peak"][:, None], old["taught"]
+    track["peaks"], track["learnt"] = old["step_peak"][:, None], old["taught"]
 
 
 def _copy_links(old: Records, links: Records, origin: Values) -> None:
@@ -93,7 +93,7 @@ def _copy_links(old: Records, links: Records, origin: Values) -> None:
     links["correlation"] = correlation
     links["together"] = MEAN_SIZE * np.sqrt(2 + 2 * correlation)
     links["opposed"] = MEAN_SIZE * np.sqrt(2 - 2 * correlation)
-    links["taught"] = READINGS_A_LESSON * old["taught"]
+    links["learnt"] = OLD_STRIDE * old["taught"]
     links["reference"] = links["own_mean"] - links["witness_mean"]
     links["reference_error"] = old["error"]
-    links["reference_taught"] = np.minimum(links["taught"], const.REFERENCE)
+    links["reference_learnt"] = np.minimum(links["learnt"], const.REFERENCE)

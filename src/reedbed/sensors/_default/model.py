@@ -181,7 +181,7 @@ class Auto:
         too_few = site["seen"] <= const.LEARNING
         site["seen"][too_few] = seen[too_few]
         for track in ("own", "relative"):
-            site[track]["taught"][too_few] = seen[too_few]
+            site[track]["learnt"][too_few] = seen[too_few]
 
     def _forget_clock(self) -> None:
         site = self.site
@@ -199,7 +199,7 @@ class Auto:
         site, links = self.site, self.links
         site["apart_readings"] = site["apart_seconds"] = site["drifted"] = links["departure"] = 0
         # The start of a history may lie seasons before its end.
-        links["taught"] = np.minimum(links["taught"], const.LEARNING)
+        links["learnt"] = np.minimum(links["learnt"], const.LEARNING)
 
     def witnesses(self, series: int) -> list[int]:
         links = sorted(filter(is_informative, self._links[series]), key=lambda link: link.error)

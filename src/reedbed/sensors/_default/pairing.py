@@ -14,7 +14,7 @@ from reedbed.sensors._default.state import NOBODY, WITNESSES, Nature
 from reedbed.sensors._method import Batch, Codes, Reason, Records, Roster, rows_by_code
 
 Indices: TypeAlias = NDArray[np.intp]
-Floats: TypeAlias = NDArray[np.float32]
+Floats32: TypeAlias = NDArray[np.float32]
 
 SNAPSHOTS = 512
 LEAF = 256  # Series are compared pair by pair only within sets of this size.
@@ -46,7 +46,7 @@ def pair(
         links["same_kind"][members[unpaired]] = same_kind
 
 
-def _snapshots(batch: Batch, rows: list[Indices]) -> Floats:
+def _snapshots(batch: Batch, rows: list[Indices]) -> Floats32:
     """Every series' level at the same few hundred instants; NaN where it was silent."""
     time, _, value = batch
     count = min(SNAPSHOTS, max(2, *map(len, rows)))
@@ -59,15 +59,15 @@ def _snapshots(batch: Batch, rows: list[Indices]) -> Floats:
         times = time[own]
         latest = np.searchsorted(times, instants, side="right") - 1
         intervals = np.sort(np.diff(times[: const.LEARNING]))
-        patience = const.FRESH_INTERVALS * intervals[3 * len(intervals) // 4]
-        fresh = (instants - times[latest] <= patience) & (latest >= 0)
+        reach = const.FRESH_INTERVALS * intervals[3 * len(intervals) // 4]
+        fresh = (instants - times[latest] <= reach) & (latest >= 0)
         level[fresh] = value[own[latest[fresh]]] - value[own[len(own) // 2]]
     return levels
 
 
-def _motion(levels: Floats) -> Floats:
+def _motion(levels: Floats32) -> Floats32:
     """Unit vectors of each series' ups and downs. A shared trend alone is no sign of a tie."""
-    width = max(levels.shape[1] // 8, const.LINK_LESSONS)
+    width = max(levels.shape[1] // 8, const.LINK_READINGS)
     motion = np.empty_like(levels)
     for start in range(0, levels.shape[1], width):
         block = levels[:, start : start + width]
@@ -75,11 +75,11 @@ def _motion(levels: Floats) -> Floats:
     limit = 3 * _mean(np.abs(motion), ~np.isnan(motion))[:, None]
     motion = np.nan_to_num(np.clip(motion, -limit, limit) / np.maximum(limit, 1e-30))
     motion -= motion.mean(axis=1, keepdims=True)
-    unit: Floats = motion / np.maximum(np.linalg.norm(motion, axis=1, keepdims=True), 1e-30)
+    unit: Floats32 = motion / np.maximum(np.linalg.norm(motion, axis=1, keepdims=True), 1e-30)
     return unit
 
 
-def _choose(motion: Floats, kind: Codes, area_is_named: bool) -> Indices:
+def _choose(motion: Floats32, kind: Codes, area_is_named: bool) -> Indices:
     """Peers of the same kind; and failing good ones, series of any kind that move alike."""
     chosen = np.full((len(motion), WITNESSES), NOBODY, np.intp)
     best = np.zeros(len(motion))
@@ -90,12 +90,12 @@ def _choose(motion: Floats, kind: Codes, area_is_named: bool) -> Indices:
             nearest = nearest[:, _ranks(len(peers) - 1 if area_is_named else 0)]
             chosen[peers] = np.where(nearest == NOBODY, NOBODY, peers[nearest])
             best[peers] = likeness[:, 0]
-    lonely = np.flatnonzero(best < const.CORRELATED)
-    if len(lonely):
+    unmatched = np.flatnonzero(best < const.CORRELATED)
+    if len(unmatched):
         nearest, likeness = _nearest(motion, either_way=True)
         useful = np.abs(likeness) > (const.CORRELATED + const.CLOSELY_CORRELATED) / 2
         useful &= kind[nearest] != kind[:, None]
-        for series in lonely:
+        for series in unmatched:
             peers = chosen[series][chosen[series] != NOBODY]
             others = nearest[series][useful[series]][: WITNESSES // 2]
             both = np.append(peers[: WITNESSES - len(others)], others)
@@ -112,7 +112,7 @@ def _ranks(peers: int) -> Indices:
     return ranks
 
 
-def _nearest(motion: Floats, *, either_way: bool) -> tuple[Indices, Floats]:
+def _nearest(motion: Floats32, *, either_way: bool) -> tuple[Indices, Floats32]:
     """For each row, the rows most correlated with it, best first, and their correlations."""
     nearest = np.full((len(motion), SHORTLIST), NOBODY, np.intp)
     correlation = np.zeros(nearest.shape, np.float32)
@@ -131,7 +131,7 @@ def _nearest(motion: Floats, *, either_way: bool) -> tuple[Indices, Floats]:
 
 
 def _leaves(
-    motion: Floats, rows: Indices, rng: np.random.Generator, either_way: bool
+    motion: Floats32, rows: Indices, rng: np.random.Generator, either_way: bool
 ) -> Iterator[Indices]:
     """Halve the rows again and again by their likeness to random ones: like stays with like."""
     if len(rows) <= LEAF:
@@ -143,13 +143,13 @@ def _leaves(
         yield from _leaves(motion, half, rng, either_way)
 
 
-def _mean(rows: Floats, counted: NDArray[np.bool_]) -> Floats:
-    total: Floats = np.where(counted, rows, 0).sum(axis=1)
+def _mean(rows: Floats32, counted: NDArray[np.bool_]) -> Floats32:
+    total: Floats32 = np.where(counted, rows, 0).sum(axis=1)
     total /= np.maximum(counted.sum(axis=1), 1)
     return total
 
 
-def _median(rows: Floats) -> Floats:
+def _median(rows: Floats32) -> Floats32:
     """A column of each row's median, NaN aside; `nanmedian` is slow and warns of empty rows."""
     middle = (~np.isnan(rows)).sum(axis=1, keepdims=True) // 2
     return np.take_along_axis(np.sort(rows, axis=1), middle, axis=1)

@@ -77,22 +77,22 @@ def inject(
 ) -> Injected:
     """Spoil about `share` of the readings from `start` on. Each series must be in time order.
 
-    `start` is a time, or marks the readings that may be spoilt. Lasting faults take `lengths`
+    `start` is a time, or marks the readings that may be faulty. Lasting faults take `lengths`
     readings. `sizes` are in spreads: a series' 5-95% width before `start`, scaled to match a
     standard deviation. Short and constant series are left alone.
     """
     exposed = start if isinstance(start, np.ndarray) else time >= (start or NEVER)
-    injector = _Injector(roster, _victims(time, series, value, exposed), value, seed)
-    wanted = share * sum(len(victim.rows) - victim.first for victim in injector.victims.values())
+    injector = _Injector(roster, _eligible(time, series, value, exposed), value, seed)
+    wanted = share * sum(len(target.rows) - target.first for target in injector.eligible.values())
     attempts = 20 * math.ceil(wanted / lengths[0]) * len(kinds)
     for _ in range(attempts):
-        if injector.spoilt >= wanted:
+        if injector.faulty_count >= wanted:
             break
         fault = kinds[int(injector.rng.integers(len(kinds)))]
         length = log_uniform(injector.rng, *BRIEF_LENGTHS.get(fault, lengths))
         if fault == Fault.DRIFT:  # It is slow by nature, so the shorter lengths are drawn out.
             length = math.sqrt(length * lengths[1])
-        injector.strike(fault, round(length), log_uniform(injector.rng, *sizes))
+        injector.add_fault(fault, round(length), log_uniform(injector.rng, *sizes))
     return injector.result
 
 
@@ -100,23 +100,23 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-class _Victim(NamedTuple):
+class _Series(NamedTuple):
     rows: NDArray[np.intp]
     time: Times
     truth: Values
     first: int
-    """The first reading that may be spoilt."""
+    """The first reading that may be faulty."""
     lowest: float
     highest: float
     spread: float
     resolution: float
 
 
-def _victims(
+def _eligible(
     time: Times, series: Codes, value: Values, exposed: NDArray[np.bool_]
-) -> dict[int, _Victim]:
+) -> dict[int, _Series]:
     present = np.flatnonzero(np.isfinite(value))
-    victims = {}
+    eligible = {}
     for number, places in enumerate(rows_by_code(series[present], series.max(initial=0) + 1)):
         rows = present[places]
         truth, first = value[rows], int(np.count_nonzero(~exposed[rows]))
@@ -127,17 +127,17 @@ def _victims(
         resolution = float(np.median(gaps[gaps > 0]))
         tail = len(known) // 20
         spread = max((known[-1 - tail] - known[tail]) / 3.29, resolution)
-        victims[number] = _Victim(
+        eligible[number] = _Series(
             rows, time[rows], truth, first, known[0], known[-1], spread, resolution
         )
-    return victims
+    return eligible
 
 
 class _Injector:
-    def __init__(self, roster: Roster, victims: dict[int, _Victim], value: Values, seed: int):
+    def __init__(self, roster: Roster, eligible: dict[int, _Series], value: Values, seed: int):
         self.rng = np.random.default_rng(seed)
-        self.victims = victims
-        self.numbers = np.array(list(victims), np.intp)
+        self.eligible = eligible
+        self.numbers = np.array(list(eligible), np.intp)
         self.area, self.device, self.kind = (
             codes[self.numbers] for codes in (roster.area, roster.device, roster.kind)
         )
@@ -145,32 +145,32 @@ class _Injector:
         self.result = Injected(
             value.copy(), np.zeros(size, np.uint8), np.full(size, -1, np.int32), np.zeros(size)
         )
-        self.spoilt = self.events = 0
+        self.faulty_count = self.events = 0
 
-    def strike(self, fault: Fault, length: int, size: float) -> None:
+    def add_fault(self, fault: Fault, length: int, size: float) -> None:
         """Try one fault at a random place; nothing happens if the place is taken."""
         chosen = int(self.rng.integers(len(self.numbers)))
-        lead = self.victims[self.numbers[chosen]]
+        lead = self.eligible[self.numbers[chosen]]
         room = len(lead.rows) - lead.first - CLEAN_MARGIN
         length = min(length, room // 3)
         begin = lead.first + CLEAN_MARGIN + self.rng.integers(room - length)
         period = lead.time[begin], lead.time[begin + length - 1] + 1
         size *= self.rng.choice((-1, 1))
         place = self.rng.random()
-        for index in self._casualties(fault, chosen):
-            victim = self.victims[self.numbers[index]]
-            span = slice(*np.searchsorted(victim.time, period))
-            around = victim.rows[max(span.start - CLEAN_MARGIN, 0) : span.stop + CLEAN_MARGIN]
-            if not victim.first < span.start < span.stop or self.result.fault[around].any():
+        for index in self._affected(fault, chosen):
+            target = self.eligible[self.numbers[index]]
+            span = slice(*np.searchsorted(target.time, period))
+            around = target.rows[max(span.start - CLEAN_MARGIN, 0) : span.stop + CLEAN_MARGIN]
+            if not target.first < span.start < span.stop or self.result.fault[around].any():
                 continue
             if fault in BORROWED:
                 values = self._borrow(fault, index, span.stop - span.start, place)
             else:
-                values = _distort(fault, victim, span, size, self.rng)
-            self._record(fault, victim, span, values)
+                values = _distort(fault, target, span, size, self.rng)
+            self._record(fault, target, span, values)
 
-    def _casualties(self, fault: Fault, chosen: int) -> list[int]:
-        """The series that one fault strikes: perhaps a whole device, or two neighbours."""
+    def _affected(self, fault: Fault, chosen: int) -> list[int]:
+        """The series that one fault affects: perhaps a whole device, or two neighbours."""
         siblings = np.flatnonzero(self.device == self.device[chosen])
         if fault in BORROWED:
             # Thinned, so that devices with many kinds do not fill the share with these alone.
@@ -184,42 +184,42 @@ class _Injector:
 
     def _borrow(self, fault: Fault, index: int, length: int, place: float) -> Values:
         """True readings from `place`, a share of the way through this series or a stranger."""
-        strangers = np.flatnonzero(
+        elsewhere = np.flatnonzero(
             (self.kind == self.kind[index]) & (self.area != self.area[index])
         )
-        if fault == Fault.SWAP and len(strangers):
-            index = strangers[int(place * 1e6) % len(strangers)]
-        truth = self.victims[self.numbers[index]].truth
+        if fault == Fault.SWAP and len(elsewhere):
+            index = elsewhere[int(place * 1e6) % len(elsewhere)]
+        truth = self.eligible[self.numbers[index]].truth
         return np.resize(truth[int(place * max(len(truth) - length, 0)) :], length)
 
-    def _record(self, fault: Fault, victim: _Victim, span: slice, values: Values) -> None:
-        rows = victim.rows[span]
+    def _record(self, fault: Fault, target: _Series, span: slice, values: Values) -> None:
+        rows = target.rows[span]
         self.result.value[rows] = values
         self.result.fault[rows] = fault
         self.result.event[rows] = self.events
-        self.result.error[rows] = np.abs(values - victim.truth[span]) / victim.spread
+        self.result.error[rows] = np.abs(values - target.truth[span]) / target.spread
         self.events += 1
-        self.spoilt += len(rows)
+        self.faulty_count += len(rows)
 
 
 def _distort(
-    fault: Fault, victim: _Victim, span: slice, size: float, rng: np.random.Generator
+    fault: Fault, target: _Series, span: slice, size: float, rng: np.random.Generator
 ) -> Values:
     """What a faulty sensor reports. The sign of `size` is the direction of the error."""
-    truth = victim.truth[span]
+    truth = target.truth[span]
     if fault == Fault.STUCK:
-        return np.full_like(truth, victim.truth[span.start - 1])
+        return np.full_like(truth, target.truth[span.start - 1])
     if fault == Fault.SCRAMBLE:
-        return rng.choice(victim.truth, len(truth))
+        return rng.choice(target.truth, len(truth))
     if fault == Fault.DROPOUT:
-        return np.full_like(truth, min(victim.lowest, 0.0) if size < 0 else victim.lowest)
+        return np.full_like(truth, min(target.lowest, 0.0) if size < 0 else target.lowest)
     if fault == Fault.OUT_OF_RANGE:
-        edge = victim.highest if size > 0 else victim.lowest
-        return np.full_like(truth, edge + size * log_uniform(rng, 3, 12) * victim.spread)
-    error = _error_shape(fault, (truth - victim.lowest) / victim.spread, size, rng) * victim.spread
+        edge = target.highest if size > 0 else target.lowest
+        return np.full_like(truth, edge + size * log_uniform(rng, 3, 12) * target.spread)
+    error = _error_shape(fault, (truth - target.lowest) / target.spread, size, rng) * target.spread
     # A faulty sensor keeps its resolution, and one that cannot read below zero still cannot.
-    values: Values = truth + np.round(error / victim.resolution) * victim.resolution
-    return np.maximum(values, 0.0) if victim.lowest >= 0 else values
+    values: Values = truth + np.round(error / target.resolution) * target.resolution
+    return np.maximum(values, 0.0) if target.lowest >= 0 else values
 
 
 def _error_shape(fault: Fault, height: Values, size: float, rng: np.random.Generator) -> Values:

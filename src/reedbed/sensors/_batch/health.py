@@ -25,7 +25,7 @@ EXPLANATIONS = {
     Reason.CONTEXTUAL: "Behaved as if its area were in another context",
 }
 DEVICE = ["area", "device"]
-TROUBLES = ["episodes", "main_kind", "main_reason"]
+EPISODE_COLUMNS = ["episodes", "main_kind", "main_reason"]
 
 
 def episode_table(
@@ -76,7 +76,7 @@ def health_table(
         .group_by(DEVICE)
         .agg(pl.col(counts).sum(), pl.col("last_seen").max())
     )
-    troubles = (
+    faults = (
         episodes.group_by(*NAME_COLUMNS, "reason")
         .agg(pl.col("readings").sum(), episodes=pl.len())
         .sort("readings", "kind", "reason", descending=[True, False, False])
@@ -90,9 +90,9 @@ def health_table(
     )
     credible = pl.col("readings") - pl.col("rejected") - pl.col("missing")
     return (
-        devices.join(troubles, on=DEVICE, how="left", nulls_equal=True)
+        devices.join(faults, on=DEVICE, how="left", nulls_equal=True)
         .with_columns(pl.col("episodes", "unsent").fill_null(0))
         .with_columns(health=credible / (pl.col("readings") + pl.col("unsent")))
-        .select(*DEVICE, "health", *counts, *TROUBLES, "last_seen", "unsent")
+        .select(*DEVICE, "health", *counts, *EPISODE_COLUMNS, "last_seen", "unsent")
         .sort("health", *DEVICE)
     )
