@@ -18,7 +18,9 @@ def long_table(folder: Path) -> None:
 
     from reedbed._simulate.rooms import simulate_readings
 
-    simulate_readings(np.random.default_rng(1), days=260).head(ROWS).write_csv(folder / "long.csv")
+    simulate_readings(np.random.default_rng(1), steps=75_000).head(ROWS).write_csv(
+        folder / "long.csv"
+    )
 
 
 def _reader(folder: Path) -> Work:

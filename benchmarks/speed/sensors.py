@@ -11,9 +11,10 @@ import polars as pl
 from benchmarks.harness import MOST_RUNS, REEDBED, Race, real_data
 from reedbed import sensors
 from reedbed._simulate import plant
+from reedbed._simulate.rooms import simulate_readings
 
 DEVICES_AN_AREA, TICKS = 5, 10_000
-KINDS = {"temperature": (21, 2), "humidity": (45, -6)}  # The level, and the daily swing.
+KINDS = ("temperature", "humidity")
 HISTORY_SHARE = 0.4
 BATCH, PUSHED, STREAMED = 20_000, 40_000, 120_000
 QARTOD = str(Path(__file__).parents[1] / "qartod_peer.py")
@@ -22,22 +23,9 @@ QARTOD = str(Path(__file__).parents[1] / "qartod_peer.py")
 def estate(areas: int) -> pl.DataFrame:
     """100,000 readings an area, in time order; one in a thousand is a spike."""
     rng = np.random.default_rng(0)
-    level, swing = np.array(list(KINDS.values())).T
-    day = np.sin(2 * np.pi * np.arange(TICKS) / 288)[:, None]
-    climate = (day + rng.normal(0, 0.01, (TICKS, areas)).cumsum(0))[:, :, None, None]
-    shape = (TICKS, areas, DEVICES_AN_AREA, len(KINDS))
-    value = level + swing * climate + rng.normal(0, 0.5, shape[1:]) + rng.normal(0, 0.05, shape)
-    value += 10 * (rng.random(shape) < 0.001)
-    names = [
-        (f"room-{area}", f"sensor-{area}-{device}", kind)
-        for area in range(areas)
-        for device in range(DEVICES_AN_AREA)
-        for kind in KINDS
-    ]
-    tick, series = np.divmod(np.arange(value.size), len(names))
-    time = np.datetime64("2025-01-06", "ms") + tick * np.timedelta64(5, "m")
-    table = pl.DataFrame(names, ["area", "device", "kind"], orient="row")[series]
-    return table.select(pl.Series("time", time), pl.all(), value=value.ravel().round(2))
+    rooms = {f"room-{area}": 4 for area in range(areas)}
+    readings = simulate_readings(rng, TICKS, rooms, range(DEVICES_AN_AREA), KINDS)
+    return readings.with_columns(pl.col("value") + 10 * (rng.random(len(readings)) < 0.001))
 
 
 def write_estate(areas: int, folder: Path) -> None:

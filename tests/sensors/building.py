@@ -1,12 +1,9 @@
 """A small simulated building, and ways to spoil it."""
 
-from datetime import datetime, timedelta
-
 import numpy as np
 import polars as pl
 
-START = datetime(2025, 1, 6)
-STEP = timedelta(minutes=5)
+from reedbed._simulate.rooms import START, STEP, simulate_readings
 
 
 def at(tick):
@@ -14,18 +11,8 @@ def at(tick):
 
 
 def building(ticks=1200, areas=("east", "west"), devices=3, seed=0):
-    """Each area has a daily cycle and weather of its own, which its devices all see."""
-    rng = np.random.default_rng(seed)
-    time = pl.datetime_range(START, at(ticks - 1), STEP, eager=True)
-    series = []
-    for area in areas:
-        cycle = np.sin(2 * np.pi * np.arange(ticks) / 288) + rng.normal(0, 0.02, ticks).cumsum()
-        for kind, truth in (("humidity", 45 - 4 * cycle), ("temperature", 21 + 2 * cycle)):
-            for number in range(devices):
-                value = (truth + rng.normal(0, 0.3) + rng.normal(0, 0.05, ticks)).round(2)
-                names = {"area": area, "device": f"{area}-{number}", "kind": kind}
-                series.append(pl.DataFrame({"time": time, **names, "value": value}))
-    return pl.concat(series).sort("time", "device", "kind")
+    rng, rooms = np.random.default_rng(seed), dict.fromkeys(areas, 4)
+    return simulate_readings(rng, ticks, rooms, range(devices), ("humidity", "temperature"))
 
 
 def during(device, first, last, kind="temperature"):

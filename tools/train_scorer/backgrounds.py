@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from reedbed._core.arrays import rows_by_code
 from reedbed._simulate.faults import log_uniform
-from reedbed.sensors._method import Batch, Roster, rows_by_code
+from reedbed.sensors._method import Batch, Roster
 from reedbed.sensors._tables import encode_whole
 
 # Only sets whose terms allow it. The method's page credits them.

@@ -6,20 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Indices, Mask, rows_by_code
 from reedbed._simulate import faults as faults
 from reedbed._simulate.faults import Fault
 from reedbed.sensors._default import features, hindsight
 from reedbed.sensors._default.model import Auto, ForwardPass
 from reedbed.sensors._default.screen import NOTE
 from reedbed.sensors._default.state import Pass
-from reedbed.sensors._method import Batch, Judgement, Options, Records, Roster, rows_by_code
+from reedbed.sensors._method import Batch, Judgement, Options, Records, Roster
 from tools.train_scorer.backgrounds import Background
 from tools.train_scorer.quantities import PLAIN_FAMILIES
 from tools.train_scorer.simulation import Site, simulate_plant, simulate_site
 
 WINDOW = 256
 SITE_READINGS = 40_000
-REAL_SHARE, PLAIN_SHARE, PLANT_SHARE = 0.3, 0.22, 0.04  # Of sites; plants are among the plain.
+REAL_SHARE, PLAIN_SHARE, PLANT_SHARE = 0.3, 0.3, 0.04  # Of sites; plants are among the plain.
 LARGE_SHARE = 0.15
 LENGTHS = (25, 350)
 SIZES, PLAIN_SIZES, LARGE_SIZES = (0.6, 4.0), (0.8, 12.0), (2.0, 60.0)  # Of faults, in spreads.
@@ -31,6 +32,7 @@ FAULTS = (
     *(Fault.OUT_OF_RANGE, Fault.STUCK, Fault.DROPOUT, Fault.GAIN, Fault.SWAP, Fault.SCRAMBLE),
     Fault.TAMPER,
 )
+TRAINING_FAULTS = (*FAULTS, *(Fault.DRIFT,) * 3)  # Drift is the hardest to learn.
 BRIEF_COST = 5  # Of missing a spike, or the first reading of a longer fault.
 PEAK_COST = 3  # Rejecting a real flood does more harm than missing a fault.
 SILENCES, SILENCE = 1, 200  # How many a site has, and their length in readings.
@@ -44,7 +46,7 @@ class Samples(NamedTuple):
 
     forward: NDArray[np.float16]
     backward: NDArray[np.float16]
-    faulty: NDArray[np.bool_]
+    faulty: Mask
     cost: NDArray[np.float16]
     """Of a wrong verdict; 0 for a fault too slight to count."""
 
@@ -80,9 +82,10 @@ def _real_site(rng: np.random.Generator, backgrounds: Sequence[Background]) -> S
 def inject_faults(
     rng: np.random.Generator,
     site: Site,
-    exposed: NDArray[np.bool_],
+    exposed: Mask,
     sizes: tuple[float, float] = SIZES,
-) -> tuple[Batch, NDArray[np.bool_], NDArray[np.float16]]:
+    kinds: Sequence[Fault] = FAULTS,
+) -> tuple[Batch, Mask, NDArray[np.float16]]:
     """The readings with faults among the `exposed`; which are faulty; what each mistake costs."""
     readings = site.readings
     injected = faults.inject(
@@ -90,7 +93,7 @@ def inject_faults(
         *readings,
         seed=int(rng.integers(2**32)),
         share=rng.uniform(0.03, 0.12),
-        kinds=FAULTS,
+        kinds=kinds,
         start=exposed,
         lengths=LENGTHS,
         sizes=sizes,
@@ -123,7 +126,7 @@ def inject_faults(
 def _add_minority_faults(
     rng: np.random.Generator,
     site: Site,
-    exposed: NDArray[np.bool_],
+    exposed: Mask,
     injected: faults.Injected,
     sizes: tuple[float, float],
 ) -> None:
@@ -149,7 +152,9 @@ def screen_with_faults(
     """In one of the ways that the screen is used: with a model or none, in a file or live."""
     with_model, live = rng.random() < 0.6, rng.random() < 0.6
     clean_history = with_model and rng.random() < 0.7
-    batch, faulty, cost = inject_faults(rng, site, site.future | (not clean_history), sizes)
+    batch, faulty, cost = inject_faults(
+        rng, site, site.future | (not clean_history), sizes, TRAINING_FAULTS
+    )
     order = _with_silences(rng, site.roster, batch, faulty)
     batch, future, judged = batch.take(order), site.future[order], order
 
@@ -188,9 +193,7 @@ class _Recorded(Auto):
         return super().run(purpose, batch, reasons, notes, self.inputs)
 
 
-def _with_silences(
-    rng: np.random.Generator, roster: Roster, batch: Batch, faulty: NDArray[np.bool_]
-) -> NDArray[np.intp]:
+def _with_silences(rng: np.random.Generator, roster: Roster, batch: Batch, faulty: Mask) -> Indices:
     """The rows in time order, less a few stretches, so that some faults begin in a silence."""
     kept, area = np.ones(len(faulty), bool), roster.area[batch.series]
     group = roster.peer_group
@@ -204,7 +207,7 @@ def _with_silences(
     return rows[np.argsort(batch.time[rows], kind="stable")]
 
 
-def _windows(rows: NDArray[np.intp]) -> NDArray[np.intp]:
+def _windows(rows: Indices) -> Indices:
     if len(rows) < WINDOW:
         return np.empty((0, WINDOW), np.intp)
     starts = np.linspace(0, len(rows) - WINDOW, round(len(rows) / WINDOW)).astype(np.intp)

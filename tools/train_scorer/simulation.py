@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reedbed._core.arrays import Indices, Mask
 from reedbed._simulate import plant
 from reedbed._simulate.faults import log_uniform
 from reedbed.sensors._method import Batch, Roster, Times, Values
@@ -24,7 +24,7 @@ class Site(NamedTuple):
 
     roster: Roster
     readings: Batch
-    future: NDArray[np.bool_]
+    future: Mask
     """Marks the readings to be judged; the rest are history."""
 
     @property
@@ -125,7 +125,7 @@ def _clock(around: Surroundings, delay_s: float) -> Times:
     return (np.round((A_MONDAY_S + around.days * DAY_S + delay_s) * 1e3) * 1e6).astype(np.int64)
 
 
-def _reception(draw: Sampler, loss: float) -> NDArray[np.bool_]:
+def _reception(draw: Sampler, loss: float) -> Mask:
     """Which readings arrive: some are lost singly, and some in outages."""
     heard = draw.rng.random(draw.length) >= loss
     for start in draw.rng.integers(draw.length, size=draw.rng.poisson(2 if loss else 0)):
@@ -149,7 +149,7 @@ def _with_fewer_decimals(draw: Sampler, truth: Values) -> Values:
     return value
 
 
-def _add_real_steps(draw: Sampler, truths: list[Values], session: NDArray[np.intp]) -> None:
+def _add_real_steps(draw: Sampler, truths: list[Values], session: Indices) -> None:
     """Sudden changes that are no fault: those that every device sees, and slight local ones."""
     if truths[0].min() < 1:
         return

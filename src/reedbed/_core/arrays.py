@@ -1,6 +1,6 @@
-"""Names for the sorts of array that the packages pass around."""
+"""The sorts of array that the packages pass around."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,3 +11,20 @@ Integers: TypeAlias = NDArray[np.int64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Octets: TypeAlias = NDArray[np.uint8]
+
+
+def rows_by_code(codes: NDArray[np.integer[Any]], count: int) -> list[Indices]:
+    """The rows that hold each code from 0 to `count` - 1, ascending."""
+    narrow = codes.astype(np.min_scalar_type(count), copy=False)  # numpy radix-sorts these.
+    order = np.argsort(narrow, kind="stable")
+    return np.split(order, np.bincount(codes, minlength=count).cumsum())[:count]
+
+
+def record(*fields: Any, default: type = np.float64) -> np.dtype[Any]:
+    """A record type whose fields are attributes, to a kernel and to plain Python alike.
+
+    A field that is only a name has the `default` type. There is no padding, which would carry
+    stray bytes into saved files.
+    """
+    typed = [(field, default) if isinstance(field, str) else field for field in fields]
+    return np.dtype((np.record, typed))

@@ -1,18 +1,19 @@
-"""Spoil readings with known faults, to train the screen and to measure it."""
+"""Put known faults into readings, to train the screen and to measure it."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed.sensors._method import NEVER, Codes, Roster, Times, Values, rows_by_code
+from reedbed._core.arrays import Floats, Indices, Integers, Mask, rows_by_code
 
 HARMLESS_ERROR = 0.25
 """A reading within this many spreads of the truth would mislead nobody."""
+EARLIEST = -(2**63)
 FEWEST_READINGS = 40
 CLEAN_MARGIN = 10
 WHOLE_DEVICE_CHANCE = 0.04
@@ -45,43 +46,54 @@ BRIEF_LENGTHS = {Fault.SPIKE: (1, 2.5), Fault.OUT_OF_RANGE: (1, 20), Fault.DROPO
 BORROWED = (Fault.REPLAY, Fault.SWAP)
 
 
+class SeriesGroups(Protocol):
+    """A code for each series; equal codes mean the same area, device or kind."""
+
+    @property
+    def area(self) -> NDArray[np.int32]: ...
+    @property
+    def device(self) -> NDArray[np.int32]: ...
+    @property
+    def kind(self) -> NDArray[np.int32]: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Injected:
     """One entry per reading, in the order given."""
 
-    value: Values
+    value: Floats
     fault: NDArray[np.uint8]
     """A `Fault`, or 0 where the reading is untouched."""
-    event: Codes
+    event: NDArray[np.int32]
     """Numbers each unbroken fault in a series; -1 where the reading is untouched."""
-    error: Values
+    error: Floats
     """The distance from the true value, in spreads of its series."""
 
     @property
-    def harmful(self) -> NDArray[np.bool_]:
+    def harmful(self) -> Mask:
         return self.error > HARMLESS_ERROR
 
 
 def inject(
-    roster: Roster,
-    time: Times,
-    series: Codes,
-    value: Values,
+    roster: SeriesGroups,
+    time: Integers,
+    series: NDArray[np.int32],
+    value: Floats,
     *,
     seed: int = 0,
     share: float = 0.05,
     kinds: Sequence[Fault] = tuple(Fault),
-    start: int | NDArray[np.bool_] | None = None,
+    start: int | Mask = EARLIEST,
     lengths: tuple[int, int] = (15, 400),
     sizes: tuple[float, float] = (0.4, 5.0),
 ) -> Injected:
-    """Spoil about `share` of the readings from `start` on. Each series must be in time order.
+    """Make about `share` of the readings from `start` on faulty. Each series is in time order.
 
     `start` is a time, or marks the readings that may be faulty. Lasting faults take `lengths`
     readings. `sizes` are in spreads: a series' 5-95% width before `start`, scaled to match a
     standard deviation. Short and constant series are left alone.
     """
-    exposed = start if isinstance(start, np.ndarray) else time >= (start or NEVER)
+    exposed = start if isinstance(start, np.ndarray) else time >= start
     injector = _Injector(roster, _eligible(time, series, value, exposed), value, seed)
     wanted = share * sum(len(target.rows) - target.first for target in injector.eligible.values())
     attempts = 20 * math.ceil(wanted / lengths[0]) * len(kinds)
@@ -101,9 +113,9 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 
 class _Series(NamedTuple):
-    rows: NDArray[np.intp]
-    time: Times
-    truth: Values
+    rows: Indices
+    time: Integers
+    truth: Floats
     first: int
     """The first reading that may be faulty."""
     lowest: float
@@ -113,7 +125,7 @@ class _Series(NamedTuple):
 
 
 def _eligible(
-    time: Times, series: Codes, value: Values, exposed: NDArray[np.bool_]
+    time: Integers, series: NDArray[np.int32], value: Floats, exposed: Mask
 ) -> dict[int, _Series]:
     present = np.flatnonzero(np.isfinite(value))
     eligible = {}
@@ -134,7 +146,9 @@ def _eligible(
 
 
 class _Injector:
-    def __init__(self, roster: Roster, eligible: dict[int, _Series], value: Values, seed: int):
+    def __init__(
+        self, roster: SeriesGroups, eligible: dict[int, _Series], value: Floats, seed: int
+    ):
         self.rng = np.random.default_rng(seed)
         self.eligible = eligible
         self.numbers = np.array(list(eligible), np.intp)
@@ -182,7 +196,7 @@ class _Injector:
             return [chosen, self.rng.choice(peers)]
         return [chosen]
 
-    def _borrow(self, fault: Fault, index: int, length: int, place: float) -> Values:
+    def _borrow(self, fault: Fault, index: int, length: int, place: float) -> Floats:
         """True readings from `place`, a share of the way through this series or a stranger."""
         elsewhere = np.flatnonzero(
             (self.kind == self.kind[index]) & (self.area != self.area[index])
@@ -192,7 +206,7 @@ class _Injector:
         truth = self.eligible[self.numbers[index]].truth
         return np.resize(truth[int(place * max(len(truth) - length, 0)) :], length)
 
-    def _record(self, fault: Fault, target: _Series, span: slice, values: Values) -> None:
+    def _record(self, fault: Fault, target: _Series, span: slice, values: Floats) -> None:
         rows = target.rows[span]
         self.result.value[rows] = values
         self.result.fault[rows] = fault
@@ -204,7 +218,7 @@ class _Injector:
 
 def _distort(
     fault: Fault, target: _Series, span: slice, size: float, rng: np.random.Generator
-) -> Values:
+) -> Floats:
     """What a faulty sensor reports. The sign of `size` is the direction of the error."""
     truth = target.truth[span]
     if fault == Fault.STUCK:
@@ -218,11 +232,11 @@ def _distort(
         return np.full_like(truth, edge + size * log_uniform(rng, 3, 12) * target.spread)
     error = _error_shape(fault, (truth - target.lowest) / target.spread, size, rng) * target.spread
     # A faulty sensor keeps its resolution, and one that cannot read below zero still cannot.
-    values: Values = truth + np.round(error / target.resolution) * target.resolution
+    values: Floats = truth + np.round(error / target.resolution) * target.resolution
     return np.maximum(values, 0.0) if target.lowest >= 0 else values
 
 
-def _error_shape(fault: Fault, height: Values, size: float, rng: np.random.Generator) -> Values:
+def _error_shape(fault: Fault, height: Floats, size: float, rng: np.random.Generator) -> Floats:
     """The error in spreads, given the true height above the bottom of the range."""
     length = len(height)
     progress = np.linspace(1 / length, 1, length)
@@ -232,25 +246,25 @@ def _error_shape(fault: Fault, height: Values, size: float, rng: np.random.Gener
         case Fault.NOISE:
             return 0.55 * size * _interference(length, rng)
         case Fault.DRIFT:
-            ramp: Values = progress ** log_uniform(rng, 0.6, 1.6)
+            ramp: Floats = progress ** log_uniform(rng, 0.6, 1.6)
             return 1.3 * size * ramp
         case Fault.GAIN:
             return height * (math.pow(1 + 0.4 * abs(size), math.copysign(1, size)) - 1)
         case Fault.TAMPER:
             rise = np.minimum(progress / log_uniform(rng, 0.01, 0.3), 1)
             flicker = 1 + rng.uniform(0, 0.2) * rng.normal(size=length)
-            surge: Values = 4 * size * rise * flicker * (1 - progress) ** 2
+            surge: Floats = 4 * size * rise * flicker * (1 - progress) ** 2
             return surge
         case _:
             return np.full(length, size)
 
 
-def _interference(length: int, rng: np.random.Generator) -> Values:
+def _interference(length: int, rng: np.random.Generator) -> Floats:
     """Hiss, crackle or hum, of about unit size."""
     style = rng.random()
     if style < 0.7:
         return rng.normal(size=length)
     if style < 0.9:
         return 0.7 * rng.standard_t(3, length)
-    hum: Values = 1.4 * np.sin(np.arange(length) * rng.uniform(0.8, np.pi))
+    hum: Floats = 1.4 * np.sin(np.arange(length) * rng.uniform(0.8, np.pi))
     return hum

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
+from reedbed._core.arrays import Floats
 
 FAULTS = ("point", "behavioural", "contextual")
 MODES = ("idle", "low", "medium", "high")
@@ -98,13 +98,13 @@ def simulate(
     return Simulated(readings, fault.ravel(), event)
 
 
-def _working(kind: _Kind, mode: int, count: int, rng: np.random.Generator) -> Values:
+def _working(kind: _Kind, mode: int, count: int, rng: np.random.Generator) -> Floats:
     cycle = np.sin(2 * np.pi * (np.arange(count) / kind.period + rng.random()))
-    share: Values = kind.levels[mode] + kind.swing * cycle + rng.normal(0, kind.noise, count)
+    share: Floats = kind.levels[mode] + kind.swing * cycle + rng.normal(0, kind.noise, count)
     return np.round(share, 3) * kind.top
 
 
-def _failing(fault: str, kind: _Kind, mode: int, count: int, rng: np.random.Generator) -> Values:
+def _failing(fault: str, kind: _Kind, mode: int, count: int, rng: np.random.Generator) -> Floats:
     if fault == "contextual":  # Works well, but not as the area needs it to.
         return _working(kind, (mode + int(rng.integers(1, 4))) % len(MODES), count, rng)
     if fault == "behavioural":  # Every value is one that its kind gives; their sequence is not.

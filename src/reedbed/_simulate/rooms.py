@@ -1,11 +1,13 @@
-"""Simulated room sensors: three rooms that people come and go in, three sensors to a room."""
+"""Simulated sensors in rooms that people come and go in, and the demo's faults in them."""
 
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+
+from reedbed._core.arrays import Floats
 
 
 class NamedFault(NamedTuple):
@@ -44,25 +46,28 @@ def inject_faults(readings: pl.DataFrame) -> pl.DataFrame:
 
 
 ROOMS = {"office": 6, "lab": 3, "meeting": 9}  # People, when in use.
-SENSORS_A_ROOM = 3
 START, STEP = datetime(2025, 3, 3), timedelta(minutes=5)
 STEPS_A_DAY = timedelta(days=1) // STEP
 # How far sensors of one room differ, how noisy each is, and the decimals that it reports.
 QUALITY = {"temperature": (0.4, 0.04, 2), "humidity": (2.0, 0.2, 1), "co2": (25.0, 6.0, 0)}
 
-Floats = NDArray[np.float64]
 
-
-def simulate_readings(rng: np.random.Generator, days: int) -> pl.DataFrame:
-    """A long table of readings in time order."""
-    steps = days * STEPS_A_DAY
+def simulate_readings(
+    rng: np.random.Generator,
+    steps: int,
+    rooms: Mapping[str, int] = ROOMS,
+    sensors: Collection[int] = (1, 2, 3),
+    kinds: Collection[str] = tuple(QUALITY),
+) -> pl.DataFrame:
+    """A long table in time order. Each room has a capacity, and sensors with these numbers."""
     times = pl.datetime_range(START, START + (steps - 1) * STEP, STEP, eager=True)
     weather = _lagged(rng.normal(0, 25, steps), STEPS_A_DAY)
     series = []
-    for room, capacity in ROOMS.items():
-        for kind, truth in _room_climate(rng, steps, capacity, weather).items():
-            bias, noise, decimals = QUALITY[kind]
-            for number in range(1, SENSORS_A_ROOM + 1):
+    for room, capacity in rooms.items():
+        climate = _room_climate(rng, steps, capacity, weather)
+        for kind in kinds:
+            truth, (bias, noise, decimals) = climate[kind], QUALITY[kind]
+            for number in sensors:
                 draught = _lagged(rng.normal(0, 6 * noise, steps), 24)
                 values = truth + rng.normal(0, bias) + draught + rng.normal(0, noise, steps)
                 names = {"area": room, "device": f"{room}-{number}", "kind": kind}

@@ -70,7 +70,9 @@ def repair_labels(folder: Path, seed: int) -> Stage:
 
 
 def check_sensors(folder: Path, seed: int) -> Stage:
-    everything = rooms.simulate_readings(np.random.default_rng(seed), HISTORY_DAYS + CHECKED_DAYS)
+    everything = rooms.simulate_readings(
+        np.random.default_rng(seed), (HISTORY_DAYS + CHECKED_DAYS) * rooms.STEPS_A_DAY
+    )
     past = pl.col("time") < rooms.START + timedelta(HISTORY_DAYS)
     spoilt = rooms.inject_faults(everything.filter(~past))
     history = _save(everything.filter(past), folder / "history.csv")

@@ -34,11 +34,17 @@ SHORT_HISTORY = 100  # Readings of a series; below this, the summary says so.
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted(Result):
-    """`screen` stands at the end of the history, ready for the next reading."""
+    """What `fit` learnt. It can be given to `check` as the model.
+
+    Attributes:
+        screen: Stands at the end of the history, ready for the next reading.
+        counts: The readings of each series, in order of area, device and kind.
+        notes: What was assumed in reading the history.
+        output: Where the model was saved.
+    """
 
     screen: Screen
     counts: tuple[int, ...]
-    """The readings of each series on the screen's roster."""
     notes: tuple[str, ...]
     output: Path | None
 
@@ -99,9 +105,31 @@ def fit(
 ) -> Fitted:
     """Learn from past readings, in any order and with the usual share of faults in them.
 
-    `false_alarm_rate` is the share of a clean history that may be rejected. `accept_after` is the
-    seconds until a lone sensor's lasting step is believed. `limits` gives kinds a lowest and
-    highest possible value. `area_context` holds the parameters of the method of that name.
+    Args:
+        history: One table or several; a path may be a folder or a pattern.
+        output: Where to save the model, as an .npz file.
+        method: "auto", or the published "area-context".
+        false_alarm_rate: The share of a clean history that may be rejected.
+        accept_after: Seconds until a lone sensor's lasting step is believed. None waits for 300
+            readings.
+        limits: The lowest and highest possible value of each kind; None leaves a side open.
+        area_context: The parameters of the method of that name.
+        force: Replace outputs that exist.
+        seed: For area-context's clustering.
+        jobs: Threads, or an executor. None uses every core.
+        layout: Which columns hold what, where the table does not show it.
+        dialect: How the file is written, where it does not show it.
+
+    Returns:
+        The model, and what it was learnt from.
+
+    Raises:
+        InputError: The history cannot be read, the settings conflict, or `output` exists.
+
+    Example:
+        >>> from reedbed import sensors
+        >>> sensors.fit("history.csv", limits={"humidity": (0, 100)}).summary()["series"]
+        27
     """
     options = Options(false_alarm_rate=false_alarm_rate, accept_after=accept_after, seed=seed)
     settings = FitSettings(method, options, Limits(limits), area_context)
@@ -128,10 +156,10 @@ class FitSettings:
         method_named(self.method)
         if self.method == "auto" and self.parameters is not None:
             cause = "a parameter of the area-context method was given for another method"
-            raise InputError(cause, "Add --method area-context, or leave it out")
+            raise InputError(cause, 'Pass `method="area-context"`, or leave it out')
         if self.method != "auto" and self.options.accept_after:
-            cause = "--accept-after belongs to the default method"
-            raise InputError(cause, "Leave it out, or leave out --method")
+            cause = "`accept_after` belongs to the default method"
+            raise InputError(cause, "Leave it out, or leave out `method`")
 
     def learn(self, history: pl.DataFrame, jobs: Workers) -> tuple[Model, Batch]:
         """The model, and the history in its numbers."""

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reedbed._core.arrays import Mask
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed.sensors._method import Codes, Roster, Values
@@ -55,7 +55,7 @@ class Limits:
                 cause = f'there is a limit for "{kind}", but no readings of that kind'
                 raise InputError(cause, f"The kinds are {quoted(roster.kinds)}")
 
-    def broken(self, roster: Roster, series: Codes, value: Values) -> NDArray[np.bool_]:
+    def broken(self, roster: Roster, series: Codes, value: Values) -> Mask:
         if len(self._low) < len(roster):
             spans = np.array([self._span(kind) for kind in roster.kinds], float)
             self._low, self._high = spans[roster.kind].T

@@ -10,12 +10,14 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias, runtime
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats
 from reedbed._core.errors import InputError
 
 Times: TypeAlias = NDArray[np.int64]
 """Nanoseconds since 1970."""
 Codes: TypeAlias = NDArray[np.int32]
-Values: TypeAlias = NDArray[np.float64]
+Values: TypeAlias = Floats
+"""Readings, in their own units."""
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Records: TypeAlias = NDArray[Any]
 """An array with named fields."""
@@ -32,7 +34,15 @@ def out_of_era(time: object) -> InputError:
 
 
 class Flag(IntEnum):
-    """The QARTOD quality flags."""
+    """The QARTOD quality flags. The first two are credible.
+
+    Attributes:
+        GOOD: Judged, and believed.
+        NOT_JUDGED: Let through, as when its series is new.
+        SUSPECT: Probably faulty.
+        BAD: Surely faulty.
+        MISSING: There was no value.
+    """
 
     GOOD = 1
     NOT_JUDGED = 2
@@ -73,13 +83,6 @@ class Reason(IntEnum):
 
 REASON_WORDS = tuple(reason.name.lower().replace("_", " ") for reason in Reason)
 """What the `reason` column says for each code."""
-
-
-def rows_by_code(codes: NDArray[np.integer[Any]], count: int) -> list[NDArray[np.intp]]:
-    """The rows that hold each code from 0 to `count` - 1, ascending."""
-    narrow = codes.astype(np.min_scalar_type(count), copy=False)  # numpy radix-sorts these.
-    order = np.argsort(narrow, kind="stable")
-    return np.split(order, np.bincount(codes, minlength=count).cumsum())[:count]
 
 
 class Batch(NamedTuple):
@@ -174,7 +177,7 @@ class Roster:
         return len(self.names)
 
     def number(self, area: str | None, device: str, kind: str) -> int:
-        """The number of a series, which is enrolled if it is new."""
+        """The number of a series, which is added if it is new."""
         number = self.numbers.get((area, device, kind))
         if number is None:
             name = Name(area, device, kind)

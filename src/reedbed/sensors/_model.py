@@ -105,7 +105,7 @@ class Model:
         settings = dict(metadata["options"])
         if settings.pop("adapt", False):  # Only version 1 has this.
             log.warning(
-                "This model was fitted with --adapt. What it learnt of each series is kept, but "
+                "This model was fitted with `adapt`. What it learnt of each series is kept, but "
                 "its adapted weights are set aside: they belong to an earlier scorer."
             )
         roster, options = Roster(metadata["series"]), Options(**settings)

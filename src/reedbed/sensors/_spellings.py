@@ -6,14 +6,12 @@ from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from reedbed._core.arrays import Integers
 from reedbed.sensors._method import Batch, Codes, Name, Roster
 
 
-def match_names(
-    spelt: Roster, counts: NDArray[np.int64], roster: Roster, batches: Iterable[Batch]
-) -> Codes:
+def match_names(spelt: Roster, counts: Integers, roster: Roster, batches: Iterable[Batch]) -> Codes:
     """The number on `roster` of each series in `spelt`. New ones are enrolled in order of name.
 
     Spellings that report at the same moment cannot be one series, and stay apart.
@@ -37,9 +35,7 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
-def _usual_spellings(
-    field: int, spelt: Roster, counts: NDArray[np.int64], roster: Roster
-) -> dict[str, str]:
+def _usual_spellings(field: int, spelt: Roster, counts: Integers, roster: Roster) -> dict[str, str]:
     """For each spelling in one field of the names: the model's, or else the commonest."""
     known = {text for name in roster.names if (text := name[field])}
     uses: Counter[str] = Counter()

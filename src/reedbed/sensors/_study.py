@@ -30,15 +30,23 @@ from reedbed.sensors._trials import Trial
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study(Result):
-    """How each method did, overall and by kind of fault, and how its parameters move one."""
+    """How well each method found known faults. Scores are by reading.
+
+    Attributes:
+        methods: A row of scores for each method.
+        faults: A row for each method and kind of fault.
+        sweeps: Scores of area-context, with one parameter changed at a time.
+        simulated: Whether the readings were the simulated plant's.
+        readings: How many were judged; the history is not counted.
+        notes: What was assumed in reading them.
+        output: Where the scores were written.
+    """
 
     methods: pl.DataFrame
     faults: pl.DataFrame
     sweeps: pl.DataFrame
-    """The area-context method, with one parameter changed at a time."""
     simulated: bool
     readings: int
-    """How many were judged; the history is not counted."""
     notes: tuple[str, ...]
     output: Path | None
 
@@ -100,10 +108,31 @@ def study(
     layout: Layout | None = None,
     dialect: Dialect | None = None,
 ) -> Study:
-    """Learn from the first 40% of each area, spoil `share` of the rest, and score each method.
+    """Learn from the first 40% of each area, put faults into the rest, and score each method.
 
-    Without `readings`, it uses a simulated plant with working modes, and that plant's own faults.
-    `output` takes one row for each method and each setting of the `sweeps`.
+    Args:
+        readings: One table or several. None simulates a plant with working modes and faults.
+        output: Where to write a row for each method, and for each setting of the sweeps.
+        share: The share of the later readings to make faulty.
+        sweeps: Also vary the parameters of area-context.
+        false_alarm_rate: The share of the history that each method may reject.
+        area_context: The parameters that the sweeps start from.
+        force: Replace outputs that exist.
+        seed: For the faults and the simulation.
+        jobs: Threads, or an executor. None uses every core.
+        layout: Which columns hold what, where the table does not show it.
+        dialect: How the file is written, where it does not show it.
+
+    Returns:
+        The scores.
+
+    Raises:
+        InputError: The readings cannot be read or are too few, or `output` exists.
+
+    Example:
+        >>> from reedbed import sensors
+        >>> sensors.study("history.csv", sweeps=False).methods["method"].to_list()
+        ['auto', 'area-context', 'own-context', 'kmeans-gaussian']
     """
     if not 0 < share <= 0.5:
         raise InputError(f"the share of faults is {share}", "Give one above 0 and up to 0.5")

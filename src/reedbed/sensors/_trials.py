@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Mask, rows_by_code
 from reedbed._core.errors import InputError
 from reedbed._simulate import faults as faults
 from reedbed._simulate import plant
 from reedbed.sensors._area_context.baselines import Predictions
-from reedbed.sensors._method import Batch, Codes, Roster, rows_by_code
+from reedbed.sensors._method import Batch, Codes, Roster
 from reedbed.sensors._tables import encode_whole
 
 HISTORY_SHARE = 0.4
@@ -30,7 +31,7 @@ class Trial:
     fault: NDArray[np.uint8]
     """0, or 1 more than a place in `fault_names`."""
     event: Codes
-    harmful: NDArray[np.bool_]
+    harmful: Mask
     """A touched reading that stayed near the truth counts neither as a fault nor as clean."""
 
 
@@ -44,7 +45,7 @@ def injected_trial(readings: pl.DataFrame, share: float, seed: int) -> Trial:
         later[rows] = batch.time[rows] >= batch.time[rows[int(HISTORY_SHARE * len(rows))]]
     too_few = InputError(
         "the readings are too few or too constant to put faults into",
-        "Give several hundred readings of each sensor, or use --simulate",
+        "Give several hundred readings of each sensor, or study the simulated plant",
     )
     if later.all():
         raise too_few
@@ -68,7 +69,7 @@ def simulated_trial(simulated: plant.Simulated) -> Trial:
 
 
 def _parts(
-    batch: Batch, labels: pl.Series | None, later: NDArray[np.bool_]
+    batch: Batch, labels: pl.Series | None, later: Mask
 ) -> tuple[Batch, Batch, pl.Series | None, pl.Series | None]:
     if labels is None or not labels.filter(~later).count():
         return batch.take(~later), batch.take(later), None, None

@@ -6,7 +6,7 @@ import pytest
 from reedbed.sensors._default import Auto
 from reedbed.sensors._method import LAST_CREDIBLE_FLAG, Options, Roster
 from tests.sensors.default.bench import as_readings, fitted, names_for, room, screen
-from tools.train_scorer.samples import spoil
+from tools.train_scorer.samples import inject_faults
 from tools.train_scorer.simulation import simulate_site
 
 
@@ -22,7 +22,7 @@ def fit_past(site, **options):
 
 def counts_on(site, model, hindsight=False):
     """Faulty readings caught and missed, and false alarms."""
-    readings, touched, cost = spoil(np.random.default_rng(0), site, site.future)
+    readings, touched, cost = inject_faults(np.random.default_rng(0), site, site.future)
     later = readings.take(site.future)
     judgement = model.review(site.roster, *later) if hindsight else model.judge(*later)
     rejected = judgement.flag > LAST_CREDIBLE_FLAG

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import rows_by_code
 from reedbed.sensors._area_context.detector import (
     DEVICE,
     GRAIN,
@@ -16,7 +17,7 @@ from reedbed.sensors._area_context.detector import (
     Running,
     detect,
 )
-from reedbed.sensors._method import NEVER, Arrays, Batch, Codes, Judgement, rows_by_code
+from reedbed.sensors._method import NEVER, Arrays, Batch, Codes, Judgement
 
 NOT_ASSUMED = -1
 NO_AREA = -1  # The area of a series that has none, and its context.

@@ -6,18 +6,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Mask, rows_by_code
 from reedbed.sensors._area_context import contexts
 from reedbed.sensors._area_context.area import NO_AREA, NOT_ASSUMED, Area, Names
 from reedbed.sensors._area_context.detector import Learnt
 from reedbed.sensors._area_context.parameters import Parameters
 from reedbed.sensors._area_context.site import AreaContext
-from reedbed.sensors._method import Batch, Options, Roster, Values, rows_by_code
+from reedbed.sensors._method import Batch, Options, Roster, Values
 
 
 class Predictions(NamedTuple):
     """For each reading: whether it is rejected, and the mode named for it, if any is."""
 
-    rejected: NDArray[np.bool_]
+    rejected: Mask
     modes: NDArray[np.str_] | None = None
 
 

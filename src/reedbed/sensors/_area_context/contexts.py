@@ -28,7 +28,7 @@ def labelled_modes(time: Times, labels: pl.Series) -> Modes:
     names = labels.drop_nulls().unique().sort().to_list()
     if len(names) > MOST_CONTEXTS_A_KIND:
         cause = f"a kind has {len(names):,} contexts, and the limit is {MOST_CONTEXTS_A_KIND}"
-        raise InputError(cause, "Merge some, or pass --ignore context to have them discovered")
+        raise InputError(cause, "Merge some, or give their column to `Layout.ignore`")
     mode = labels.cast(pl.Enum(names)).to_physical().cast(pl.Int32).fill_null(UNLABELLED)
     return Modes(names, time, mode.to_numpy())
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats32, Integers, Mask
 from reedbed._core.kernels import inlined, kernel
 from reedbed.sensors._method import Batch, Codes, Flag, Reason, Records, Values
 
@@ -30,16 +31,16 @@ DEVICE = np.dtype([("kind", np.int64), ("last", np.int64), ("seen", np.int64), (
 
 
 # Passing and reference-counting a dozen arrays would take longer than any step's own work.
-step = inlined(_nrt=False)
+step = inlined()
 
 
 class Learnt(NamedTuple):
     kinds: Records
-    pairs: NDArray[np.float32]
+    pairs: Floats32
     """P(older, newer) by kind, distance - 1, older block, newer block and mode."""
     squares: NDArray[np.float64]
     """The squared norm of `pairs`, by kind and mode."""
-    familiar: NDArray[np.bool_]
+    familiar: Mask
     """Whether the history had the block at all, by kind and block."""
     following: NDArray[np.float64]
     """The mean next value by kind, mode and block; the entry at OUTSIDE is the mode's mean."""
@@ -57,7 +58,7 @@ class Running(NamedTuple):
     """Pairs among the latest readings of all devices of a kind, laid out like one mode's."""
     products: NDArray[np.float64]
     """The inner product of `counts` with `pairs`, by kind and mode."""
-    sums: NDArray[np.int64]
+    sums: Integers
     """The sum of `counts`, and of their squares, by kind."""
 
 
@@ -116,41 +117,41 @@ def _take_tick(
     for row in range(start, end):
         time, at, value = batch.time[row], batch.series[row], batch.value[row]
         device = running.devices[at]
-        kind = learnt.kinds[device.kind]
+        kind = learnt.kinds[device["kind"]]
         found.reason[row] = _unusable(device, time, value)
         if found.reason[row] != Reason.OK:
             continue
-        if not 0 <= float(time) - float(device.last) <= kind.silence:
-            for place in range(max(device.seen - length, 0), device.seen):
+        if not 0 <= float(time) - float(device["last"]) <= kind["silence"]:
+            for place in range(max(device["seen"] - length, 0), device["seen"]):
                 _pool(learnt, running, at, place, -1)
-            device.seen = 0
-        blocks[at, device.seen & mask] = _block_of(value, kind, learnt.familiar.shape[1])
+            device["seen"] = 0
+        blocks[at, device["seen"] & mask] = _block_of(value, kind, learnt.familiar.shape[1])
         if length:
-            _pool(learnt, running, at, device.seen, 1)
-            _pool(learnt, running, at, device.seen - length, -1)
-        device.last, device.late = time, 0
-        device.seen += 1
+            _pool(learnt, running, at, device["seen"], 1)
+            _pool(learnt, running, at, device["seen"] - length, -1)
+        device["last"], device["late"] = time, 0
+        device["seen"] += 1
 
 
 @step
 def _unusable(device: Any, time: int, value: float) -> int:
     if not math.isfinite(value):
         return Reason.MISSING.value if math.isnan(value) else Reason.INVALID.value
-    if time == device.last:
+    if time == device["last"]:
         return Reason.DUPLICATE.value
-    if time < device.last and device.late < LATE_TO_BELIEVE:
-        device.late += 1
+    if time < device["last"] and device["late"] < LATE_TO_BELIEVE:
+        device["late"] += 1
         return Reason.LATE.value
     return Reason.OK.value
 
 
 @step
 def _block_of(value: float, kind: Any, blocks: int) -> int:
-    if not kind.low <= value <= kind.high:
+    if not kind["low"] <= value <= kind["high"]:
         return OUTSIDE
-    if value == kind.high:
+    if value == kind["high"]:
         return blocks - 1
-    return min(int((value - kind.low) / (kind.high - kind.low) * blocks), blocks - 1)
+    return min(int((value - kind["low"]) / (kind["high"] - kind["low"]) * blocks), blocks - 1)
 
 
 @step
@@ -159,7 +160,7 @@ def _pool(learnt: Learnt, running: Running, at: int, place: int, sign: int) -> N
     pairs, counts, products = learnt.pairs, running.counts, running.products
     blocks, mask = running.blocks, running.blocks.shape[1] - 1
     # Unsigned indices spare numba its test for negative ones, in the busiest loop of all.
-    device, kind = np.uintp(at), np.uintp(running.devices[at].kind)
+    device, kind = np.uintp(at), np.uintp(running.devices[at]["kind"])
     newer = blocks[device, np.uintp(place & mask)]
     if newer == OUTSIDE:
         return
@@ -212,19 +213,21 @@ def _test_tick(
     for row in range(start, end):
         at, reason = batch.series[row], found.reason[row]
         device = running.devices[at]
-        kind, mode = learnt.kinds[device.kind], learnt.table[context, device.kind]
+        kind, mode = learnt.kinds[device["kind"]], learnt.table[context, device["kind"]]
         found.context[row] = context
         if reason == Reason.MISSING:
             found.flag[row] = Flag.MISSING.value
         elif reason == Reason.INVALID:
             found.flag[row], found.probability[row] = Flag.BAD.value, 0.0
         elif reason != Reason.OK:  # It has no place in a window, so only its range can be tested.
-            if not kind.low <= batch.value[row] <= kind.high:
+            if not kind["low"] <= batch.value[row] <= kind["high"]:
                 found.flag[row], found.reason[row] = Flag.BAD.value, Reason.POINT.value
                 found.probability[row] = 0.0
         else:
-            running.windows[at, device.seen % run_length] = _probability(learnt, running, at, mode)
-            if device.seen < window + run_length - 1:
+            running.windows[at, device["seen"] % run_length] = _probability(
+                learnt, running, at, mode
+            )
+            if device["seen"] < window + run_length - 1:
                 found.reason[row] = Reason.LEARNING.value
             else:
                 _conclude(learnt, running, at, mode, row, found)
@@ -238,16 +241,16 @@ def _probability(learnt: Learnt, running: Running, at: int, mode: int) -> float:
         running.blocks.shape[1] - 1,
         learnt.pairs.shape[1] + 1,
     )
-    if device.seen < window:
+    if device["seen"] < window:
         return 0.0
     total = 0.0
     for back in range(1, window):
-        newer = running.blocks[at, (device.seen - back) & mask]
+        newer = running.blocks[at, (device["seen"] - back) & mask]
         for gap in range(window - back):
-            older = running.blocks[at, (device.seen - back - gap - 1) & mask]
+            older = running.blocks[at, (device["seen"] - back - gap - 1) & mask]
             if older == OUTSIDE or newer == OUTSIDE:
                 return 0.0
-            term = learnt.pairs[device.kind, gap, older, newer, mode]
+            term = learnt.pairs[device["kind"], gap, older, newer, mode]
             if term == 0:
                 return 0.0
             total += term
@@ -262,14 +265,14 @@ def _conclude(
     likeliest = 0.0
     for window in range(running.windows.shape[1]):
         likeliest = max(likeliest, running.windows[at, window])
-    before = running.blocks[at, (device.seen - 2) & (running.blocks.shape[1] - 1)]
+    before = running.blocks[at, (device["seen"] - 2) & (running.blocks.shape[1] - 1)]
     found.probability[row] = likeliest
     found.flag[row] = Flag.GOOD.value
-    if likeliest < learnt.kinds[device.kind].threshold:
+    if likeliest < learnt.kinds[device["kind"]]["threshold"]:
         reason, before = _anomaly(learnt, running, at, mode), OUTSIDE
         found.reason[row] = reason
         found.flag[row] = Flag.BAD.value if reason == Reason.POINT else Flag.SUSPECT.value
-    found.expected[row] = learnt.following[device.kind, mode, before]
+    found.expected[row] = learnt.following[device["kind"], mode, before]
 
 
 @step
@@ -277,10 +280,10 @@ def _anomaly(learnt: Learnt, running: Running, at: int, mode: int) -> int:
     """Point: an unseen value. Contextual: right for another mode. Behavioural: right for none."""
     device, mask = running.devices[at], running.blocks.shape[1] - 1
     for back in range(learnt.pairs.shape[1] + 1):
-        block = running.blocks[at, (device.seen - back - 1) & mask]
-        if block == OUTSIDE or not learnt.familiar[device.kind, block]:
+        block = running.blocks[at, (device["seen"] - back - 1) & mask]
+        if block == OUTSIDE or not learnt.familiar[device["kind"], block]:
             return Reason.POINT.value
-    threshold = learnt.kinds[device.kind].threshold
+    threshold = learnt.kinds[device["kind"]]["threshold"]
     for other in range(learnt.pairs.shape[4]):
         if other != mode and _probability(learnt, running, at, other) >= threshold:
             return Reason.CONTEXTUAL.value

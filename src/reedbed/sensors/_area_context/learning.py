@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from reedbed._core.arrays import Integers, Mask, rows_by_code
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed.sensors._area_context import contexts
 from reedbed.sensors._area_context.area import NO_AREA, NOT_ASSUMED, Area, Names, Settings
 from reedbed.sensors._area_context.detector import GRAIN, KIND, Learnt, blocks_of
 from reedbed.sensors._area_context.parameters import MOST_CONTEXTS_A_KIND, Parameters
-from reedbed.sensors._method import Batch, Codes, Records, Roster, Values, rows_by_code
+from reedbed.sensors._method import Batch, Codes, Records, Roster, Values
 
 SILENT_INTERVALS = 100
 MOST_CELLS = 250_000_000
@@ -24,9 +24,9 @@ class _Kind(NamedTuple):
 
     record: Records
     modes: contexts.Modes
-    counts: NDArray[np.int64]
+    counts: Integers
     """By distance - 1, older block, newer block and mode."""
-    familiar: NDArray[np.bool_]
+    familiar: Mask
 
 
 def learn_site(
@@ -127,8 +127,8 @@ def _learn_kind(
 
 
 def _pairs(
-    block: Codes, mode: Codes, unbroken: NDArray[np.int64], apart: int, shape: tuple[int, int, int]
-) -> NDArray[np.int64]:
+    block: Codes, mode: Codes, unbroken: Integers, apart: int, shape: tuple[int, int, int]
+) -> Integers:
     """Count the pairs of blocks so far apart, under the mode of the newer."""
     counted = (unbroken[:-apart] == unbroken[apart:]) & (mode[apart:] != contexts.UNLABELLED)
     cells = (block[:-apart] * shape[1] + block[apart:]) * shape[2] + mode[apart:]

@@ -24,26 +24,38 @@ RANGES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Parameters:
-    """The defaults are the paper's, except that its threshold of 0.02 is left to calibration."""
+    """The settings of the area-context method.
+
+    The defaults are the paper's, except that its threshold of 0.02 is left to calibration. A value
+    out of range raises `InputError`.
+
+    Attributes:
+        blocks: Equal parts into which each kind's range is cut.
+        window: Readings that are tested together.
+        length: Latest readings of each device from which the context is found.
+        run_length: Improbable windows in a row that make an anomaly.
+        threshold: A window below this is improbable. None calibrates it to the false-alarm rate.
+        modes: Contexts to discover for a kind, where the history names none.
+        support: The least share of the history for which a combination of contexts enters the
+            table.
+        table: For each area context, the context of each kind. None learns them.
+        assume: An area context to take as given, instead of finding it.
+
+    Example:
+        >>> from reedbed import sensors
+        >>> paper = sensors.Parameters(threshold=0.02)
+        >>> model = sensors.fit("history.csv", method="area-context", area_context=paper)
+    """
 
     blocks: int = 25
-    """Equal parts into which each kind's range is cut."""
     window: int = 5
-    """Readings that are tested together."""
     length: int = 100
-    """Latest readings of each device from which the context is found."""
     run_length: int = 3
-    """Improbable windows in a row that make an anomaly."""
     threshold: float | None = None
-    """A window below this is improbable. None calibrates it to the false-alarm rate."""
     modes: int = 4
-    """Contexts to discover for a kind, where the history names none."""
     support: float = 0.005
-    """The least share of the history for which a combination of contexts enters the table."""
     table: ContextTable | None = None
-    """The area contexts. None learns them."""
     assume: str | None = None
-    """An area context to take as given, instead of finding it."""
 
     def __post_init__(self) -> None:
         for name, (least, most) in RANGES.items():
@@ -54,7 +66,7 @@ class Parameters:
             raise InputError(f"the threshold is {self.threshold}", "Give a number above 0")
 
 
-def read_context_table(source: "Source") -> ContextTable:
+def read_context_table(source: Source) -> ContextTable:
     """Read a table with a column `context` of names, and one column for each kind."""
     table = read_table(source)
     heading = table.column("context")

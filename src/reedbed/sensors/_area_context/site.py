@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Indices, rows_by_code
 from reedbed.sensors._area_context.area import NO_AREA, Area
 from reedbed.sensors._area_context.parameters import Parameters
 from reedbed.sensors._method import (
@@ -22,7 +23,6 @@ from reedbed.sensors._method import (
     Roster,
     Times,
     Values,
-    rows_by_code,
 )
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class AreaContext:
         for members in self.members():
             self._place[members] = np.arange(len(members))
 
-    def members(self) -> list[NDArray[np.intp]]:
+    def members(self) -> list[Indices]:
         """The series of each area."""
         return rows_by_code(self.home + 1, len(self.areas) + 1)[1:]
 
@@ -104,7 +104,7 @@ class AreaContext:
             judgement.put(rows, own._replace(context=self._context_numbers[at][own.context]))
         return judgement
 
-    def _by_area(self, batch: Batch) -> Iterator[tuple[int, NDArray[np.intp], Batch]]:
+    def _by_area(self, batch: Batch) -> Iterator[tuple[int, Indices, Batch]]:
         homes = self.home[batch.series]
         for at, rows in enumerate(rows_by_code(homes + 1, len(self.areas) + 1)[1:]):
             if len(rows):

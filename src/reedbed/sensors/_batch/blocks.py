@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reedbed._core.arrays import Indices, Integers
 from reedbed.sensors._method import LATEST, NEVER, Batch, Times
 
 READINGS_A_BLOCK = 500_000
@@ -22,7 +22,7 @@ SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 class SeriesCounts(NamedTuple):
     """How many readings each series has, when its first was, and a fair sample of their times."""
 
-    counts: NDArray[np.int64]
+    counts: Integers
     first: Times
     marks: Batch
 
@@ -44,7 +44,7 @@ class Span(NamedTuple):
     start: int = NEVER
     end: int = LATEST + 1
 
-    def rows_in(self, time: Times) -> NDArray[np.intp] | slice:
+    def rows_in(self, time: Times) -> Indices | slice:
         if self == Span():
             return slice(None)
         return np.flatnonzero((self.start <= time) & (time <= self.end - 1))

@@ -6,8 +6,8 @@ from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reedbed._core.arrays import Indices, Integers
 from reedbed._core.kernels import kernel
 from reedbed._core.progress import Advance
 from reedbed._core.tasks import Workers, run_tasks
@@ -20,7 +20,7 @@ READINGS_A_SHARD = 200_000
 MOST_SHARDS = 128
 
 
-def pack(area: Codes, counts: NDArray[np.int64]) -> list[Codes]:
+def pack(area: Codes, counts: Integers) -> list[Codes]:
     """The series of each shard. Areas stay whole and in order; those with no count are left out.
 
     A large area has a shard of its own, so that no small one is cut into blocks with it.
@@ -40,9 +40,7 @@ def places_in(shards: list[Codes]) -> tuple[Codes, Codes]:
     return home, local
 
 
-def split(
-    batch: Batch, shards: list[Codes], roster: Roster
-) -> tuple[list[NDArray[np.intp]], list[Batch]]:
+def split(batch: Batch, shards: list[Codes], roster: Roster) -> tuple[list[Indices], list[Batch]]:
     """Each shard's rows, and its readings with their series numbered from 0."""
     if len(shards) == 1 and len(shards[0]) == len(roster):
         return [np.arange(len(batch.time))], [batch]
@@ -59,9 +57,9 @@ def _deal(
     batch: Batch,
     home: Codes,
     local: Codes,
-    cursors: NDArray[np.intp],
+    cursors: Indices,
     dealt: Batch,
-    rows: NDArray[np.intp],
+    rows: Indices,
 ) -> None:
     """A counting sort by shard, which leaves each shard's cursor at its end."""
     times, numbers, values = batch

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Indices, rows_by_code
 from reedbed._core.progress import Advance
 from reedbed.sensors._batch.blocks import Block, Span
 from reedbed.sensors._batch.shards import ShardedRun, places_in
-from reedbed.sensors._method import Batch, Codes, Judgement, rows_by_code
+from reedbed.sensors._method import Batch, Codes, Judgement
 
 RECORD = np.dtype(
     [
@@ -34,7 +35,7 @@ RECORD = np.dtype(
 
 class _Piece(NamedTuple):
     path: Path
-    bounds: NDArray[np.intp]
+    bounds: Indices
     """Where each shard's readings begin, and where the last one's end."""
     first: int
     last: int
@@ -82,8 +83,13 @@ class Spool:
         self._folder = folder
         self._paths: list[Path] = []
         self._with_context = False
+        self.counts = np.zeros(0, np.int64)
+        """The readings of each series."""
 
     def add(self, batch: Batch) -> None:
+        counts = np.bincount(batch.series, minlength=len(self.counts))
+        counts[: len(self.counts)] += self.counts
+        self.counts = counts
         records = np.zeros(len(batch.time), RECORD)
         records["row"] = np.arange(len(records))
         records["time"], records["series"], records["value"] = batch

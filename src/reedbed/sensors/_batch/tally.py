@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Integers, record
 from reedbed._core.kernels import kernel
 from reedbed.sensors import _method as method
 from reedbed.sensors._method import Batch, Codes, Flag, Judgement, Records, Times, Values
@@ -13,30 +14,20 @@ CALM_TO_END = 5  # Credible readings in a row that end an episode.
 SHORTEST_OUTAGE = 10  # Fewer missing readings in a row are counted, but make no episode.
 REASONS = len(method.Reason)
 
-TOTALS = np.dtype(
-    [
-        ("readings", np.int64),
-        ("not_judged", np.int64),
-        ("rejected", np.int64),
-        ("missing", np.int64),
-        ("first", np.int64),
-        ("last", np.int64),
-        ("last_seen", np.int64),  # Of a reading that was not missing.
-        ("longest_gap", np.float64),
-        ("calm", np.int64),
-    ]
+TOTALS = record(
+    *("readings", "not_judged", "rejected", "missing", "first", "last"),
+    "last_seen",  # Of a reading that was not missing.
+    ("longest_gap", np.float64),
+    "calm",
+    default=np.int64,
 )
-EPISODE = np.dtype(
-    [
-        ("start", np.int64),
-        ("end", np.int64),
-        ("readings", np.int64),
-        ("value", np.float64),  # Of the reading furthest from what was expected.
-        ("expected", np.float64),
-        ("series", np.int32),
-        ("reason", np.uint8),  # The commonest.
-    ],
-    align=True,
+EPISODE = record(
+    *("start", "end", "readings"),
+    ("value", np.float64),  # Of the reading furthest from what was expected.
+    ("expected", np.float64),
+    ("series", np.int32),
+    ("reason", np.uint8),  # The commonest.
+    default=np.int64,
 )
 FAULT, OUTAGE = 0, 1
 
@@ -46,7 +37,7 @@ class Tally(NamedTuple):
 
     totals: Records
     running: Records
-    votes: NDArray[np.int64]
+    votes: Integers
 
     @classmethod
     def empty(cls, series: int) -> "Tally":
@@ -73,7 +64,7 @@ class Tally(NamedTuple):
 def _count(
     totals: Records,
     running: Records,
-    votes: NDArray[np.int64],
+    votes: Integers,
     times: Times,
     numbers: Codes,
     values: Values,

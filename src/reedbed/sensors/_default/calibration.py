@@ -1,10 +1,10 @@
 """The cut: the probability above which the scorer rejects a reading."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats32, rows_by_code
 from reedbed.sensors._default import constants as const
-from reedbed.sensors._method import Codes, Options, Roster, Values, rows_by_code
+from reedbed.sensors._method import Codes, Options, Roster, Values
 
 
 def cut_for(false_alarm_rate: float) -> float:
@@ -14,7 +14,7 @@ def cut_for(false_alarm_rate: float) -> float:
 
 
 def calibrate(
-    roster: Roster, series: Codes, score: NDArray[np.float32], options: Options, *, may_fall: bool
+    roster: Roster, series: Codes, score: Floats32, options: Options, *, may_fall: bool
 ) -> Values:
     """Each series' cut, from the scores that its kind had in its area.
 

@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Indices, Mask
 from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.checks import drift
 from reedbed.sensors._default.state import Pass
@@ -32,7 +33,7 @@ UNSCORED_LOG_ODDS = -8
 
 
 def read_forwards(
-    run: Run, batch: Batch, rows: list[NDArray[np.intp]], reasons: Reasons, notes: Records
+    run: Run, batch: Batch, rows: list[Indices], reasons: Reasons, notes: Records
 ) -> Judgement:
     """Also add to `reasons` what the kernel's own checks find, back to each fault's beginning."""
     notes["outputs"][:, 0] = UNSCORED_LOG_ODDS
@@ -86,9 +87,7 @@ def read_backwards(
     return final
 
 
-def opening(
-    rows: list[NDArray[np.intp]], size: int, count: int = const.WARM_UP
-) -> NDArray[np.bool_]:
+def opening(rows: list[Indices], size: int, count: int = const.WARM_UP) -> Mask:
     """Marks the first `count` readings of each series."""
     marked = np.zeros(size, bool)
     for own in rows:

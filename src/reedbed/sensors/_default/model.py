@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats32, Indices, rows_by_code
 from reedbed.sensors._default import catalogue, features, hindsight, network, pairing, state
 from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.calibration import calibrate, cut_for
@@ -30,7 +31,6 @@ from reedbed.sensors._method import (
     Roster,
     Times,
     Values,
-    rows_by_code,
 )
 
 NO_LOG = np.empty((0, features.COUNT), np.float32)
@@ -117,7 +117,7 @@ class Auto:
         batch: Batch,
         reasons: Reasons | None = None,
         notes: Records | None = None,
-        log: NDArray[np.float32] = NO_LOG,
+        log: Floats32 = NO_LOG,
     ) -> Judgement:
         """Run the kernel. Readings that have `reasons` already keep them, and teach nothing."""
         judgement = Judgement.empty(len(batch.time))
@@ -160,14 +160,14 @@ class Auto:
         self.site[:], self.links[:] = site, links
         return judgement
 
-    def _carries_on(self, batch: Batch, rows: list[NDArray[np.intp]]) -> bool:
+    def _carries_on(self, batch: Batch, rows: list[Indices]) -> bool:
         """Whether the batch begins where the state left off."""
         present = [number for number, own in enumerate(rows) if len(own)]
         site, first = self.site[present], batch.time[[rows[number][0] for number in present]]
         silence = first / SECOND - site["time"] / SECOND
         return bool(((silence > 0) & (silence < const.LONG_GAP * site["interval"])).all())
 
-    def _warm_up(self, batch: Batch, rows: list[NDArray[np.intp]], reasons: Reasons) -> None:
+    def _warm_up(self, batch: Batch, rows: list[Indices], reasons: Reasons) -> None:
         """Read the opening backwards, to arrive at the first reading with scales that suit it."""
         site, size = self.site, len(reasons)
         seen = site["seen"].copy()

@@ -4,17 +4,14 @@ Only the choice is made here. The kernel learns what each witness predicts.
 """
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats32, Indices, Mask, rows_by_code
 from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.state import NOBODY, WITNESSES, Nature
-from reedbed.sensors._method import Batch, Codes, Reason, Records, Roster, rows_by_code
-
-Indices: TypeAlias = NDArray[np.intp]
-Floats32: TypeAlias = NDArray[np.float32]
+from reedbed.sensors._method import Batch, Codes, Reason, Records, Roster
 
 SNAPSHOTS = 512
 LEAF = 256  # Series are compared pair by pair only within sets of this size.
@@ -143,7 +140,7 @@ def _leaves(
         yield from _leaves(motion, half, rng, either_way)
 
 
-def _mean(rows: Floats32, counted: NDArray[np.bool_]) -> Floats32:
+def _mean(rows: Floats32, counted: Mask) -> Floats32:
     total: Floats32 = np.where(counted, rows, 0).sum(axis=1)
     total /= np.maximum(counted.sum(axis=1), 1)
     return total

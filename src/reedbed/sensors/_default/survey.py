@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Indices, Mask
 from reedbed.sensors._default import baseline
 from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.checks import excursion, frozen, glitch, shutdown, totals, values
@@ -18,7 +19,7 @@ class _Series:
     """The readings of one series that no check has rejected so far."""
 
     def __init__(
-        self, site: Records, number: int, batch: Batch, rows: NDArray[np.intp], reasons: Records
+        self, site: Records, number: int, batch: Batch, rows: Indices, reasons: Records
     ) -> None:
         self.number, self.rows = number, rows
         self.time, self.values = batch.time[rows], batch.value[rows]
@@ -26,7 +27,7 @@ class _Series:
         self.switched: list[_Series] = []  # Those of its device that show when it is shut down.
         self._site, self._reasons, self._prior = site, reasons, site[number].copy()
 
-    def reject(self, bad: NDArray[np.bool_], reason: int | NDArray[np.uint8]) -> bool:
+    def reject(self, bad: Mask, reason: int | NDArray[np.uint8]) -> bool:
         if not bad.any():
             return False
         self._reasons[self.rows[bad]] = reason
@@ -41,7 +42,7 @@ class _Series:
             self.reject(np.cumsum(starts - ends)[:-1] > 0, reason)
             self.survey(self.values)
 
-    def _is_shut_down(self, spans: Spans) -> NDArray[np.bool_]:
+    def _is_shut_down(self, spans: Spans) -> Mask:
         middle, off = spans.sum(axis=1) // 2, np.zeros(len(spans), bool)
         for other in self.switched:
             then = np.searchsorted(other.time, self.time[middle], "right") - 1
@@ -71,9 +72,7 @@ class _Series:
         return len(self.rows) > 1 and self.state["nature"] in natures
 
 
-def survey(
-    roster: Roster, site: Records, batch: Batch, rows: list[NDArray[np.intp]]
-) -> NDArray[np.uint8]:
+def survey(roster: Roster, site: Records, batch: Batch, rows: list[Indices]) -> NDArray[np.uint8]:
     """The reason for which a check rejects each reading, or `OK`. `rows` are each series' own."""
     reasons = np.zeros(len(batch.time), np.uint8)
     every = (_Series(site, n, batch, own, reasons) for n, own in enumerate(rows) if len(own) > 1)
