@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from reedbed._capture.addresses import IPV4_BYTES, IPV6_BYTES, MAC_BYTES
 from reedbed._capture.octets import get16, get32, get64, put16, put32, put64, step
-from reedbed._capture.records import Octets
+from reedbed._core.arrays import Octets
 
 Book: TypeAlias = NDArray[np.int64]
 """An open-addressed hash table. Its last row holds the number of entries as its POSITION."""

@@ -8,7 +8,8 @@ from reedbed._capture.layers.link import VLAN_LENGTH, write_link
 from reedbed._capture.layers.network import datagram_end, write_network
 from reedbed._capture.layers.transport import write_transport
 from reedbed._capture.octets import in_place, step
-from reedbed._capture.records import FRAME, Frames, Octets, Packets, Row, Rows
+from reedbed._capture.records import FRAME, Frames, Packets, Row, Rows
+from reedbed._core.arrays import Octets
 
 ROOM_FOR_FIXED_HEADERS = 224  # A block's framing, 802.11, SNAP, IPv6, a fragment header and TCP.
 

@@ -15,6 +15,7 @@ from reedbed._capture.device import Device, has_macs
 from reedbed._capture.names import announcements
 from reedbed._capture.reader import CaptureReader
 from reedbed._capture.records import NO_TIME, Frames, Packets
+from reedbed._core.arrays import Integers
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.tasks import Workers, run_tasks
@@ -195,7 +196,7 @@ def _count_chunk(frames: Frames, so_far: Census) -> Census:
     return Census(None, len(packets), earliest, int(packets["time"].max()), by_address=by_address)
 
 
-def _no_time_last(packets: Packets) -> NDArray[np.int64]:
+def _no_time_last(packets: Packets) -> Integers:
     return np.where(packets["time"] == NO_TIME, NEVER, packets["time"])
 
 

@@ -7,7 +7,8 @@ from reedbed._capture.layers.link import read_link
 from reedbed._capture.layers.network import datagram_end, read_network
 from reedbed._capture.layers.transport import read_transport
 from reedbed._capture.octets import in_place
-from reedbed._capture.records import HEADER, Frames, Octets, Packets, Rows
+from reedbed._capture.records import HEADER, Frames, Packets, Rows
+from reedbed._core.arrays import Octets
 
 FIRST_BOOK_SLOTS, BOOK_GROWTH = 1 << 11, 16
 

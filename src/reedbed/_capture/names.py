@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from reedbed._capture.records import TCP, UDP, Frames, Packets
+from reedbed._core.arrays import Mask
 
 Mention = str | bytes
 """A name, or an address."""
@@ -28,9 +28,7 @@ HTTP_METHODS = b"GPHDOCMNS"  # Their first letters, with those of SSDP and UPnP.
 HTTP_HEADER = re.compile(rb"\n(?:host|user-agent|authorization): *([ -~]+)", re.IGNORECASE)
 
 
-def announcements(
-    frames: Frames, packets: Packets, among: NDArray[np.bool_]
-) -> Iterator[tuple[int, str]]:
+def announcements(frames: Frames, packets: Packets, among: Mask) -> Iterator[tuple[int, str]]:
     """Rows in which the sender gives its own name, by DHCP and then by multicast DNS."""
     udp = among & (packets["transport"] == UDP)
     asking = udp & (packets["src_port"] == DHCP_CLIENT) & (packets["dst_port"] == DHCP_SERVER)
@@ -50,10 +48,10 @@ def mentions(frames: Frames, packets: Packets) -> set[Mention]:
     udp, tcp = packets["transport"] == UDP, packets["transport"] == TCP
     first = frames.data.take(packets["offset"] + packets["header_length"], mode="clip")
 
-    def on(*ports: int) -> NDArray[np.bool_]:
+    def on(*ports: int) -> Mask:
         return np.isin(packets["src_port"], ports) | np.isin(packets["dst_port"], ports)
 
-    parsers: list[tuple[Callable[[bytes], Iterator[Mention]], NDArray[np.bool_]]] = [
+    parsers: list[tuple[Callable[[bytes], Iterator[Mention]], Mask]] = [
         (_dns, udp & on(*DNS_PORTS)),
         (_dhcp, udp & on(DHCP_SERVER)),
         (_tls, tcp & (first == TLS_HANDSHAKE)),
@@ -68,9 +66,7 @@ def mentions(frames: Frames, packets: Packets) -> set[Mention]:
     }
 
 
-def _payloads(
-    frames: Frames, packets: Packets, which: NDArray[np.bool_]
-) -> Iterator[tuple[int, bytes]]:
+def _payloads(frames: Frames, packets: Packets, which: Mask) -> Iterator[tuple[int, bytes]]:
     """Each distinct payload of the chosen rows, with the first row that has it."""
     seen = set()
     for row in np.flatnonzero(which & (packets["stored"] > packets["header_length"])).tolist():

@@ -7,7 +7,7 @@ Indices are unsigned because only then does the compiler merge the bytes into on
 
 from numpy import int64, uint64
 
-from reedbed._capture.records import Octets
+from reedbed._core.arrays import Octets
 from reedbed._core.kernels import inlined, kernel
 
 # For kernels that allocate nothing, and so need not count references to each slice.

@@ -10,7 +10,8 @@ from reedbed._capture.detection import (
     PCAP_MAGICS,
 )
 from reedbed._capture.octets import get32, get32_little, in_place, put32_little, step
-from reedbed._capture.records import NANOSECONDS, Octets, Row, Rows
+from reedbed._capture.records import NANOSECONDS, Row, Rows
+from reedbed._core.arrays import Octets
 
 FILE_HEADER_LENGTH, RECORD_HEADER_LENGTH, MODIFIED_RECORD_HEADER_LENGTH = 24, 16, 24
 SNAP_LENGTH = 262_144  # The most that tcpdump and Wireshark store of a network packet.

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from reedbed._capture.detection import PCAPNG_MAGIC
 from reedbed._capture.octets import in_place, put32_little, step
 from reedbed._capture.pcap import LONGEST_RECORD, SNAP_LENGTH, Walk, get_word
-from reedbed._capture.records import LATEST_SECOND, NANOSECONDS, NO_TIME, Octets, Row, Rows
+from reedbed._capture.records import LATEST_SECOND, NANOSECONDS, NO_TIME, Row, Rows
+from reedbed._core.arrays import Octets
 
 SECTION, INTERFACE, OBSOLETE_PACKET, SIMPLE_PACKET, ENHANCED_PACKET = 0x0A0D0D0A, 1, 2, 3, 6
 NAME_RESOLUTION, STATISTICS, SECRETS = 4, 5, 10
@@ -118,7 +118,7 @@ class PcapngParser:
 
 @in_place
 def _walk(
-    data: Octets, at: int, index: Rows, count: int, interfaces: NDArray[np.void], big_endian: bool
+    data: Octets, at: int, index: Rows, count: int, interfaces: Rows, big_endian: bool
 ) -> tuple[int, int, int]:
     """Stops before any block that is not a whole, sound packet. Counts those with options."""
     annotated = 0
@@ -141,7 +141,7 @@ def _walk(
 
 
 @step
-def _read_packet(block: Octets, place: Row, interfaces: NDArray[np.void], big_endian: bool) -> int:
+def _read_packet(block: Octets, place: Row, interfaces: Rows, big_endian: bool) -> int:
     """Give where the frame starts in its block, or 0 if it holds none."""
     kind, number = get_word(block, 0, big_endian), get_word(block, INTERFACE_FIELD, big_endian)
     if kind == SIMPLE_PACKET:

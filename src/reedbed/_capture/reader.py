@@ -13,7 +13,8 @@ from reedbed._capture.detection import MAGIC_LENGTH, PCAP_MAGICS, PCAPNG_MAGIC
 from reedbed._capture.layers.link import KNOWN_LINKS
 from reedbed._capture.pcap import PcapParser
 from reedbed._capture.pcapng import PcapngParser
-from reedbed._capture.records import FRAME, LINK_ETHERNET, NO_TIME, Frames, Octets, Packets, Rows
+from reedbed._capture.records import FRAME, LINK_ETHERNET, NO_TIME, Frames, Packets, Rows
+from reedbed._core.arrays import Octets
 from reedbed._core.errors import InputError
 from reedbed._core.tasks import Workers, local_threads
 from reedbed._core.wording import counted, listed

@@ -7,7 +7,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Octets: TypeAlias = NDArray[np.uint8]
+from reedbed._core.arrays import Mask, Octets
+
 Rows: TypeAlias = NDArray[np.void]
 Row: TypeAlias = Any  # One element of `Rows`, inside a kernel.
 
@@ -161,7 +162,7 @@ class Packets:
         """The rows that a mask, positions or a slice pick."""
         return replace(self, rows=self.rows[which])
 
-    def holds(self, field: str, address: bytes) -> NDArray[np.bool_]:
+    def holds(self, field: str, address: bytes) -> Mask:
         """Which rows have `address` in `field`."""
         return np.array([known == address for known in self.addresses]).take(self[field])
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from reedbed._capture.addresses import format_address
 from reedbed._capture.records import ICMP, ICMPV6, NO_TIME, TCP, UDP, Packets
+from reedbed._core.arrays import Mask
 
 _spelled = lru_cache(maxsize=1 << 14)(format_address)
 
@@ -18,11 +19,11 @@ def packet_table(packets: Packets) -> pl.DataFrame:
     transport, ip = packets["transport"], packets["ip_version"] > 0
     ports = (transport == TCP) | (transport == UDP)
 
-    def address(field: str, present: NDArray[np.bool_] | bool = True) -> pl.Series:
+    def address(field: str, present: Mask | bool = True) -> pl.Series:
         positions: NDArray[np.uint32] = (packets[field] * present).astype(np.uint32)
         return names[positions]
 
-    def number(field: str, present: NDArray[np.bool_]) -> pl.Series:
+    def number(field: str, present: Mask) -> pl.Series:
         return pl.Series(packets[field].astype(np.int32)).set(pl.Series(~present), None)
 
     time = pl.Series(packets["time"].copy()).set(pl.Series(packets["time"] == NO_TIME), None)

@@ -8,12 +8,13 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from reedbed._core.arrays import Floats
 from reedbed._core.wording import duration
 from reedbed.report import _charts as charts
 from reedbed.report._page import DO_NOT_PUBLISH, Block, Chart, Listing, Page, Section, Stat, page
 from reedbed.traffic._disguise import Disguise, Disguised
 from reedbed.traffic._persona import Casting
-from reedbed.traffic._traces.trace import Floats, Trace
+from reedbed.traffic._traces.trace import Trace
 
 COLOURS = (charts.RUST, charts.GREEN, charts.BLUE)
 STYLES = ("-", "-", "--")  # The third often lies on the second.

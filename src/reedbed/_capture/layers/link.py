@@ -5,7 +5,8 @@ from reedbed._capture.address_table import Book, Words, get_mac, put_mac
 from reedbed._capture.addresses import MAC_BYTES
 from reedbed._capture.layers.wifi import read_radiotap, read_wifi, write_radiotap, write_wifi
 from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, put32_little, step
-from reedbed._capture.records import ETHERTYPE_IPV4, ETHERTYPE_IPV6, Octets, Row
+from reedbed._capture.records import ETHERTYPE_IPV4, ETHERTYPE_IPV6, Row
+from reedbed._core.arrays import Octets
 
 KNOWN_LINKS = (
     records.LINK_ETHERNET,

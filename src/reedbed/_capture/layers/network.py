@@ -3,14 +3,8 @@
 from reedbed._capture import address_table as addresses
 from reedbed._capture.address_table import Book, Words
 from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, step
-from reedbed._capture.records import (
-    ETHERTYPE_ARP,
-    ETHERTYPE_IPV4,
-    ETHERTYPE_IPV6,
-    FROM_SIZE,
-    Octets,
-    Row,
-)
+from reedbed._capture.records import ETHERTYPE_ARP, ETHERTYPE_IPV4, ETHERTYPE_IPV6, FROM_SIZE, Row
+from reedbed._core.arrays import Octets
 
 ARP_LENGTH, IPV4_LENGTH, IPV6_LENGTH = 28, 20, 40
 ARP_PROTOCOLS, ARP_WIDTHS = 0x0001_0800, 0x0604  # Ethernet and IPv4; six bytes and four.

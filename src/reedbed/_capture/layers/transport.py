@@ -3,7 +3,8 @@
 from reedbed._capture import records
 from reedbed._capture.layers.network import LONGEST_DATAGRAM, add_words, checksum
 from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, step
-from reedbed._capture.records import ICMP, ICMPV6, TCP, UDP, Octets, Row
+from reedbed._capture.records import ICMP, ICMPV6, TCP, UDP, Row
+from reedbed._core.arrays import Octets
 
 PORTS_LENGTH, TCP_LENGTH, LONGEST_TCP, UDP_LENGTH, ICMP_LENGTH = 4, 20, 60, 8, 8
 MOST_OPTIONS = 15

@@ -3,7 +3,8 @@
 from reedbed._capture.address_table import Book, Words, get_mac, put_mac
 from reedbed._capture.addresses import MAC_BYTES
 from reedbed._capture.octets import get8, get16_little, put8, put16_little, step
-from reedbed._capture.records import LINK_RADIOTAP, Octets, Row
+from reedbed._capture.records import LINK_RADIOTAP, Row
+from reedbed._core.arrays import Octets
 
 RADIOTAP_LENGTH = 8
 HAS_TIMER, HAS_FLAGS, HAS_MORE_WORDS = 1, 2, 0x80

@@ -12,9 +12,9 @@ from reedbed._capture import records
 from reedbed._capture.addresses import GROUP_BIT, MAC_BYTES, is_identifier
 from reedbed._capture.device import has_macs
 from reedbed._capture.records import Packets, Row, Rows
+from reedbed._core.arrays import Indices, Mask
 from reedbed._core.kernels import kernel
 from reedbed.profiler._features import windows
-from reedbed.profiler._features.windows import Mask
 
 FIRST_CLIENT_PORT = 32768  # Linux's lowest; the standard range starts higher still.
 SIGHTING = np.dtype(
@@ -56,7 +56,7 @@ class Sightings:
     def __getitem__(self, field: str) -> NDArray[Any]:
         return self.rows[field]
 
-    def take(self, positions: NDArray[np.intp]) -> Self:
+    def take(self, positions: Indices) -> Self:
         return type(self)(self.rows.take(positions), self.addresses)
 
     @classmethod

@@ -14,6 +14,7 @@ from reedbed._capture.addresses import format_address
 from reedbed._capture.decoder import decode
 from reedbed._capture.reader import CaptureReader, chunk_threads
 from reedbed._capture.records import NANOSECONDS, NO_TIME, Frames
+from reedbed._core.arrays import Indices
 from reedbed._core.tasks import Workers, run_tasks
 from reedbed.profiler._features.device_packets import Sightings, sight
 from reedbed.profiler._features.windows import (
@@ -21,7 +22,6 @@ from reedbed.profiler._features.windows import (
     TRAITS,
     Columns,
     Per,
-    Positions,
     Recipe,
     Windows,
     header_features,
@@ -35,8 +35,8 @@ CELLS_A_PIECE = 1 << 17  # Rows times window length; a piece's matrices stay in 
 
 class _Batch(NamedTuple):
     seen: Sightings
-    starts: Positions
-    stops: Positions
+    starts: Indices
+    stops: Indices
 
 
 @dataclass
@@ -89,7 +89,7 @@ class Extraction:
         if self.recipe.per == "window":
             yield from self._in_order(waiting, *_stretches(waiting))
 
-    def _in_order(self, seen: Sightings, starts: Positions, stops: Positions) -> Iterator[_Batch]:
+    def _in_order(self, seen: Sightings, starts: Indices, stops: Indices) -> Iterator[_Batch]:
         order = np.argsort(2 * seen["number"][stops - 1] + ~seen["sent"][stops - 1])
         rows = CELLS_A_PIECE // self.recipe.window
         for first in range(0, len(order), rows):
@@ -104,19 +104,19 @@ def _sight_frames(
     return sight(decode(frames), packets_so_far - len(frames.index), wanted), packets_so_far
 
 
-def _stretches(seen: Sightings) -> tuple[Positions, Positions]:
+def _stretches(seen: Sightings) -> tuple[Indices, Indices]:
     """Where each device's packets start and stop."""
     edges = np.flatnonzero(np.diff(seen["device"], prepend=-1, append=-1))
     return edges[:-1], edges[1:]
 
 
-def _own_stretch(seen: Sightings) -> tuple[Positions, Positions]:
+def _own_stretch(seen: Sightings) -> tuple[Indices, Indices]:
     """For each packet, where its device's packets start and stop."""
     starts, stops = _stretches(seen)
     return np.repeat(starts, stops - starts), np.repeat(stops, stops - starts)
 
 
-def _whole_windows(seen: Sightings, window: int) -> tuple[Positions, Positions, Positions]:
+def _whole_windows(seen: Sightings, window: int) -> tuple[Indices, Indices, Indices]:
     """The starts and stops of full windows, and the packets that are left over."""
     firsts, lasts = _stretches(seen)
     full, spare = np.divmod(lasts - firsts, window)
@@ -124,7 +124,7 @@ def _whole_windows(seen: Sightings, window: int) -> tuple[Positions, Positions, 
     return starts, starts + window, np.repeat(lasts - spare, spare) + _counting_up(spare)
 
 
-def _counting_up(counts: Positions) -> Positions:
+def _counting_up(counts: Indices) -> Indices:
     """
     >>> _counting_up(np.array([2, 0, 3])).tolist()
     [0, 1, 0, 1, 2]
@@ -134,7 +134,7 @@ def _counting_up(counts: Positions) -> Positions:
 
 def _trailing_windows(
     seen: Sightings, window: int, first_new: int
-) -> tuple[Positions, Positions, Positions]:
+) -> tuple[Indices, Indices, Indices]:
     """The window that ends at each new packet, and the packets that later windows will need."""
     firsts, lasts = _own_stretch(seen)
     new = np.flatnonzero(seen["number"] >= first_new)

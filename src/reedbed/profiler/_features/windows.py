@@ -6,11 +6,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats, Floats32, Indices, Mask
 from reedbed._core.errors import InputError
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
-Positions: TypeAlias = NDArray[np.intp]
 Per: TypeAlias = Literal["window", "packet"]
 
 WINDOW, LONGEST_WINDOW = 30, 1000
@@ -58,7 +57,7 @@ class Windows:
     all windows at once.
     """
 
-    def __init__(self, starts: Positions, stops: Positions) -> None:
+    def __init__(self, starts: Indices, stops: Indices) -> None:
         self.lengths = stops - starts
         positions = starts + np.arange(self.lengths.max(initial=2))[:, None]
         self.filled: Mask = positions < stops
@@ -69,9 +68,7 @@ class Windows:
         return values.take(self._positions)
 
 
-def shape_features(
-    windows: Windows, time: NDArray[np.float64], size: NDArray[Any], sent: Mask
-) -> Columns:
+def shape_features(windows: Windows, time: Floats, size: NDArray[Any], sent: Mask) -> Columns:
     """What sizes, directions and times (in seconds) alone reveal."""
     sizes, outgoing = windows.of(size.astype(np.float32)), windows.of(sent)
     # Captures step back in time now and then; that is no pause.
@@ -107,23 +104,23 @@ def header_features(windows: Windows, packets: NDArray[np.void]) -> Columns:
     return features
 
 
-def _share(chosen: Mask, windows: Windows) -> NDArray[np.float32]:
+def _share(chosen: Mask, windows: Windows) -> Floats32:
     return _rounded(chosen.sum(axis=0, dtype=np.uint16) / windows.lengths)
 
 
-def _rounded(values: NDArray[Any]) -> NDArray[np.float32]:
+def _rounded(values: NDArray[Any]) -> Floats32:
     """Three decimals keep all that matters and halve the size of a CSV file."""
     return np.round(values, 3).astype(np.float32, copy=False)
 
 
-def _ranked(values: NDArray[np.float32], chosen: Mask) -> tuple[NDArray[np.float32], Positions]:
+def _ranked(values: Floats32, chosen: Mask) -> tuple[Floats32, Indices]:
     """Each window's chosen values in ascending order, then zeros; and how many it has."""
     count = chosen.sum(axis=0, dtype=np.uint16).astype(np.intp)
     ranked = np.sort(np.where(chosen, values, np.float32(np.inf)), axis=0)
     return np.where(ranked < np.inf, ranked, np.float32(0)), count
 
 
-def _distribution(name: str, ranked: NDArray[np.float32], count: Positions) -> Columns:
+def _distribution(name: str, ranked: Floats32, count: Indices) -> Columns:
     window, last, divisor = np.arange(len(count)), np.maximum(count - 1, 0), np.maximum(count, 1)
     features = {
         f"{name}_{quartile}": ranked[(share * last).astype(np.intp), window]
@@ -136,7 +133,7 @@ def _distribution(name: str, ranked: NDArray[np.float32], count: Positions) -> C
     return {key: _rounded(values) for key, values in features.items()}
 
 
-def _size_features(name: str, sizes: NDArray[np.float32], chosen: Mask) -> Columns:
+def _size_features(name: str, sizes: Floats32, chosen: Mask) -> Columns:
     ranked, count = _ranked(sizes, chosen)
     distinct = (ranked[1:] > ranked[:-1]).sum(axis=0, dtype=np.uint16) + (count > 0)
     features = _distribution(name, ranked, count)

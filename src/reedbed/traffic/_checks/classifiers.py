@@ -7,14 +7,15 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
+from reedbed._core.arrays import Floats, Floats32
 from reedbed._learning import grouping
 from reedbed.profiler._classifier import Recogniser
 from reedbed.profiler._features.windows import WINDOW
 from reedbed.traffic._checks.device_matching import Party
 from reedbed.traffic._checks.findings import Check, measured, untested
 from reedbed.traffic._checks.quick import TOO_FEW_PACKETS
-from reedbed.traffic._checks.views import Matrix, parts, stacked, window_rows
-from reedbed.traffic._traces.trace import Floats, Trace
+from reedbed.traffic._checks.views import parts, stacked, window_rows
+from reedbed.traffic._traces.trace import Trace
 
 TEST_SHARE = 0.3
 FEWEST_WINDOWS, SHORTEST_WINDOW = 40, 10
@@ -25,7 +26,7 @@ TWO_SAMPLE_MARGIN = 0.1
 NEEDS_REFERENCES = "Give recordings of other devices with --reference."
 
 
-def _boosted_scores(first: Matrix, second: Matrix, unseen: Matrix, seed: int) -> Floats:
+def _boosted_scores(first: Floats32, second: Floats32, unseen: Floats32, seed: int) -> Floats:
     """Learn to tell `first` from `second`; how likely is each unseen row to be of the second?"""
     trees = HistGradientBoostingClassifier(
         max_iter=50,
@@ -71,7 +72,7 @@ class LineUp:
     """A profiler trained on the first half of each device's packets, to judge second halves."""
 
     recogniser: Recogniser
-    held_out: list[Matrix]
+    held_out: list[Floats32]
 
     @classmethod
     def of(cls, devices: Sequence[Trace], seed: int) -> "LineUp":
@@ -81,7 +82,7 @@ class LineUp:
         recogniser = Recogniser.fit(features, codes, groups, classes=len(devices), seed=seed)
         return cls(recogniser, [second for _, second in halves])
 
-    def called(self, rows: Matrix) -> Floats:
+    def called(self, rows: Floats32) -> Floats:
         """The share of `rows` that is called each device. The rest are called unknown."""
         evidence = self.recogniser.weigh(rows, np.arange(len(rows)))
         names = evidence.shares.argmax(axis=1)[self.recogniser.strangeness(evidence) <= 1]
@@ -151,7 +152,7 @@ def check_realism(published: Trace, lookalike: Party | None, seed: int) -> Check
     )
 
 
-def _area_under_curve(real: list[Matrix], suspect: list[Matrix], seed: int) -> float:
+def _area_under_curve(real: list[Floats32], suspect: list[Floats32], seed: int) -> float:
     """Train on the first of each pair, and test on the second."""
     unseen, truth = stacked([real[1], suspect[1]])
     area = float(roc_auc_score(truth, _boosted_scores(real[0], suspect[0], unseen, seed)))

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from reedbed._core.arrays import Floats32
 from reedbed._core.tasks import Workers, local_threads, run_tasks
 from reedbed._learning.forest import Forest
 from reedbed.traffic._checks.findings import Check, Outcome, measured, untested
-from reedbed.traffic._checks.views import Matrix, block_rows, evenly, stacked, step_for, window_rows
+from reedbed.traffic._checks.views import block_rows, evenly, stacked, step_for, window_rows
 from reedbed.traffic._disguises.default.method import disguise_trace
 from reedbed.traffic._disguises.default.persona import Persona
 from reedbed.traffic._traces.trace import Trace
@@ -20,7 +21,7 @@ MOST_ROWS_A_DEVICE = 2000
 BLOCK_STEPS, FEWEST_BLOCK_STEPS = 360, 8
 FALSE_ALARMS = 0.05
 
-View = Callable[[Trace], Matrix]
+View = Callable[[Trace], Floats32]
 
 
 def check_informed(
@@ -84,7 +85,7 @@ def _judge(
     most = min(MOST_ROWS_A_DEVICE, *map(len, known))
     forest = Forest.fit(*stacked([evenly(rows, most) for rows in known]), len(known), seed=seed)
 
-    def votes(rows: Matrix) -> float:
+    def votes(rows: Floats32) -> float:
         return float(forest.probabilities(rows)[:, 0].mean())
 
     own, *of_rivals = (np.array([votes(rows) for rows in runs]) for runs in later)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Indices, Integers, Mask
 from reedbed.traffic._traces.trace import Trace
 
 Hashes: TypeAlias = NDArray[np.uint64]
@@ -15,7 +16,7 @@ HALF_A_TICK_S = 5e-7  # Keeps whole microseconds away from the edges of the step
 GOLDEN_RATIO_64 = np.uint64(0x9E3779B97F4A7C15)
 
 
-def gap_steps(trace: Trace) -> NDArray[np.int64]:
+def gap_steps(trace: Trace) -> Integers:
     return ((np.diff(trace.time) + HALF_A_TICK_S) / GAP_STEP_S).astype(np.int64)
 
 
@@ -35,7 +36,7 @@ def distinct(hashes: Hashes) -> Hashes:
     return ranked[_differs_from_previous(ranked)[:-1]]
 
 
-def _differs_from_previous(ranked: Hashes) -> NDArray[np.bool_]:
+def _differs_from_previous(ranked: Hashes) -> Mask:
     """With one more entry, which is true, for the end."""
     differs = np.ones(len(ranked) + 1, np.bool_)
     differs[1:-1] = ranked[1:] != ranked[:-1]
@@ -47,7 +48,7 @@ class Landmarks:
     """The runs that occur just once in a series, and where."""
 
     hashes: Hashes
-    positions: NDArray[np.intp]
+    positions: Indices
 
     @classmethod
     def of(cls, series: NDArray[Any], length: int) -> "Landmarks":
@@ -60,7 +61,7 @@ class Landmarks:
     def __len__(self) -> int:
         return len(self.hashes)
 
-    def shared_with(self, other: "Landmarks") -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def shared_with(self, other: "Landmarks") -> tuple[Indices, Indices]:
         """Where the landmarks that both have lie here, and where in `other`."""
         _, here, there = np.intersect1d(
             self.hashes, other.hashes, assume_unique=True, return_indices=True

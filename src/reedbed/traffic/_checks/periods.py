@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed.traffic._traces.trace import Floats, Mask, Trace
+from reedbed._core.arrays import Floats, Indices, Mask
+from reedbed.traffic._traces.trace import Trace
 
 SHORTEST_PERIOD_S = 1.0
 PERIOD_TOLERANCE = 0.02
@@ -59,7 +60,7 @@ def _returns(trace: Trace) -> Floats:
     return np.sort(_packed(tokens[1:][again], waits[again]))
 
 
-def _beats(keys: Floats, returns: Floats) -> NDArray[np.intp]:
+def _beats(keys: Floats, returns: Floats) -> Indices:
     above = np.searchsorted(returns, keys + PERIOD_TOLERANCE)
     return above - np.searchsorted(returns, keys - PERIOD_TOLERANCE)
 

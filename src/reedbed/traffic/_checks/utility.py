@@ -1,15 +1,15 @@
 """What the published trace is still good for."""
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.ensemble import IsolationForest
 
+from reedbed._core.arrays import Floats, Mask
 from reedbed._core.wording import duration
 from reedbed.traffic._checks.findings import Measure
 from reedbed.traffic._checks.quick import align, check_times
 from reedbed.traffic._checks.views import step_for, step_rows
 from reedbed.traffic._disguises.published import distances
-from reedbed.traffic._traces.trace import Floats, Mask, Trace
+from reedbed.traffic._traces.trace import Trace
 
 USUAL_QUANTILE = 0.9
 ANOMALOUS_SHARE = 0.01
@@ -91,7 +91,7 @@ def _busy(by_step: Floats) -> Mask:
 
 def _anomalies(by_step: Floats, seed: int) -> Mask:
     forest = IsolationForest(n_estimators=ISOLATION_TREES, random_state=seed).fit(by_step)
-    normality: NDArray[np.float64] = forest.score_samples(by_step)
+    normality: Floats = forest.score_samples(by_step)
     return np.asarray(normality < np.quantile(normality, ANOMALOUS_SHARE, method="higher"))
 
 

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats, Floats32, Indices
 from reedbed.profiler._features.windows import WINDOW, Windows, shape_features
-from reedbed.traffic._traces.trace import Floats, Trace
-
-Matrix = NDArray[np.float32]
+from reedbed.traffic._traces.trace import Trace
 
 MOST_WINDOWS = 800
 STEPS, LONGEST_STEP_S, SHORTEST_STEP_S, MOST_STEPS = 1300, 60.0, 0.1, 200_000
@@ -26,7 +25,7 @@ def parts(trace: Trace, count: int) -> list[Trace]:
     return [trace.take(rows) for rows in np.array_split(np.arange(len(trace)), count)]
 
 
-def window_rows(trace: Trace, *, window: int = WINDOW, stride: int = WINDOW // 3) -> Matrix:
+def window_rows(trace: Trace, *, window: int = WINDOW, stride: int = WINDOW // 3) -> Floats32:
     """The profiler's features of sizes, directions and gaps."""
     starts = evenly(np.arange(0, len(trace) - window + 1, stride), MOST_WINDOWS)
     features = shape_features(Windows(starts, starts + window), trace.time, trace.size, trace.sent)
@@ -47,7 +46,7 @@ def step_rows(trace: Trace, step: float) -> Floats:
     return np.column_stack([np.bincount(step_of_packet, weight, steps) for weight in weights])
 
 
-def block_rows(trace: Trace, step: float, length: int) -> Matrix:
+def block_rows(trace: Trace, step: float, length: int) -> Floats32:
     """For overlapping blocks of `length` steps: how much activity, how clustered, how regular."""
     by_step = step_rows(trace, step)
     volume = by_step[:, :2].sum(axis=1)
@@ -65,6 +64,6 @@ def block_rows(trace: Trace, step: float, length: int) -> Matrix:
     return np.column_stack(features).astype(np.float32)
 
 
-def stacked(classes: list[Matrix]) -> tuple[Matrix, NDArray[np.intp]]:
+def stacked(classes: list[Floats32]) -> tuple[Floats32, Indices]:
     """One matrix, and each row's place in the list."""
     return np.vstack(classes), np.repeat(np.arange(len(classes)), [len(rows) for rows in classes])

@@ -8,8 +8,9 @@ import numpy as np
 from reedbed._capture.addresses import is_identifier
 from reedbed._capture.decoder import decode
 from reedbed._capture.reader import CaptureReader
-from reedbed._capture.records import NANOSECONDS, Frames, Octets, Packets, blank_rows
+from reedbed._capture.records import NANOSECONDS, Frames, Packets, blank_rows
 from reedbed._capture.writer import capture_writer
+from reedbed._core.arrays import Integers, Mask, Octets
 from reedbed._io.outputs import Destination
 from reedbed.traffic._disguises.methods import Made
 from reedbed.traffic._flows.synthesis import Imitation, Woven, weave
@@ -17,7 +18,6 @@ from reedbed.traffic._leaks.search import Identifiers, Search, collect_identifie
 from reedbed.traffic._sanitizer.headers import Sanitizer
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._traces.recording import Recording
-from reedbed.traffic._traces.trace import Integers, Mask
 
 OTHERS = -1
 

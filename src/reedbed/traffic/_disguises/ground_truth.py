@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from reedbed._capture.addresses import format_address, parse_address
+from reedbed._core.arrays import Floats, Integers, Mask
 from reedbed._core.errors import InputError
 from reedbed._core.wording import counted, quoted
 from reedbed._io.table import Table
@@ -15,7 +16,7 @@ from reedbed.traffic._disguises.default.rendering import NO_SLOT
 from reedbed.traffic._disguises.methods import Made
 from reedbed.traffic._traces.recording import DEVICE_COLUMNS, Recording
 from reedbed.traffic._traces.table import Times
-from reedbed.traffic._traces.trace import Floats, Integers, Mask, Trace
+from reedbed.traffic._traces.trace import Trace
 
 LABEL_NAMES = ("label", "attack", "event", "class", "category", "type")
 BACKGROUND_NAMES = ["benign", "normal", "background", "idle", "none", "0", "false"]

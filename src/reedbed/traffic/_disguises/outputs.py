@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from reedbed._capture.detection import names_capture
+from reedbed._core.arrays import Integers
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim
@@ -18,7 +19,6 @@ from reedbed.traffic._disguises.methods import Made
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._traces.recording import Recording
 from reedbed.traffic._traces.table import trace_table
-from reedbed.traffic._traces.trace import Integers
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ import numpy as np
 
 from reedbed._capture.addresses import IPV4_BYTES, MAC_BYTES, is_identifier, is_local
 from reedbed._capture.records import Packets, Rows
+from reedbed._core.arrays import Mask
 from reedbed.traffic._flows.groups import group_by
 from reedbed.traffic._flows.header_model import FIXED_CAST, WELL_KNOWN, Role
-from reedbed.traffic._traces.trace import Mask
 
 BROADCAST = b"\xff" * MAC_BYTES
 LINK_LOCAL_PREFIX = bytes.fromhex("fe80000000000000")

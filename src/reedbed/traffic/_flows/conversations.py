@@ -7,10 +7,10 @@ joins a conversation that can carry it, and a close that proves too early is tak
 import numpy as np
 
 from reedbed._capture.records import ACK, FIN, RST, SYN, TCP, Row, Rows
+from reedbed._core.arrays import Floats, Integers
 from reedbed._core.kernels import kernel
 from reedbed.traffic._flows.groups import NOTHING
 from reedbed.traffic._flows.header_model import FLOW_NUMBERS, PAUSE
-from reedbed.traffic._traces.trace import Floats, Integers
 
 _CONVERSATION = np.dtype(
     [

@@ -4,6 +4,7 @@ import numpy as np
 
 from reedbed._capture.layers.transport import ICMP_ECHOES, ICMPV6_ECHOES
 from reedbed._capture.records import ICMP, ICMPV6, TCP, Row, Rows
+from reedbed._core.arrays import Floats, Integers
 from reedbed._core.kernels import kernel
 from reedbed.traffic._flows.groups import NOTHING, running_total
 from reedbed.traffic._flows.header_model import (
@@ -13,7 +14,6 @@ from reedbed.traffic._flows.header_model import (
     ID_ZERO,
     LAST_PORT,
 )
-from reedbed.traffic._traces.trace import Floats, Integers
 
 ECHO_REQUESTS = (8, 128)  # In ICMP and ICMPv6.
 TOO_BIG, TUNNEL_MTU = 2, 1280

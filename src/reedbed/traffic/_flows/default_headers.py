@@ -8,10 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from reedbed._capture import records
 from reedbed._capture.records import ACK, PSH, SYN, TCP, Rows, option_layout
+from reedbed._core.arrays import Mask
 from reedbed.traffic._flows.groups import NOTHING, commonest, total_in
 from reedbed.traffic._flows.header_model import PAUSE, Habits, Role, blank_habits
 from reedbed.traffic._flows.sizing import SMALLEST_FRAME, header_bytes
-from reedbed.traffic._traces.trace import Mask, Trace
+from reedbed.traffic._traces.trace import Trace
 
 HTTPS_PORT = 443
 TIMESTAMPED_ACK = 66  # Bytes on the wire.

@@ -3,10 +3,10 @@
 import numpy as np
 
 from reedbed._capture.records import ACK, FIN, NANOSECONDS, RST, SYN, TCP, Rows
+from reedbed._core.arrays import Integers, Mask
 from reedbed._core.kernels import kernel
 from reedbed.traffic._flows.groups import NOTHING, group_by, previous_in, running_total, total_in
 from reedbed.traffic._flows.header_model import FIRST_UNPRIVILEGED_PORT, LAST_PORT, PAUSE, Role
-from reedbed.traffic._traces.trace import Integers, Mask
 
 LASTING = 120.0  # Seconds. A flow that lives longer is one that the device keeps open.
 MOST_IN_FLIGHT = 1 << 20  # Bytes. More than this is a gap in the recording.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed.traffic._traces.trace import Integers
+from reedbed._core.arrays import Floats, Integers
 
 NOTHING = -1  # In place of a row or a group.
 
@@ -52,7 +52,7 @@ def running_total(values: NDArray[Any], groups: NDArray[Any]) -> Integers:
     return totals
 
 
-def total_in(values: NDArray[Any], groups: Integers) -> NDArray[np.float64]:
+def total_in(values: NDArray[Any], groups: Integers) -> Floats:
     """For each row, the sum of the values in its group."""
     return np.bincount(groups, values)[groups].astype(np.float64)
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from reedbed._capture.records import NANOSECONDS, OPTION_TIMESTAMPS, TCP, UDP, Packets, Rows
+from reedbed._core.arrays import Integers, Mask
 from reedbed.traffic._flows.address_roles import assign_roles
 from reedbed.traffic._flows.donor_flows import follow_flows
 from reedbed.traffic._flows.groups import NOTHING, group_by, previous_in, total_in
@@ -18,7 +19,6 @@ from reedbed.traffic._flows.header_model import (
     blank_habits,
 )
 from reedbed.traffic._flows.sizing import TIMESTAMPED_LENGTH
-from reedbed.traffic._traces.trace import Integers, Mask
 
 LARGEST_ID_STEP = 4096  # Beyond it, an IP ID is taken to be random.
 LARGEST_RESTARTED_ID = 16

@@ -3,10 +3,10 @@
 import numpy as np
 
 from reedbed._capture.records import ACK, FIN, RST, SYN, TCP, Row, Rows
+from reedbed._core.arrays import Floats, Integers
 from reedbed._core.kernels import kernel
 from reedbed.traffic._flows.groups import NOTHING
 from reedbed.traffic._flows.header_model import PAUSE
-from reedbed.traffic._traces.trace import Floats, Integers
 
 USUAL_WINDOW = 8192
 

@@ -7,8 +7,8 @@ from reedbed._capture.layers.link import ETHERNET_LENGTH
 from reedbed._capture.layers.network import ARP_LENGTH, IPV4_LENGTH, IPV6_LENGTH
 from reedbed._capture.layers.transport import TCP_LENGTH, UDP_LENGTH
 from reedbed._capture.records import SYN, TCP, Rows
+from reedbed._core.arrays import Integers
 from reedbed.traffic._flows.header_model import Role, blank_habits
-from reedbed.traffic._traces.trace import Integers
 
 SMALLEST_FRAME = 60  # Ethernet pads shorter ones to this.
 TIMESTAMPED_LENGTH = 32  # Of a TCP header with these options:

@@ -8,6 +8,7 @@ import numpy as np
 from reedbed._capture.addresses import format_address
 from reedbed._capture.layers.link import ETHERNET_LENGTH
 from reedbed._capture.records import NANOSECONDS, TCP, Packets, Rows, blank_rows
+from reedbed._core.arrays import Floats, Integers
 from reedbed._core.errors import InputError
 from reedbed.traffic._flows import counters
 from reedbed.traffic._flows.conversations import join_conversations
@@ -17,7 +18,7 @@ from reedbed.traffic._flows.header_model import PARTS, TRAITS, Habits, Role
 from reedbed.traffic._flows.network import Network, group_mac
 from reedbed.traffic._flows.sequencing import number_segments
 from reedbed.traffic._flows.sizing import ARP_REPLY, replace_cramped, set_lengths
-from reedbed.traffic._traces.trace import Floats, Integers, Trace
+from reedbed.traffic._traces.trace import Trace
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reedbed._capture.octets import get32_little, in_place, step
-from reedbed._capture.records import Octets, Rows
+from reedbed._capture.records import Rows
+from reedbed._core.arrays import Integers, Octets
 
 ANCHOR_BYTES = 4
 LEAST_SLOT_BITS, SPARE_SLOT_BITS = 15, 4
@@ -37,7 +38,7 @@ class Needles:
         )
         _index(self._joined, self._bounds, self._stride, self._heads, self._links)
 
-    def count(self, data: Octets, counts: NDArray[np.int64]) -> None:
+    def count(self, data: Octets, counts: Integers) -> None:
         """Add each needle's occurrences in `data` to its count."""
         if len(counts):
             _count(data, self._joined, self._bounds, self._stride, self._heads, self._links, counts)
@@ -51,7 +52,7 @@ def _slot(data: Octets, at: int, slots: int) -> np.uint64:
 @in_place
 def _index(
     joined: Octets,
-    bounds: NDArray[np.int64],
+    bounds: Integers,
     stride: int,
     heads: NDArray[np.int32],
     links: NDArray[np.int32],
@@ -66,11 +67,11 @@ def _index(
 def _count(
     data: Octets,
     joined: Octets,
-    bounds: NDArray[np.int64],
+    bounds: Integers,
     stride: int,
     heads: NDArray[np.int32],
     links: NDArray[np.int32],
-    counts: NDArray[np.int64],
+    counts: Integers,
 ) -> None:
     at = 0
     while at + ANCHOR_BYTES <= len(data):

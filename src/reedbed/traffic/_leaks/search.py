@@ -25,7 +25,8 @@ from reedbed._capture.detection import Captures, find_captures
 from reedbed._capture.device import Device
 from reedbed._capture.names import Mention, mentions
 from reedbed._capture.reader import CaptureReader
-from reedbed._capture.records import ADDRESS_FIELDS, Frames, Octets
+from reedbed._capture.records import ADDRESS_FIELDS, Frames
+from reedbed._core.arrays import Octets
 from reedbed._core.wording import counted, listed
 from reedbed._io.inputs import PathLike
 from reedbed.traffic._leaks.patterns import Needles, outside_headers

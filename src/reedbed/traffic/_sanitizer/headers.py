@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from reedbed._capture.addresses import MAC_BYTES, is_identifier
 from reedbed._capture.octets import in_place
 from reedbed._capture.records import ACK, NANOSECONDS, NO_TIME, RST, TCP, UDP, Packets, Rows
+from reedbed._core.arrays import Integers
 from reedbed.traffic._sanitizer.ciphers import BLOCK_BYTES, Aes, CryptoPan
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._sanitizer.pseudonyms import Pseudonyms
@@ -51,7 +52,7 @@ class Sanitizer:
     def pseudonym(self, address: bytes) -> bytes:
         return self._alias(address)[0]
 
-    def count_shifted_apart(self, times: NDArray[np.int64]) -> int:
+    def count_shifted_apart(self, times: Integers) -> int:
         """How many of these do not move by the usual shift."""
         if self._unset_shift == self._clock_shift:
             return 0

@@ -11,6 +11,7 @@ import polars as pl
 
 from reedbed._capture.detection import find_captures, is_capture
 from reedbed._capture.records import NANOSECONDS, NO_TIME, Packets
+from reedbed._core.arrays import Floats, Integers, Mask
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed._io.frames import Source
@@ -19,7 +20,7 @@ from reedbed._io.read import read_table
 from reedbed._io.table import Table
 from reedbed.files import Dialect
 from reedbed.traffic._traces.table import Moment, read_columns, seconds_of
-from reedbed.traffic._traces.trace import Floats, Integers, Mask, Trace
+from reedbed.traffic._traces.trace import Trace
 
 if TYPE_CHECKING:
     from reedbed._capture.device import Device

@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed.traffic._traces.trace import Floats, Integers, Trace
+from reedbed._core.arrays import Floats, Integers, Mask
+from reedbed.traffic._traces.trace import Trace
 
 SHORTEST_SILENCE = 0.05  # Seconds. Shorter pauses are round trips within a conversation.
 BUSY_SHARE = 0.05
@@ -27,7 +28,7 @@ class Runs:
     stop: Integers
 
     @classmethod
-    def starting_at(cls, opens: NDArray[np.bool_]) -> Self:
+    def starting_at(cls, opens: Mask) -> Self:
         edges = np.append(np.flatnonzero(opens), len(opens))
         return cls(edges[:-1], edges[1:])
 

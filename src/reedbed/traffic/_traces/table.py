@@ -7,12 +7,13 @@ from typing import Self, TypeAlias
 import numpy as np
 import polars as pl
 
+from reedbed._core.arrays import Floats, Integers, Mask
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed._io.infer.times import epoch_unit
 from reedbed._io.table import Table
 from reedbed.files import Dialect
-from reedbed.traffic._traces.trace import LARGEST_PACKET, Floats, Integers, Mask, Trace
+from reedbed.traffic._traces.trace import LARGEST_PACKET, Trace
 
 Moment: TypeAlias = float | str | datetime
 """Seconds since 1970, or a timestamp."""

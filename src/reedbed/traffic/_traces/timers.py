@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from reedbed._core.arrays import Floats, Integers, Mask
 from reedbed.traffic._traces.runs import Runs, telling_silence
-from reedbed.traffic._traces.trace import Floats, Integers, Mask, Trace
+from reedbed.traffic._traces.trace import Trace
 
 EXCHANGE_SILENCE = 1.0  # Seconds, at most.
 FEWEST_BEATS = 6

@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from reedbed._core.arrays import Floats, Integers, Mask
 from reedbed.traffic._traces.runs import find_episodes
 from reedbed.traffic._traces.timers import Timer, find_timers, has_partner, off_the_beat
-from reedbed.traffic._traces.trace import Floats, Integers, Mask, Trace
+from reedbed.traffic._traces.trace import Trace
 
 Reveal: TypeAlias = Literal["levels", "times", "half", "nothing"]
 """The dial, from most useful to most private."""

@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from reedbed._core.arrays import Floats, Integers
 from reedbed.traffic._disguises.default.activity import bin_width
 from reedbed.traffic._disguises.default.variation import Delays, Splicer
 from reedbed.traffic._traces.runs import Runs, find_episodes
 from reedbed.traffic._traces.timers import Timer, find_timers, off_the_beat
-from reedbed.traffic._traces.trace import Floats, Integers, Trace
+from reedbed.traffic._traces.trace import Trace
 
 GAP_COARSENESS, GAP_NOISE = 1.15, 0.1  # Gaps within half a decade are peers...
 PERIOD_COARSENESS, PERIOD_NOISE = 0.0005, 0.0003  # ...but a timer is far more exact.

@@ -5,11 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from reedbed._core.arrays import Floats, Integers
 from reedbed.traffic._disguises.default.activity import Activity
 from reedbed.traffic._disguises.default.donor_model import FEWEST_LEADING, Part, Rhythm
 from reedbed.traffic._disguises.default.persona import Persona
 from reedbed.traffic._traces.runs import Runs
-from reedbed.traffic._traces.trace import Floats, Integers, Trace
+from reedbed.traffic._traces.trace import Trace
 
 NO_SLOT = -1
 # The leading episodes that may play each level, as shares of their ranking. The bands overlap,

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats, Integers
 from reedbed.traffic._traces.runs import Runs
-from reedbed.traffic._traces.trace import Floats, Integers
 
 NEIGHBOURS = 8  # On each side, in time. Round trips drift, so near ones are the most alike.
 FEWEST_PEERS = 4

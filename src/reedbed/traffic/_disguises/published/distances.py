@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats, Integers
 from reedbed._core.kernels import kernel
 from reedbed.traffic._traces.trace import Trace
 
@@ -23,9 +23,7 @@ def stt(published: Trace, target: Trace) -> float:
     return least_distance(published.size, target.size)
 
 
-def least_distance(
-    first: NDArray[np.int64], second: NDArray[np.int64], *, window: int = WINDOW
-) -> float:
+def least_distance(first: Integers, second: Integers, *, window: int = WINDOW) -> float:
     """The least Euclidean distance between a window of one series and a window of the other.
 
     The window shrinks to fit a shorter series, and an empty series gives NaN. Past `MOST_PAIRS`
@@ -45,7 +43,7 @@ def least_distance(
     return math.sqrt(min(squares))
 
 
-def _stretches(series: NDArray[np.int64], budget: int, window: int) -> list[NDArray[np.int64]]:
+def _stretches(series: Integers, budget: int, window: int) -> list[Integers]:
     length = max(budget // STRETCHES, window)
     if len(series) <= max(budget, length):
         return [series]
@@ -54,7 +52,7 @@ def _stretches(series: NDArray[np.int64], budget: int, window: int) -> list[NDAr
 
 
 @kernel(fastmath=True)  # Sums of whole numbers are exact in any order.
-def _least_square(first: NDArray[np.float64], second: NDArray[np.float64], window: int) -> float:
+def _least_square(first: Floats, second: Floats, window: int) -> float:
     """Slide down all diagonals of the distance matrix at once, adding a pair and dropping one."""
     rows, columns = len(first) - window + 1, len(second) - window + 1
     diagonals = np.zeros(rows + columns - 1)
@@ -77,7 +75,7 @@ def _least_square(first: NDArray[np.float64], second: NDArray[np.float64], windo
 
 
 @kernel(fastmath=True)
-def _square(first: NDArray[np.float64], second: NDArray[np.float64], window: int) -> float:
+def _square(first: Floats, second: Floats, window: int) -> float:
     total = 0.0
     for offset in range(window):
         total += (first[offset] - second[offset]) ** 2

@@ -6,12 +6,12 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats, Mask
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed.traffic._disguises.published.distances import sot, stt
-from reedbed.traffic._disguises.published.series import Series, activity_threshold, stretch_and_snap
+from reedbed.traffic._disguises.published.series import activity_threshold, stretch_and_snap
 from reedbed.traffic._disguises.published.transformed import Transformed
 from reedbed.traffic._traces.trace import Trace
 
@@ -69,15 +69,15 @@ class _Split:
         return cls(trace, activity_threshold(trace.size))
 
     @property
-    def active(self) -> NDArray[np.bool_]:
+    def active(self) -> Mask:
         return self.trace.size > self.threshold
 
     @property
-    def sizes(self) -> Series:
+    def sizes(self) -> Floats:
         return self.trace.size.astype(np.float64)
 
     @property
-    def log_gaps(self) -> Series:
+    def log_gaps(self) -> Floats:
         return np.log(np.diff(self.trace.time, prepend=self.trace.time[0]) + SHORTEST_GAP)
 
 
@@ -148,7 +148,7 @@ def _imitate(
     """One candidate: a network each for the sizes and gaps of active and inactive packets."""
     from reedbed.traffic._disguises.published.predictor import Predictor
 
-    def translate(original: Series, model: Series) -> Series:
+    def translate(original: Floats, model: Floats) -> Floats:
         translated = np.empty_like(original)
         for state in np.unique(source.active):
             here, there = source.active == state, target.active == state

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from reedbed.traffic._disguises.published.series import Series, histories
+from reedbed._core.arrays import Floats
+from reedbed.traffic._disguises.published.series import histories
 
 EPOCHS = 10
 MOST_EXAMPLES = 20_000  # In one epoch; a longer series gives a fresh sample each time.
@@ -37,7 +38,7 @@ class Predictor:
 
     @classmethod
     def fit(
-        cls, series: Series, *, look_back: int, units: int, batch: int, rng: np.random.Generator
+        cls, series: Floats, *, look_back: int, units: int, batch: int, rng: np.random.Generator
     ) -> "Predictor":
         """Learn each value of the scaled series from those before it, by squared error."""
         examples = histories(series, look_back + 1)[1:].astype(np.float32)
@@ -48,7 +49,7 @@ class Predictor:
                 weights, state = _learn(weights, state, examples[rows])
         return cls(weights, look_back)
 
-    def predict(self, series: Series) -> Series:
+    def predict(self, series: Floats) -> Floats:
         """After each point of `series`, the value that the training series would go on with."""
         seen = histories(series, self.look_back)
         batches = _full_batches(np.arange(len(seen)), PREDICTION_BATCH)

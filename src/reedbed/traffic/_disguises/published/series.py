@@ -2,14 +2,13 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-Series = NDArray[np.float64]
+from reedbed._core.arrays import Floats, Integers
 
 LEAST_SHARE = 0.02
 
 
-def activity_threshold(sizes: NDArray[np.int64]) -> int:
+def activity_threshold(sizes: Integers) -> int:
     """The size that makes larger ("active") packets and the rest least alike.
 
     Similarity is 1 / (1 + Euclidean distance), with both parts cut to the shorter's length. Each
@@ -30,18 +29,18 @@ def activity_threshold(sizes: NDArray[np.int64]) -> int:
     return int(max(allowed, key=distance, default=values[-1]))
 
 
-def to_unit_range(series: Series) -> Series:
+def to_unit_range(series: Floats) -> Floats:
     """Min-max scaling. A constant series becomes zeros."""
     return np.asarray((series - series.min()) / (np.ptp(series) or 1.0))
 
 
-def histories(series: Series, look_back: int) -> Series:
+def histories(series: Floats, look_back: int) -> Floats:
     """For each point, the scaled `look_back` values that end with it; the first pads the start."""
     padded = np.pad(to_unit_range(series), (look_back - 1, 0), mode="edge")
     return sliding_window_view(padded, look_back)
 
 
-def stretch_and_snap(predictions: Series, target: Series) -> Series:
+def stretch_and_snap(predictions: Floats, target: Floats) -> Floats:
     """Stretch predictions over the target's range, then move each to the nearest value it shows.
 
     >>> stretch_and_snap(np.array([0.2, 0.3, 0.6]), np.array([60.0, 100.0, 200.0]))
