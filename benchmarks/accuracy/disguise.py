@@ -21,8 +21,8 @@ from scipy.stats import mannwhitneyu
 
 from benchmarks.harness import real_data
 from reedbed.traffic import Persona, Trace
+from reedbed.traffic._checks.feature_rows import block_rows, evenly, stacked, step_rows, window_rows
 from reedbed.traffic._checks.snippets import check_copying
-from reedbed.traffic._checks.views import block_rows, evenly, stacked, step_rows, window_rows
 from reedbed.traffic._disguises.default.method import disguise_trace
 from reedbed.traffic._traces.recording import read_recording
 

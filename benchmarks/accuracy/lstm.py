@@ -22,9 +22,9 @@ from benchmarks.accuracy.disguise import (
     two_sample_auc,
 )
 from reedbed.traffic import Trace
-from reedbed.traffic._checks.views import window_rows
+from reedbed.traffic._checks.feature_rows import window_rows
+from reedbed.traffic._disguises.generated import Transformed
 from reedbed.traffic._disguises.published import distances, laplace, lstm
-from reedbed.traffic._disguises.published.transformed import Transformed
 
 TARGETS = ["schlage", "sifely"]
 

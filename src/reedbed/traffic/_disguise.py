@@ -21,7 +21,7 @@ from reedbed.traffic._checks.findings import Check
 from reedbed.traffic._checks.quick import quick_checks
 from reedbed.traffic._disguises.default.activity import Reveal
 from reedbed.traffic._disguises.default.persona import Persona
-from reedbed.traffic._disguises.ground_truth import read_labels
+from reedbed.traffic._disguises.label_transfer import read_labels
 from reedbed.traffic._disguises.methods import Made, Method, MethodName
 from reedbed.traffic._disguises.outputs import Outputs
 from reedbed.traffic._sanitizer.keys import KEY_BYTES, Key

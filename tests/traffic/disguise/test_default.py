@@ -8,7 +8,7 @@ from reedbed.traffic import Persona
 from reedbed.traffic._disguises.default.method import disguise_trace
 from reedbed.traffic._traces.recording import read_recording
 from reedbed.traffic._traces.timers import find_timers
-from tests.traffic.disguise.devices import (
+from tests.traffic.disguise.traces import (
     DAY,
     EVENTS,
     HOUR,

@@ -12,9 +12,9 @@ from reedbed._learning import grouping
 from reedbed.profiler._classifier import Recogniser
 from reedbed.profiler._features.windows import WINDOW
 from reedbed.traffic._checks.device_matching import Party
+from reedbed.traffic._checks.feature_rows import parts, stacked, window_rows
 from reedbed.traffic._checks.findings import Check, measured, untested
 from reedbed.traffic._checks.quick import TOO_FEW_PACKETS
-from reedbed.traffic._checks.views import parts, stacked, window_rows
 from reedbed.traffic._traces.trace import Trace
 
 TEST_SHARE = 0.3

@@ -8,8 +8,8 @@ import numpy as np
 from reedbed._core.arrays import Floats32
 from reedbed._core.tasks import Workers, local_threads, run_tasks
 from reedbed._learning.forest import Forest
+from reedbed.traffic._checks.feature_rows import block_rows, evenly, stacked, step_for, window_rows
 from reedbed.traffic._checks.findings import Check, Outcome, measured, untested
-from reedbed.traffic._checks.views import block_rows, evenly, stacked, step_for, window_rows
 from reedbed.traffic._disguises.default.method import disguise_trace
 from reedbed.traffic._disguises.default.persona import Persona
 from reedbed.traffic._traces.trace import Trace

@@ -6,8 +6,8 @@ import numpy as np
 
 from reedbed._core.wording import counted, duration
 from reedbed.traffic._checks.findings import Check, measured, untested
-from reedbed.traffic._checks.landmarks import Landmarks, commonest, distinct, gap_steps, run_hashes
 from reedbed.traffic._checks.periods import periodic_packets, still_beating
+from reedbed.traffic._checks.run_hashes import Landmarks, commonest, distinct, gap_steps, run_hashes
 from reedbed.traffic._traces.trace import Trace
 
 FEWEST_PACKETS = 8

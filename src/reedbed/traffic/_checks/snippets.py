@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 
 from reedbed._core.arrays import Floats
 from reedbed.profiler._features.windows import SHORTEST_GAP_S
+from reedbed.traffic._checks.feature_rows import evenly
 from reedbed.traffic._checks.findings import Check, measured, untested
 from reedbed.traffic._checks.quick import TOO_FEW_PACKETS
-from reedbed.traffic._checks.views import evenly
 from reedbed.traffic._traces.trace import Trace
 
 SNIPPET, SNIPPETS = 100, 30

@@ -5,9 +5,9 @@ from sklearn.ensemble import IsolationForest
 
 from reedbed._core.arrays import Floats, Mask
 from reedbed._core.wording import duration
+from reedbed.traffic._checks.feature_rows import step_for, step_rows
 from reedbed.traffic._checks.findings import Measure
 from reedbed.traffic._checks.quick import align, check_times
-from reedbed.traffic._checks.views import step_for, step_rows
 from reedbed.traffic._disguises.published import distances
 from reedbed.traffic._traces.trace import Trace
 

@@ -14,7 +14,7 @@ from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim
 from reedbed._io.write import TABLE_EXTENSIONS, claim_table, write_table
-from reedbed.traffic._disguises.ground_truth import PacketLabels, TimedLabels
+from reedbed.traffic._disguises.label_transfer import PacketLabels, TimedLabels
 from reedbed.traffic._disguises.methods import Made
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._traces.recording import Recording

@@ -11,11 +11,11 @@ from reedbed._capture.records import NANOSECONDS, TCP, Packets, Rows, blank_rows
 from reedbed._core.arrays import Floats, Integers
 from reedbed._core.errors import InputError
 from reedbed.traffic._flows import counters
+from reedbed.traffic._flows.address_allocation import Network, group_mac
 from reedbed.traffic._flows.conversations import join_conversations
 from reedbed.traffic._flows.default_headers import stand_in
 from reedbed.traffic._flows.groups import NOTHING
 from reedbed.traffic._flows.header_model import PARTS, TRAITS, Habits, Role
-from reedbed.traffic._flows.network import Network, group_mac
 from reedbed.traffic._flows.sequencing import number_segments
 from reedbed.traffic._flows.sizing import ARP_REPLY, replace_cramped, set_lengths
 from reedbed.traffic._traces.trace import Trace

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from reedbed._core.errors import InputError
-from reedbed.traffic._disguises.published.transformed import Transformed
+from reedbed.traffic._disguises.generated import Transformed
 from reedbed.traffic._traces.trace import Trace
 
 DEFAULT_SCALE = 46.0

@@ -10,9 +10,9 @@ import numpy as np
 from reedbed._core.arrays import Floats, Mask
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
+from reedbed.traffic._disguises.generated import Transformed
 from reedbed.traffic._disguises.published.distances import sot, stt
 from reedbed.traffic._disguises.published.series import activity_threshold, stretch_and_snap
-from reedbed.traffic._disguises.published.transformed import Transformed
 from reedbed.traffic._traces.trace import Trace
 
 
