@@ -19,8 +19,8 @@ from reedbed._core.errors import InputError
 from reedbed.traffic._disguises.default.method import disguise_trace
 from reedbed.traffic._disguises.default.persona import Persona
 from reedbed.traffic._disguises.published import laplace
-from reedbed.traffic._flows.learning import learn_habits
-from reedbed.traffic._flows.synthesis import Imitation, weave
+from reedbed.traffic._flows.learning import learn_headers
+from reedbed.traffic._flows.synthesis import DeviceTrace, synthesize
 from reedbed.traffic._leaks.search import collect_identifiers, search_capture
 from reedbed.traffic._traces.recording import read_recording
 from reedbed.traffic._traces.trace import Trace
@@ -41,20 +41,20 @@ def examine_donor(name: str, source: Trace, scratch: Path) -> dict[str, Counter[
     rng = np.random.default_rng(0)
     folder, mac = devices()[name]
     donor = read_recording(folder, device=mac)
-    habits = learn_habits(donor.packets, donor.trace.sent)
+    headers = learn_headers(donor.packets, donor.trace.sent)
     persona = Persona.learn(donor.trace)
     length = min(source.duration, MOST_PACKETS * persona.donor.duration / len(persona.donor))
     made = disguise_trace(source.between(source.start, source.start + length), persona, rng=rng)
     noisy = laplace.add_noise(source.take(slice(MOST_PACKETS // 10)), rng=rng).trace
-    imitations = {
-        "default": Imitation(made.trace, habits, made.rows),
-        "default, persona from a trace": Imitation(made.trace),
-        "laplace": Imitation(noisy, habits),
+    by_method = {
+        "default": DeviceTrace(made.trace, headers, made.rows),
+        "default, persona from a trace": DeviceTrace(made.trace),
+        "laplace": DeviceTrace(noisy, headers),
     }
     secrets = collect_identifiers([folder, devices()[SOURCE][0]])
     found = {"real": examine(_written(donor.packets, scratch / "real.pcap"))}
-    for method, imitation in imitations.items():
-        path = _written(weave([imitation], rng=rng).records, scratch / "woven.pcap")
+    for method, device in by_method.items():
+        path = _written(synthesize([device], rng=rng).records, scratch / "woven.pcap")
         found[method] = examine(path)
         found[method]["survivors"] = len(search_capture(path, secrets))
     return found

@@ -52,7 +52,7 @@ def test_a_persona_can_be_worn(path, tmp_path):
     traffic.disguise(source, personas=path, output=tmp_path / "out.pcap", seed=0)
     packets = traffic.packets(tmp_path / "out.pcap").table
     assert (packets["dst_port"] == 443).sum() > 150
-    assert traffic.Persona.load(path).repertoire.rhythms[0].period == pytest.approx(900, abs=1)
+    assert traffic.Persona.load(path)._donor_model.timers[0].period == pytest.approx(900, abs=1)
 
 
 def test_a_version_1_model_keeps_its_series_and_what_it_learnt_of_them():

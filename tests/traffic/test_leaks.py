@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from reedbed.traffic._leaks.patterns import Needles
+from reedbed.traffic._leaks.patterns import PatternCounter
 from reedbed.traffic._leaks.search import Identifiers, collect_identifiers, search_capture
 from tests.capture import made
 
@@ -86,9 +86,9 @@ def test_random_bytes_do_not_count_but_a_repeated_address_among_them_does(tmp_pa
 def test_needles_are_counted_as_by_a_plain_search(shortest):
     rng = random.Random(shortest)
     data = bytes(rng.choices(b"ab", k=2000))
-    needles = [data[:shortest], data[-shortest:]]
-    needles += [bytes(rng.choices(b"ab", k=shortest + rng.randrange(4))) for _ in range(30)]
-    counts = np.zeros(len(needles), np.int64)
-    Needles(needles).count(np.frombuffer(bytearray(data), np.uint8), counts)
-    plain = [sum(data.startswith(needle, at) for at in range(len(data))) for needle in needles]
+    patterns = [data[:shortest], data[-shortest:]]
+    patterns += [bytes(rng.choices(b"ab", k=shortest + rng.randrange(4))) for _ in range(30)]
+    counts = np.zeros(len(patterns), np.int64)
+    PatternCounter(patterns).count(np.frombuffer(bytearray(data), np.uint8), counts)
+    plain = [sum(data.startswith(pattern, at) for at in range(len(data))) for pattern in patterns]
     assert counts.tolist() == plain

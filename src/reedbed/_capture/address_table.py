@@ -10,22 +10,22 @@ from reedbed._capture.addresses import IPV4_BYTES, IPV6_BYTES, MAC_BYTES
 from reedbed._capture.octets import get16, get32, get64, put16, put32, put64, step
 from reedbed._core.arrays import Octets
 
-Book: TypeAlias = NDArray[np.int64]
+AddressTable: TypeAlias = NDArray[np.int64]
 """An open-addressed hash table. Its last row holds the number of entries as its POSITION."""
 Words: TypeAlias = NDArray[np.int64]
 """The HIGH and LOW half of each address, as one big-endian number."""
 
 HIGH, LOW, WIDTH, POSITION = range(4)
-SCRAMBLE = 0x2545F4914F6CDD1D
+HASH_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
-def new_book(slots: int) -> Book:
+def new_table(slots: int) -> AddressTable:
     """`slots` is a power of two."""
     return np.zeros((slots + 1, 4), np.int64)
 
 
-def addresses_in(book: Book) -> list[bytes]:
-    entries = book[:-1][book[:-1, POSITION] != 0]
+def addresses_in(table: AddressTable) -> list[bytes]:
+    entries = table[:-1][table[:-1, POSITION] != 0]
     entries = entries[np.argsort(entries[:, POSITION])]
     packed = entries[:, [HIGH, LOW]].astype(">i8").tobytes()
     ends = range(IPV6_BYTES, len(packed) + 1, IPV6_BYTES)
@@ -39,37 +39,37 @@ def as_words(addresses: Sequence[bytes]) -> Words:
 
 
 @step
-def is_crowded(book: Book) -> bool:
-    return bool(2 * book[-1, POSITION] > len(book))
+def is_half_full(table: AddressTable) -> bool:
+    return bool(2 * table[-1, POSITION] > len(table))
 
 
 @step
-def _position(book: Book, width: int, high: int, low: int) -> int:
-    last = len(book) - 1
-    slot = ((high * SCRAMBLE ^ low) * SCRAMBLE >> 40) & (last - 1)
-    while book[slot, POSITION]:
-        if book[slot, LOW] == low and book[slot, HIGH] == high and book[slot, WIDTH] == width:
-            return int(book[slot, POSITION])
+def _position(table: AddressTable, width: int, high: int, low: int) -> int:
+    last = len(table) - 1
+    slot = ((high * HASH_MULTIPLIER ^ low) * HASH_MULTIPLIER >> 40) & (last - 1)
+    while table[slot, POSITION]:
+        if table[slot, LOW] == low and table[slot, HIGH] == high and table[slot, WIDTH] == width:
+            return int(table[slot, POSITION])
         slot = (slot + 1) & (last - 1)
-    book[last, POSITION] += 1
-    book[slot, HIGH], book[slot, LOW], book[slot, WIDTH] = high, low, width
-    book[slot, POSITION] = book[last, POSITION]
-    return int(book[slot, POSITION])
+    table[last, POSITION] += 1
+    table[slot, HIGH], table[slot, LOW], table[slot, WIDTH] = high, low, width
+    table[slot, POSITION] = table[last, POSITION]
+    return int(table[slot, POSITION])
 
 
 @step
-def get_mac(frame: Octets, at: int, book: Book) -> int:
-    return _position(book, MAC_BYTES, 0, get16(frame, at) << 32 | get32(frame, at + 2))
+def get_mac(frame: Octets, at: int, table: AddressTable) -> int:
+    return _position(table, MAC_BYTES, 0, get16(frame, at) << 32 | get32(frame, at + 2))
 
 
 @step
-def get_ipv4(frame: Octets, at: int, book: Book) -> int:
-    return _position(book, IPV4_BYTES, 0, get32(frame, at))
+def get_ipv4(frame: Octets, at: int, table: AddressTable) -> int:
+    return _position(table, IPV4_BYTES, 0, get32(frame, at))
 
 
 @step
-def get_ipv6(frame: Octets, at: int, book: Book) -> int:
-    return _position(book, IPV6_BYTES, get64(frame, at), get64(frame, at + 8))
+def get_ipv6(frame: Octets, at: int, table: AddressTable) -> int:
+    return _position(table, IPV6_BYTES, get64(frame, at), get64(frame, at + 8))
 
 
 @step

@@ -8,7 +8,7 @@ from reedbed._capture.layers.link import VLAN_LENGTH, write_link
 from reedbed._capture.layers.network import datagram_end, write_network
 from reedbed._capture.layers.transport import write_transport
 from reedbed._capture.octets import in_place, step
-from reedbed._capture.records import FRAME, Frames, Packets, Row, Rows
+from reedbed._capture.records import FRAME, Frames, Packets, Record, Records
 from reedbed._core.arrays import Octets
 
 ROOM_FOR_FIXED_HEADERS = 224  # A block's framing, 802.11, SNAP, IPv6, a fragment header and TCP.
@@ -26,7 +26,7 @@ def build(packets: Packets, *, as_pcapng: bool, nanoseconds: bool) -> Frames:
 
 
 @in_place
-def _room(rows: Rows, address_count: int) -> int:
+def _room(rows: Records, address_count: int) -> int:
     """The most bytes that `rows` can need, or -1 if they cannot be built safely."""
     room = 0
     for row in rows:
@@ -41,24 +41,24 @@ def _room(rows: Rows, address_count: int) -> int:
 
 @in_place
 def _build(
-    rows: Rows, words: Words, as_pcapng: bool, nanoseconds: bool, data: Octets, index: Rows
+    rows: Records, words: Words, as_pcapng: bool, nanoseconds: bool, data: Octets, index: Records
 ) -> int:
     at = 0
     for number in range(len(rows)):
-        row, place = rows[number], index[number]
+        row, entry = rows[number], index[number]
         start = at + (pcapng.PACKET_HEADER_LENGTH if as_pcapng else pcap.RECORD_HEADER_LENGTH)
-        place.time, place.size, place.link = row.time, row.size, row.link
-        place.offset, place.interface = start, row.interface
-        place.stored = _build_frame(data[start:], row, words)
+        entry.time, entry.size, entry.link = row.time, row.size, row.link
+        entry.offset, entry.interface = start, row.interface
+        entry.stored = _build_frame(data[start:], row, words)
         if as_pcapng:
-            at = pcapng.write_block(data, at, place, nanoseconds)
+            at = pcapng.write_block(data, at, entry, nanoseconds)
         else:
-            at = pcap.write_record(data, at, place, nanoseconds)
+            at = pcap.write_record(data, at, entry, nanoseconds)
     return at
 
 
 @step
-def _build_frame(frame: Octets, row: Row, words: Words) -> int:
+def _build_frame(frame: Octets, row: Record, words: Words) -> int:
     network_at = write_link(frame, row, words)
     end = write_network(frame, network_at, row, words)
     if row.ip_version:

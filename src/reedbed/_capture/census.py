@@ -12,7 +12,7 @@ from reedbed._capture.addresses import format_address, is_identifier, is_local, 
 from reedbed._capture.decoder import decode
 from reedbed._capture.detection import Captures, find_captures
 from reedbed._capture.device import Device, has_macs
-from reedbed._capture.names import announcements
+from reedbed._capture.names import announced_names
 from reedbed._capture.reader import CaptureReader
 from reedbed._capture.records import NO_TIME, Frames, Packets
 from reedbed._core.arrays import Integers
@@ -40,7 +40,7 @@ class Host:
     first: int = NEVER
     last: int = NO_TIME
     sources: set[bytes] = field(default_factory=set)
-    brings_in: bool = False
+    forwards_inbound: bool = False
     """Whether it delivered packets from the internet to a private address."""
 
     @property
@@ -50,7 +50,7 @@ class Host:
     @property
     def router(self) -> bool:
         public = {ip[:8] for ip in self.sources if not is_local(ip)}
-        return self.brings_in or len(public) > PUBLIC_NETWORKS_OF_A_HOST
+        return self.forwards_inbound or len(public) > PUBLIC_NETWORKS_OF_A_HOST
 
     @property
     def addresses(self) -> list[bytes]:
@@ -63,22 +63,22 @@ class Host:
         facts = [role, self.name or kinds.vendor(self.address), counted(self.packets, "packet")]
         return f"{format_address(self.address)} ({', '.join(filter(None, facts))})"
 
-    def note_source(self, ip: bytes) -> None:
+    def add_source(self, ip: bytes) -> None:
         room = MOST_ADDRESSES_A_HOST - len(self.sources)
         if ip not in self.sources and (
             room > 0 or (room > -MOST_ADDRESSES_A_HOST and is_local(ip))
         ):
             self.sources.add(ip)
 
-    def absorb(self, other: "Host") -> None:
+    def merge(self, other: "Host") -> None:
         self.mac, self.name = self.mac or other.mac, self.name or other.name
         self.sent += other.sent
         self.received += other.received
         self.size += other.size
         self.first, self.last = min(self.first, other.first), max(self.last, other.last)
-        self.brings_in |= other.brings_in
+        self.forwards_inbound |= other.forwards_inbound
         for ip in sorted(other.sources):
-            self.note_source(ip)
+            self.add_source(ip)
 
 
 @dataclass(eq=False)
@@ -98,42 +98,44 @@ class Census:
         """The busiest first."""
         return sorted(self.by_address.values(), key=lambda host: (-host.packets, host.address))
 
-    def choose(self, spelling: str | None) -> Device:
+    def choose(self, device: str | None) -> Device:
         """The device with this MAC or IP address, or else the one that is in every packet."""
-        if spelling is None:
+        if device is None:
             everywhere = [host for host in self.hosts if host.packets >= self.packets]
             chosen = [host for host in everywhere if not host.router]
             if len(chosen) != 1:
-                raise self._refusal("it holds several devices" if self.hosts else "it is empty")
+                raise self._choice_error(
+                    "it holds several devices" if self.hosts else "it is empty"
+                )
             return Device(chosen[0].address)
         try:
-            address = parse_address(spelling)
+            address = parse_address(device)
         except InputError as error:
-            raise self._refusal(error.cause) from None
+            raise self._choice_error(error.cause) from None
         owners = [host for host in self.hosts if address in host.sources and not host.router]
         if len(owners) == 1 and address not in self.by_address:
             address = owners[0].address  # An IP address names the whole device that has it.
         ips = frozenset(h.address for h in self.hosts if h.mac == address != h.address)
         known = address in self.by_address or any(address in h.sources for h in self.hosts)
         if self.complete and not known and not ips:
-            raise self._refusal(f"no device in it is {format_address(address)}")
+            raise self._choice_error(f"no device in it is {format_address(address)}")
         return Device(address, ips)
 
-    def _refusal(self, cause: str) -> InputError:
+    def _choice_error(self, cause: str) -> InputError:
         if not self.by_address:
             cause = "no packet in it has a MAC or IP address"
             return InputError(cause, "Give a capture of network traffic", self.path)
         candidates = listed(self.hosts, most=10)
         return InputError(cause, f"Pass --device with one of: {candidates}", self.path)
 
-    def absorb(self, other: "Census") -> None:
+    def merge(self, other: "Census") -> None:
         self.packets += other.packets
         self.first, self.last = min(self.first, other.first), max(self.last, other.last)
         self.complete &= other.complete
         self.notes += other.notes
         for address, host in other.by_address.items():
             if address in self.by_address:
-                self.by_address[address].absorb(host)
+                self.by_address[address].merge(host)
             elif len(self.by_address) < MOST_HOSTS:
                 self.by_address[address] = host
             else:
@@ -148,59 +150,61 @@ def take_census(captures: Captures, jobs: Workers = None) -> Census:
     census = Census()
     with track("Reading captures", total=len(files)) as advance:
         for part in run_tasks(_count_file, map(Path.absolute, files), jobs):
-            census.absorb(part)
+            census.merge(part)
             advance(1)
     return census
 
 
-def choose_device(captures: Captures, spelling: str | None) -> Device:
+def choose_device(captures: Captures, device: str | None) -> Device:
     """See `Census.choose`. An error lists the candidates."""
-    return take_census(captures).choose(spelling)
+    return take_census(captures).choose(device)
 
 
 def _count_file(path: PathLike) -> Census:
     census, reader = Census(path), CaptureReader(path)
     for frames in reader.frames():
-        census.absorb(_count_chunk(frames, census))
+        census.merge(_count_chunk(frames, census))
     census.notes = reader.notes
     return census
 
 
 def _count_chunk(frames: Frames, so_far: Census) -> Census:
     packets = decode(frames)
-    by_mac, book = has_macs(packets), packets.addresses
+    by_mac, addresses = has_macs(packets), packets.addresses
     sender = np.where(by_mac, packets["src_mac"], packets["src_ip"])
     receiver = np.where(by_mac, packets["dst_mac"], packets["dst_ip"])
     receiver[receiver == sender] = 0
-    hosts = dict(_tally(packets, sender, receiver))
+    hosts = dict(_hosts_in(packets, sender, receiver))
 
     routed = packets["ip_version"] == 4
-    local = np.array([len(ip) == kinds.IPV4_BYTES and is_local(ip) for ip in book])
-    public = np.array([is_identifier(address) for address in book]) & ~local
+    local = np.array([len(ip) == kinds.IPV4_BYTES and is_local(ip) for ip in addresses])
+    public = np.array([is_identifier(address) for address in addresses]) & ~local
     inward = by_mac & routed & public[packets["src_ip"]] & local[packets["dst_ip"]]
     for position in hosts.keys() & np.unique(sender[inward]).tolist():
-        hosts[position].brings_in = True
+        hosts[position].forwards_inbound = True
     for position, ip in _pairs(sender, packets["src_ip"]):
-        if position in hosts and is_identifier(book[ip]):
-            hosts[position].note_source(book[ip])
+        if position in hosts and is_identifier(addresses[ip]):
+            hosts[position].add_source(addresses[ip])
     for position, mac in _pairs(sender[~by_mac], packets["src_mac"][~by_mac]):
-        if position in hosts and is_identifier(book[mac]) and is_local(book[position]):
-            hosts[position].mac = book[mac]
-    named = np.array([a in so_far.by_address and bool(so_far.by_address[a].name) for a in book])
-    for row, name in announcements(frames, packets, ~named[sender]):
+        if position in hosts and is_identifier(addresses[mac]) and is_local(addresses[position]):
+            hosts[position].mac = addresses[mac]
+    named = np.array(
+        [a in so_far.by_address and bool(so_far.by_address[a].name) for a in addresses]
+    )
+    for row, name in announced_names(frames, packets, ~named[sender]):
         if host := hosts.get(int(sender[row])):
             host.name = host.name or name
 
-    earliest = int(_no_time_last(packets).min())
+    earliest = int(_untimed_last(packets).min())
     by_address = {host.address: host for host in hosts.values()}
     return Census(None, len(packets), earliest, int(packets["time"].max()), by_address=by_address)
 
 
-def _no_time_last(packets: Packets) -> Integers:
+def _untimed_last(packets: Packets) -> Integers:
     return np.where(packets["time"] == NO_TIME, NEVER, packets["time"])
 
 
-def _tally(
+def _hosts_in(
     packets: Packets, sender: NDArray[np.int32], receiver: NDArray[np.int32]
 ) -> Iterator[tuple[int, Host]]:
     count = len(packets.addresses)
@@ -208,7 +212,7 @@ def _tally(
     size, first, last = np.zeros(count, np.int64), np.full(count, NEVER), np.full(count, NO_TIME)
     for end in (sender, receiver):
         np.add.at(size, end, packets["size"])
-        np.minimum.at(first, end, _no_time_last(packets))
+        np.minimum.at(first, end, _untimed_last(packets))
         np.maximum.at(last, end, packets["time"])
     totals = np.column_stack([sent, received, size, first, last])
     for position in np.flatnonzero(sent + received).tolist():

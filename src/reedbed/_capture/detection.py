@@ -51,6 +51,6 @@ def find_captures(captures: Captures) -> list[Path]:
     return list(found.values()) or expand_paths(given)
 
 
-def names_capture(path: PathLike) -> bool:
+def has_capture_extension(path: PathLike) -> bool:
     """Whether the extension, before any ".gz", is that of a capture."""
     return Destination(Path(path)).extension in CAPTURE_EXTENSIONS

@@ -14,7 +14,7 @@ import numpy as np
 from reedbed._capture.records import TCP, UDP, Frames, Packets
 from reedbed._core.arrays import Mask
 
-Mention = str | bytes
+Identifier = str | bytes
 """A name, or an address."""
 
 DHCP_SERVER, DHCP_CLIENT, MDNS, MQTT = 67, 68, 5353, 1883
@@ -28,14 +28,14 @@ HTTP_METHODS = b"GPHDOCMNS"  # Their first letters, with those of SSDP and UPnP.
 HTTP_HEADER = re.compile(rb"\n(?:host|user-agent|authorization): *([ -~]+)", re.IGNORECASE)
 
 
-def announcements(frames: Frames, packets: Packets, among: Mask) -> Iterator[tuple[int, str]]:
+def announced_names(frames: Frames, packets: Packets, among: Mask) -> Iterator[tuple[int, str]]:
     """Rows in which the sender gives its own name, by DHCP and then by multicast DNS."""
     udp = among & (packets["transport"] == UDP)
     asking = udp & (packets["src_port"] == DHCP_CLIENT) & (packets["dst_port"] == DHCP_SERVER)
     for row, payload in _payloads(frames, packets, asking):
-        for mention in _parsed(_dhcp, payload):
-            if isinstance(mention, str):
-                yield row, _printable(mention)
+        for identifier in _parsed(_dhcp, payload):
+            if isinstance(identifier, str):
+                yield row, _printable(identifier)
     for row, payload in _payloads(frames, packets, udp & (packets["src_port"] == MDNS)):
         own = packets.addresses[packets["src_ip"][row]]
         for name, address in _parsed(_dns_records, payload):
@@ -43,7 +43,7 @@ def announcements(frames: Frames, packets: Packets, among: Mask) -> Iterator[tup
                 yield row, _printable(name.removesuffix(".local"))
 
 
-def mentions(frames: Frames, packets: Packets) -> set[Mention]:
+def payload_identifiers(frames: Frames, packets: Packets) -> set[Identifier]:
     """Every name and address that the payloads of `packets` hold, in the protocols known here."""
     udp, tcp = packets["transport"] == UDP, packets["transport"] == TCP
     first = frames.data.take(packets["offset"] + packets["header_length"], mode="clip")
@@ -51,7 +51,7 @@ def mentions(frames: Frames, packets: Packets) -> set[Mention]:
     def on(*ports: int) -> Mask:
         return np.isin(packets["src_port"], ports) | np.isin(packets["dst_port"], ports)
 
-    parsers: list[tuple[Callable[[bytes], Iterator[Mention]], Mask]] = [
+    parsers: list[tuple[Callable[[bytes], Iterator[Identifier]], Mask]] = [
         (_dns, udp & on(*DNS_PORTS)),
         (_dhcp, udp & on(DHCP_SERVER)),
         (_tls, tcp & (first == TLS_HANDSHAKE)),
@@ -59,10 +59,10 @@ def mentions(frames: Frames, packets: Packets) -> set[Mention]:
         (_mqtt, tcp & on(MQTT)),
     ]
     return {
-        mention
+        identifier
         for parse, which in parsers
         for _, payload in _payloads(frames, packets, which)
-        for mention in _parsed(parse, payload)
+        for identifier in _parsed(parse, payload)
     }
 
 
@@ -89,7 +89,7 @@ def _printable(name: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in name)
 
 
-def _counted(data: bytes, at: int, width: int) -> tuple[bytes, int]:
+def _length_prefixed(data: bytes, at: int, width: int) -> tuple[bytes, int]:
     """A field that starts with its length, and where it ends."""
     end = at + width + int.from_bytes(data[at : at + width])
     if end > len(data):
@@ -105,7 +105,7 @@ def _dns_name(message: bytes, at: int) -> tuple[str, int]:
             end = end or at + 2
             at = (message[at] - DNS_POINTER) << 8 | message[at + 1]
             continue
-        label, at = _counted(message, at, 1)
+        label, at = _length_prefixed(message, at, 1)
         if not label:
             return _text(b".".join(labels)), end or at
         labels.append(label)
@@ -118,54 +118,54 @@ def _dns_records(message: bytes) -> Iterator[tuple[str, bytes | None]]:
     for number in range(questions + sum(answers)):
         name, at = _dns_name(message, at)
         (kind,) = struct.unpack_from(">H", message, at)
-        value, at = (b"", at + 4) if number < questions else _counted(message, at + 8, 2)
+        value, at = (b"", at + 4) if number < questions else _length_prefixed(message, at + 8, 2)
         yield name, value if (kind, len(value)) in ADDRESS_RECORDS else None
 
 
-def _dns(message: bytes) -> Iterator[Mention]:
+def _dns(message: bytes) -> Iterator[Identifier]:
     for record in _dns_records(message):
         yield from filter(None, record)
 
 
-def _dhcp(message: bytes) -> Iterator[Mention]:
+def _dhcp(message: bytes) -> Iterator[Identifier]:
     yield from struct.unpack_from("4s4s8x6s", message, 12)  # Old address, new address and MAC.
     at = DHCP_OPTIONS_AT
     while (code := message[at]) != END_OF_OPTIONS:
-        value, at = _counted(message, at + 1, 1) if code else (b"", at + 1)
+        value, at = _length_prefixed(message, at + 1, 1) if code else (b"", at + 1)
         if code == HOST_NAME and (name := value.rstrip(b"\0")):
             yield _text(name)
 
 
-def _tls(record: bytes) -> Iterator[Mention]:
+def _tls(record: bytes) -> Iterator[Identifier]:
     if record[5] != CLIENT_HELLO:
         return
     at = SESSION_ID_AT
     for width in (1, 2, 1):  # The session, the cipher suites and the compression methods.
-        _, at = _counted(record, at, width)
+        _, at = _length_prefixed(record, at, width)
     at += 2
     while struct.unpack_from(">H", record, at) != (SERVER_NAME,):
-        _, at = _counted(record, at + 2, 2)
-    yield _text(_counted(record, at + 7, 2)[0])
+        _, at = _length_prefixed(record, at + 2, 2)
+    yield _text(_length_prefixed(record, at + 7, 2)[0])
 
 
-def _http(message: bytes) -> Iterator[Mention]:
+def _http(message: bytes) -> Iterator[Identifier]:
     return map(_text, HTTP_HEADER.findall(message))
 
 
-def _mqtt(packet: bytes) -> Iterator[Mention]:
+def _mqtt(packet: bytes) -> Iterator[Identifier]:
     """The topic, or the client's name and credentials."""
     at = 1
     while packet[at] & 0x80:
         at += 1
-    topic_or_protocol, at = _counted(packet, at + 1, 2)
+    topic_or_protocol, at = _length_prefixed(packet, at + 1, 2)
     if packet[0] >> 4 == MQTT_PUBLISH:
         yield _text(topic_or_protocol)
     elif packet[0] >> 4 == MQTT_CONNECT:
         has_properties, has_will = packet[at] >= 5, packet[at + 1] & MQTT_WILL
-        at = _counted(packet, at + 4, 1)[1] if has_properties else at + 4
-        client, at = _counted(packet, at, 2)
+        at = _length_prefixed(packet, at + 4, 1)[1] if has_properties else at + 4
+        client, at = _length_prefixed(packet, at, 2)
         yield _text(client)
-        at = _counted(packet, at, 1)[1] if has_properties and has_will else at
+        at = _length_prefixed(packet, at, 1)[1] if has_properties and has_will else at
         while True:
-            value, at = _counted(packet, at, 2)
+            value, at = _length_prefixed(packet, at, 2)
             yield _text(value)

@@ -10,7 +10,7 @@ from reedbed._capture.detection import (
     PCAP_MAGICS,
 )
 from reedbed._capture.octets import get32, get32_little, in_place, put32_little, step
-from reedbed._capture.records import NANOSECONDS, Row, Rows
+from reedbed._capture.records import NANOSECONDS, Record, Records
 from reedbed._core.arrays import Octets
 
 FILE_HEADER_LENGTH, RECORD_HEADER_LENGTH, MODIFIED_RECORD_HEADER_LENGTH = 24, 16, 24
@@ -19,7 +19,7 @@ LONGEST_RECORD = 1 << 24
 LAST_SECOND = (1 << 32) - 1
 
 
-class Walk(NamedTuple):
+class Parsed(NamedTuple):
     """How far a parser got through some bytes."""
 
     end: int
@@ -36,12 +36,12 @@ class PcapParser:
         self.metadata: dict[str, int] = {}
         self._layout = (False, 0, 0, 0)
 
-    def walk(self, data: Octets, index: Rows) -> Walk:
+    def parse(self, data: Octets, index: Records) -> Parsed:
         """Fill `index` with the whole packets at the start of `data`."""
         if self.link is not None:
-            return Walk(*_walk(data, index, self.link, *self._layout))
+            return Parsed(*_parse(data, index, self.link, *self._layout))
         if len(data) < FILE_HEADER_LENGTH:
-            return Walk(0, 0, damaged=False)
+            return Parsed(0, 0, damaged=False)
         magic, big_endian = PCAP_MAGICS[data[:4].tobytes()]
         snap_length, link = struct.unpack_from(">II" if big_endian else "<II", data.data, 16)
         self.link = link & 0xFFFF  # The upper bits describe the frame check sequence.
@@ -52,7 +52,7 @@ class PcapParser:
             MODIFIED_RECORD_HEADER_LENGTH if magic == MODIFIED_MAGIC else RECORD_HEADER_LENGTH,
             min(max(snap_length, SNAP_LENGTH), LONGEST_RECORD),
         )
-        return Walk(FILE_HEADER_LENGTH, 0, damaged=False)
+        return Parsed(FILE_HEADER_LENGTH, 0, damaged=False)
 
 
 @step
@@ -61,8 +61,8 @@ def get_word(data: Octets, at: int, big_endian: bool) -> int:
 
 
 @in_place
-def _walk(
-    data: Octets, index: Rows, link: int, big_endian: bool, tick: int, header: int, longest: int
+def _parse(
+    data: Octets, index: Records, link: int, big_endian: bool, tick: int, header: int, longest: int
 ) -> tuple[int, int, bool]:
     at = count = 0
     while count < len(index) and at + header <= len(data):
@@ -71,11 +71,11 @@ def _walk(
             return at, count, True
         if at + header + stored > len(data):
             break
-        place = index[count]
+        entry = index[count]
         seconds, ticks = get_word(data, at, big_endian), get_word(data, at + 4, big_endian)
-        place.time = seconds * NANOSECONDS + ticks * tick
-        place.size = max(get_word(data, at + 12, big_endian), stored)
-        place.offset, place.stored, place.link, place.interface = at + header, stored, link, 0
+        entry.time = seconds * NANOSECONDS + ticks * tick
+        entry.size = max(get_word(data, at + 12, big_endian), stored)
+        entry.offset, entry.stored, entry.link, entry.interface = at + header, stored, link, 0
         at += header + stored
         count += 1
     return at, count, False
@@ -87,11 +87,11 @@ def file_header(link: int, nanoseconds: bool) -> bytes:
 
 
 @step
-def write_record(data: Octets, at: int, place: Row, nanoseconds: bool) -> int:
+def write_record(data: Octets, at: int, entry: Record, nanoseconds: bool) -> int:
     """Put a header before a frame that is already in place. A packet with no time gets zero."""
-    seconds, fraction = divmod(max(place.time, 0), NANOSECONDS)
+    seconds, fraction = divmod(max(entry.time, 0), NANOSECONDS)
     put32_little(data, at, seconds)
     put32_little(data, at + 4, fraction if nanoseconds else fraction // 1000)
-    put32_little(data, at + 8, place.stored)
-    put32_little(data, at + 12, place.size)
-    return int(place.offset + place.stored)
+    put32_little(data, at + 8, entry.stored)
+    put32_little(data, at + 12, entry.size)
+    return int(entry.offset + entry.stored)

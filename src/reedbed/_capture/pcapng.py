@@ -8,8 +8,8 @@ import numpy as np
 
 from reedbed._capture.detection import PCAPNG_MAGIC
 from reedbed._capture.octets import in_place, put32_little, step
-from reedbed._capture.pcap import LONGEST_RECORD, SNAP_LENGTH, Walk, get_word
-from reedbed._capture.records import LATEST_SECOND, NANOSECONDS, NO_TIME, Row, Rows
+from reedbed._capture.pcap import LONGEST_RECORD, SNAP_LENGTH, Parsed, get_word
+from reedbed._capture.records import LATEST_SECOND, NANOSECONDS, NO_TIME, Record, Records
 from reedbed._core.arrays import Octets
 
 SECTION, INTERFACE, OBSOLETE_PACKET, SIMPLE_PACKET, ENHANCED_PACKET = 0x0A0D0D0A, 1, 2, 3, 6
@@ -43,22 +43,22 @@ class PcapngParser:
         self._interfaces = np.empty(MOST_INTERFACES, INTERFACE_DESCRIPTION)
         self._in_section = self._in_file = 0
 
-    def walk(self, data: Octets, index: Rows) -> Walk:
+    def parse(self, data: Octets, index: Records) -> Parsed:
         """Fill `index` with the whole packets at the start of `data`."""
         at = count = 0
         while True:
             interfaces = self._interfaces[: self._in_section]
-            at, count, annotated = _walk(data, at, index, count, interfaces, self._order == ">")
+            at, count, annotated = _parse(data, at, index, count, interfaces, self._order == ">")
             if annotated:
                 self.metadata["packet annotation"] += annotated
             if count == len(index) or at + SHORTEST_BLOCK > len(data):
-                return Walk(at, count, damaged=False)
+                return Parsed(at, count, damaged=False)
             try:
                 length = self._read_block(data[at:].data)
             except ValueError:
-                return Walk(at, count, damaged=True)
+                return Parsed(at, count, damaged=True)
             if not length:
-                return Walk(at, count, damaged=False)
+                return Parsed(at, count, damaged=False)
             at += length
 
     def _read_block(self, data: memoryview) -> int:
@@ -117,8 +117,8 @@ class PcapngParser:
 
 
 @in_place
-def _walk(
-    data: Octets, at: int, index: Rows, count: int, interfaces: Rows, big_endian: bool
+def _parse(
+    data: Octets, at: int, index: Records, count: int, interfaces: Records, big_endian: bool
 ) -> tuple[int, int, int]:
     """Stops before any block that is not a whole, sound packet. Counts those with options."""
     annotated = 0
@@ -126,14 +126,14 @@ def _walk(
         length = get_word(data, at + 4, big_endian)
         if length < SHORTEST_BLOCK or length % 4 or at + length > len(data):
             break
-        block, place = data[at : at + length], index[count]
+        block, entry = data[at : at + length], index[count]
         if get_word(block, length - TRAILER_LENGTH, big_endian) != length:
             break
-        start = _read_packet(block, place, interfaces, big_endian)
-        spare = length - TRAILER_LENGTH - start - place.stored
+        start = _read_packet(block, entry, interfaces, big_endian)
+        spare = length - TRAILER_LENGTH - start - entry.stored
         if not start or spare < 0:
             break
-        place.offset = at + start
+        entry.offset = at + start
         annotated += spare > 3 + 4  # More than padding and an end of options.
         at += length
         count += 1
@@ -141,7 +141,7 @@ def _walk(
 
 
 @step
-def _read_packet(block: Octets, place: Row, interfaces: Rows, big_endian: bool) -> int:
+def _read_packet(block: Octets, entry: Record, interfaces: Records, big_endian: bool) -> int:
     """Give where the frame starts in its block, or 0 if it holds none."""
     kind, number = get_word(block, 0, big_endian), get_word(block, INTERFACE_FIELD, big_endian)
     if kind == SIMPLE_PACKET:
@@ -153,15 +153,15 @@ def _read_packet(block: Octets, place: Row, interfaces: Rows, big_endian: bool) 
     if number >= len(interfaces):
         return 0
     interface = interfaces[number]
-    place.link, place.interface = interface.link, interface.number
+    entry.link, entry.interface = interface.link, interface.number
     if kind == SIMPLE_PACKET:
-        place.time, place.size = NO_TIME, get_word(block, 8, big_endian)
-        place.stored = min(place.size, interface.snap_length or place.size, len(block))
+        entry.time, entry.size = NO_TIME, get_word(block, 8, big_endian)
+        entry.stored = min(entry.size, interface.snap_length or entry.size, len(block))
         return SIMPLE_HEADER_LENGTH
     ticks = get_word(block, 12, big_endian) << 32 | get_word(block, 16, big_endian)
-    place.time = _time(ticks, interface.ticks_a_second, interface.time_offset)
-    place.stored = min(get_word(block, 20, big_endian), len(block))
-    place.size = max(get_word(block, 24, big_endian), place.stored)
+    entry.time = _time(ticks, interface.ticks_a_second, interface.time_offset)
+    entry.stored = min(get_word(block, 20, big_endian), len(block))
+    entry.size = max(get_word(block, 24, big_endian), entry.stored)
     return PACKET_HEADER_LENGTH
 
 
@@ -190,15 +190,15 @@ def interface_block(link: int, nanoseconds: bool) -> bytes:
 
 
 @step
-def write_block(data: Octets, at: int, place: Row, nanoseconds: bool) -> int:
+def write_block(data: Octets, at: int, entry: Record, nanoseconds: bool) -> int:
     """Wrap a frame that is already in place. The writer fills in the interface."""
-    ticks = max(place.time, 0) if nanoseconds else max(place.time, 0) // 1000
-    length: int = PACKET_HEADER_LENGTH + (place.stored + 3 & -4) + TRAILER_LENGTH
+    ticks = max(entry.time, 0) if nanoseconds else max(entry.time, 0) // 1000
+    length: int = PACKET_HEADER_LENGTH + (entry.stored + 3 & -4) + TRAILER_LENGTH
     put32_little(data, at, ENHANCED_PACKET)
     put32_little(data, at + 4, length)
     put32_little(data, at + 12, ticks >> 32)
     put32_little(data, at + 16, ticks)
-    put32_little(data, at + 20, place.stored)
-    put32_little(data, at + 24, place.size)
+    put32_little(data, at + 20, entry.stored)
+    put32_little(data, at + 24, entry.size)
     put32_little(data, at + length - TRAILER_LENGTH, length)
     return at + length

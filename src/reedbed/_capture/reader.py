@@ -13,7 +13,7 @@ from reedbed._capture.detection import MAGIC_LENGTH, PCAP_MAGICS, PCAPNG_MAGIC
 from reedbed._capture.layers.link import KNOWN_LINKS
 from reedbed._capture.pcap import PcapParser
 from reedbed._capture.pcapng import PcapngParser
-from reedbed._capture.records import FRAME, LINK_ETHERNET, NO_TIME, Frames, Packets, Rows
+from reedbed._capture.records import FRAME, LINK_ETHERNET, NO_TIME, Frames, Packets, Records
 from reedbed._core.arrays import Octets
 from reedbed._core.errors import InputError
 from reedbed._core.tasks import Workers, local_threads
@@ -31,7 +31,7 @@ class CaptureReader:
     path: PathLike
     count: int = field(default=0, init=False)
     cut_short: bool = field(default=False, init=False)
-    timeless: int = field(default=0, init=False)
+    untimed: int = field(default=0, init=False)
     undecoded: dict[int, int] = field(default_factory=dict, init=False)
     """How many packets have each link type that the decoder does not know."""
     metadata: dict[str, int] = field(default_factory=dict, init=False)
@@ -46,28 +46,28 @@ class CaptureReader:
 
     def frames(self) -> Iterator[Frames]:
         """Give the file in stretches that each hold some packets, to `decode` on any thread."""
-        return (frames for frames in self.stretches() if len(frames.index))
+        return (frames for frames in self.chunks() if len(frames.index))
 
     def start(self) -> Iterator[Frames]:
         """Like `frames`, but reads at once as far as the first packet, so that `link` is known."""
         frames = self.frames()
         return chain(list(islice(frames, 1)), frames)
 
-    def stretches(self) -> Iterator[Frames]:
+    def chunks(self) -> Iterator[Frames]:
         """Give every byte of the file, with the packets among them, if there are any."""
-        self.count, self.timeless, self.undecoded, self.cut_short = 0, 0, {}, False
+        self.count, self.untimed, self.undecoded, self.cut_short = 0, 0, {}, False
         with open_input(self.path) as stream:
             data = self._extend(np.empty(0, np.uint8), stream)
             parser = self._parser_for(data)
             while True:
                 index = np.empty(CHUNK_PACKETS, FRAME)
-                walk = parser.walk(data, index)
-                self._take_note(parser, index[: walk.packets])
-                if walk.damaged:
-                    raise self._damage()
-                if walk.end:
-                    yield Frames(data[: walk.end], index[: walk.packets])
-                    data = data[walk.end :]
+                parsed = parser.parse(data, index)
+                self._update_counts(parser, index[: parsed.packets])
+                if parsed.damaged:
+                    raise self._damage_error()
+                if parsed.end:
+                    yield Frames(data[: parsed.end], index[: parsed.packets])
+                    data = data[parsed.end :]
                 elif len(longer := self._extend(data, stream)) > len(data):
                     data = longer
                 else:
@@ -84,8 +84,8 @@ class CaptureReader:
         name, notes = Path(self.path).name, []
         if self.cut_short:
             notes.append(f"{name} was cut short; its {counted(self.count, 'whole packet')} remain.")
-        if self.timeless:
-            notes.append(f"{name} gives no usable time for {counted(self.timeless, 'packet')}.")
+        if self.untimed:
+            notes.append(f"{name} gives no usable time for {counted(self.untimed, 'packet')}.")
         if self.undecoded:
             packets = counted(sum(self.undecoded.values()), "packet")
             notes.append(
@@ -115,17 +115,17 @@ class CaptureReader:
         cause = "it is not a pcap or pcapng capture" if magic else "the file is empty"
         raise InputError(cause, "Give a file saved by tcpdump or Wireshark", self.path)
 
-    def _take_note(self, parser: PcapParser | PcapngParser, index: Rows) -> None:
+    def _update_counts(self, parser: PcapParser | PcapngParser, index: Records) -> None:
         self.nanoseconds, self.metadata = parser.nanoseconds, parser.metadata
         self.link = self.link if parser.link is None else parser.link
         self.count += len(index)
-        self.timeless += int(np.count_nonzero(index["time"] == NO_TIME))
+        self.untimed += int(np.count_nonzero(index["time"] == NO_TIME))
         for link in links_in(index):
             if link not in KNOWN_LINKS:
                 count = int(np.count_nonzero(index["link"] == link))
                 self.undecoded[link] = self.undecoded.get(link, 0) + count
 
-    def _damage(self) -> InputError:
+    def _damage_error(self) -> InputError:
         if self.count:
             fix = f"Copy it again, or keep the sound part with: editcap -r IN OUT 1-{self.count}"
         else:
@@ -139,7 +139,7 @@ def chunk_threads(jobs: Workers) -> int:
     return min(local_threads(jobs), MOST_THREADS_A_FILE)
 
 
-def links_in(index: Rows) -> list[int]:
+def links_in(index: Records) -> list[int]:
     links = index["link"]
     return list(map(int, links[:1] if (links == links[:1]).all() else np.unique(links)))
 

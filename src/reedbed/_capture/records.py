@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from reedbed._core.arrays import Mask, Octets
 
-Rows: TypeAlias = NDArray[np.void]
-Row: TypeAlias = Any  # One element of `Rows`, inside a kernel.
+Records: TypeAlias = NDArray[np.void]
+Record: TypeAlias = Any  # One element of `Records`, inside a kernel.
 
 # Link types, as tcpdump.org numbers them. 12 and 14 are what some systems write for raw IP.
 LINK_NULL, LINK_ETHERNET, LINK_WIFI, LINK_LOOP, LINK_RADIOTAP = 0, 1, 105, 108, 127
@@ -120,7 +120,7 @@ def option_layout(*kinds: int) -> int:
     return sum(kind << 4 * place for place, kind in enumerate(kinds))
 
 
-def blank_rows(count: int) -> Rows:
+def blank_rows(count: int) -> Records:
     """Ethernet records to fill in. Lengths left alone follow from `size`."""
     rows = np.zeros(count, HEADER)
     rows["link"] = LINK_ETHERNET
@@ -134,7 +134,7 @@ class Frames:
     """A stretch of a capture file, and where each packet lies in it."""
 
     data: Octets
-    index: Rows
+    index: Records
 
     def payload(self, row: np.void) -> bytes:
         """What is stored of a decoded packet after its headers."""
@@ -149,7 +149,7 @@ class Packets:
     An address is its bytes: 6 for a MAC, 4 or 16 for IP. The first is always empty.
     """
 
-    rows: Rows
+    rows: Records
     addresses: Sequence[bytes]
 
     def __len__(self) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from reedbed._capture import pcap, pcapng
 from reedbed._capture.builder import build
-from reedbed._capture.detection import PCAPNG_EXTENSION, names_capture
+from reedbed._capture.detection import PCAPNG_EXTENSION, has_capture_extension
 from reedbed._capture.reader import CHUNK_PACKETS, links_in
 from reedbed._capture.records import LINK_ETHERNET, NANOSECONDS, Frames, Packets
 from reedbed._core.errors import InputError
@@ -28,7 +28,7 @@ def claim_capture(
 ) -> Destination:
     """Like `claim`, for a name that must also pick a capture format."""
     destination = claim(path, inputs, force)
-    if not names_capture(path):
+    if not has_capture_extension(path):
         fix = "End it in .pcap or .pcapng, with .gz after that to compress it"
         raise InputError("the output's name picks no capture format", fix, path)
     return destination

@@ -12,7 +12,7 @@ CLIENT, SERVER = 0, 1
 
 
 @dataclass(frozen=True)
-class Host:
+class Endpoint:
     mac: str
     ip: str
     ttl: int
@@ -33,7 +33,7 @@ def _with_checksum(data: bytes, offset: int, also_covers: bytes = b"") -> bytes:
     return data[:offset] + (0xFFFF - total).to_bytes(2) + data[offset + 2 :]
 
 
-def _frame(source: Host, target: Host, protocol: int, segment: bytes) -> bytes:
+def _frame(source: Endpoint, target: Endpoint, protocol: int, segment: bytes) -> bytes:
     addresses = IPv4Address(source.ip).packed + IPv4Address(target.ip).packed
     pseudo_header = addresses + struct.pack("!HH", protocol, len(segment))
     ip = struct.pack("!HHHHBBH", 0x4500, 20 + len(segment), 0, 0x4000, source.ttl, protocol, 0)
@@ -44,7 +44,9 @@ def _frame(source: Host, target: Host, protocol: int, segment: bytes) -> bytes:
     )
 
 
-def name_lookup(client: Host, resolver: Host, name: str, address: str) -> tuple[bytes, bytes]:
+def name_lookup(
+    client: Endpoint, resolver: Endpoint, name: str, address: str
+) -> tuple[bytes, bytes]:
     """A DNS query and its answer."""
     labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
     question = labels + struct.pack("!BHH", 0, 1, 1)
@@ -61,7 +63,7 @@ class Connection:
     """A TCP connection that carries TLS records. Each method gives the frames of one step."""
 
     def __init__(
-        self, client: Host, server: Host, ports: tuple[int, int], sequences: list[int]
+        self, client: Endpoint, server: Endpoint, ports: tuple[int, int], sequences: list[int]
     ) -> None:
         self._hosts = client, server
         self._ports = ports

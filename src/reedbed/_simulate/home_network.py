@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from reedbed._simulate import frames
-from reedbed._simulate.frames import Connection, Host
+from reedbed._simulate.frames import Connection, Endpoint
 
 START, DAY = 1_740_960_000.0, 86_400.0
-ROUTER = Host("02:00:00:00:00:fe", "192.168.1.1", ttl=64, window=0)
+ROUTER = Endpoint("02:00:00:00:00:fe", "192.168.1.1", ttl=64, window=0)
 
 Timed = tuple[float, bytes]
 
 
 @dataclass(frozen=True)
-class Device:
+class SimulatedDevice:
     name: str
-    host: Host
+    host: Endpoint
     port: int
     heartbeat_s: float
     heartbeat_bytes: tuple[int, int]  # Sent, received.
@@ -27,9 +27,9 @@ class Device:
 
 
 DEVICES = [
-    Device(
+    SimulatedDevice(
         "camera",
-        Host("02:00:00:00:00:01", "192.168.1.21", 64, 29200),
+        Endpoint("02:00:00:00:00:01", "192.168.1.21", 64, 29200),
         443,
         45,
         (97, 61),
@@ -37,9 +37,9 @@ DEVICES = [
         70,
         1400,
     ),
-    Device(
+    SimulatedDevice(
         "plug",
-        Host("02:00:00:00:00:02", "192.168.1.22", 255, 5744),
+        Endpoint("02:00:00:00:00:02", "192.168.1.22", 255, 5744),
         8883,
         120,
         (31, 33),
@@ -47,9 +47,9 @@ DEVICES = [
         3,
         240,
     ),
-    Device(
+    SimulatedDevice(
         "lock",
-        Host("02:00:00:00:00:03", "192.168.1.23", 128, 2920),
+        Endpoint("02:00:00:00:00:03", "192.168.1.23", 128, 2920),
         8443,
         600,
         (149, 85),
@@ -58,19 +58,26 @@ DEVICES = [
         520,
     ),
 ]
-DONOR = Device(
-    "speaker", Host("02:00:00:00:00:04", "192.168.1.24", 64, 65535), 443, 70, (46, 52), 40, 25, 1100
+DONOR = SimulatedDevice(
+    "speaker",
+    Endpoint("02:00:00:00:00:04", "192.168.1.24", 64, 65535),
+    443,
+    70,
+    (46, 52),
+    40,
+    25,
+    1100,
 )
 
 
-def simulate_capture(devices: list[Device], rng: np.random.Generator) -> bytes:
+def simulate_capture(devices: list[SimulatedDevice], rng: np.random.Generator) -> bytes:
     """A day of the devices' traffic, payloads and names included, as a pcap file."""
     packets = [packet for device in devices for packet in _traffic(device, rng)]
     return frames.pcap_file(sorted(packets, key=lambda packet: packet[0]))
 
 
-def _traffic(device: Device, rng: np.random.Generator) -> Iterator[Timed]:
-    cloud = Host(ROUTER.mac, f"203.0.113.{device.host.ip.rpartition('.')[2]}", 52, 26883)
+def _traffic(device: SimulatedDevice, rng: np.random.Generator) -> Iterator[Timed]:
+    cloud = Endpoint(ROUTER.mac, f"203.0.113.{device.host.ip.rpartition('.')[2]}", 52, 26883)
     start = START + rng.uniform(0, 5)
     query, answer = frames.name_lookup(device.host, ROUTER, f"api.{device.name}.example", cloud.ip)
     yield from ((start, query), (start + 0.02, answer))

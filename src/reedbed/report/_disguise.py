@@ -12,7 +12,7 @@ from reedbed._core.arrays import Floats
 from reedbed._core.wording import duration
 from reedbed.report import _charts as charts
 from reedbed.report._page import DO_NOT_PUBLISH, Block, Chart, Listing, Page, Section, Stat, page
-from reedbed.traffic._disguise import Disguise, Disguised
+from reedbed.traffic._disguise import Disguise, DisguisedDevice
 from reedbed.traffic._persona import Casting
 from reedbed.traffic._traces.trace import Trace
 
@@ -72,15 +72,15 @@ def _paint_shares(samples: Mapping[str, Floats], unit: str, axes: Axes) -> None:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _device_section(device: Disguised) -> Section:
+def _device_section(device: DisguisedDevice) -> Section:
     timed = {"source": device.source, "output": device.published}
-    worn = {"persona": device.persona.donor} if device.persona else {}
+    donor = {"persona": device.persona.donor} if device.persona else {}
     checks = pl.DataFrame(
         [(check.name, check.outcome, check.finding) for check in device.checks],
         ["quick check", "outcome", "finding"],
         orient="row",
     )
-    blocks: list[Block] = [*sizes_and_gaps(timed | worn), _timeline(timed), Listing(checks)]
+    blocks: list[Block] = [*sizes_and_gaps(timed | donor), _timeline(timed), Listing(checks)]
     names = filter(None, [device.device or "The device", device.mac])
     return Section(", published as ".join(names), blocks)
 

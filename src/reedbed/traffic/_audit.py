@@ -24,7 +24,7 @@ from reedbed.traffic._checks.device_matching import (
     read_references,
     resembles,
 )
-from reedbed.traffic._checks.findings import Check, Measure, Outcome, measured
+from reedbed.traffic._checks.findings import Check, CheckOutcome, Measure, measured
 from reedbed.traffic._checks.headers import check_headers
 from reedbed.traffic._checks.informed import check_informed
 from reedbed.traffic._checks.quick import quick_checks
@@ -51,10 +51,10 @@ class Audit(Result):
     def leak(self) -> bool:
         return any(check.leak for check in self.checks)
 
-    def with_outcome(self, *outcomes: Outcome) -> list[Check]:
+    def with_outcome(self, *outcomes: CheckOutcome) -> list[Check]:
         return [check for check in self.checks if check.outcome in outcomes]
 
-    def _names(self, outcome: Outcome) -> list[str]:
+    def _names(self, outcome: CheckOutcome) -> list[str]:
         return [check.name for check in self.with_outcome(outcome)]
 
     @property
@@ -145,7 +145,7 @@ def audit(
         classification = classifiers.classify(source, shown, others, seed)
         lookalike = classification.lookalike
         target = worn.donor if worn else lookalike.trace if lookalike else None
-        rivals = [other.trace for other in others]
+        references = [other.trace for other in others]
         checks = [
             *check_headers(before, after),
             *quick_checks(source, shown),
@@ -155,7 +155,7 @@ def audit(
             classification.check,
             classifiers.check_realism(shown, lookalike, seed),
             *check_informed(
-                source, shown, rivals, worn or _stand_in(lookalike), seed=seed, jobs=jobs
+                source, shown, references, worn or _stand_in(lookalike), seed=seed, jobs=jobs
             ),
             *snippets.check_copying(shown, target),
         ]

@@ -22,16 +22,16 @@ from reedbed.traffic._checks.quick import quick_checks
 from reedbed.traffic._disguises.default.activity import Reveal
 from reedbed.traffic._disguises.default.persona import Persona
 from reedbed.traffic._disguises.label_transfer import read_labels
-from reedbed.traffic._disguises.methods import Made, Method, MethodName
+from reedbed.traffic._disguises.methods import Generated, Method, MethodName
 from reedbed.traffic._disguises.outputs import Outputs
 from reedbed.traffic._sanitizer.keys import KEY_BYTES, Key
 from reedbed.traffic._traces.recording import Recording, Sources, input_paths, read_recordings
-from reedbed.traffic._traces.table import Moment
+from reedbed.traffic._traces.table import TimeLike
 from reedbed.traffic._traces.trace import Trace
 
 
 @dataclass(frozen=True, eq=False)
-class Disguised:
+class DisguisedDevice:
     """One device, before and after."""
 
     device: str | None  # Its real name or address, if it had one.
@@ -67,7 +67,7 @@ class Disguise(Result):
     """`table` is the published trace, and `labels` those that were carried over, if any were."""
 
     method: MethodName
-    devices: list[Disguised]
+    devices: list[DisguisedDevice]
     table: Frame
     labels: Frame | None
     output: Path | None
@@ -186,8 +186,8 @@ def disguise(
     reveal: Reveal = "levels",
     keep_time: bool = False,
     keep_others: bool = False,
-    start: Moment | None = None,
-    end: Moment | None = None,
+    start: TimeLike | None = None,
+    end: TimeLike | None = None,
     labels: Source | None = None,
     label: str | None = None,
     labels_output: PathLike | None = None,
@@ -286,8 +286,10 @@ def _widened(
     return [recording.between(start, period.end + after * at_end) for recording in recordings]
 
 
-def _checked(name: str | None, recording: Recording, made: Made, shift: float) -> Disguised:
-    return Disguised(
+def _checked(
+    name: str | None, recording: Recording, made: Generated, shift: float
+) -> DisguisedDevice:
+    return DisguisedDevice(
         device=str(recording.device) if recording.device else name,
         source=recording.trace,
         published=made.trace.shifted(shift),
@@ -298,7 +300,7 @@ def _checked(name: str | None, recording: Recording, made: Made, shift: float) -
     )
 
 
-def _require_no_leak(devices: list[Disguised]) -> None:
+def _require_no_leak(devices: list[DisguisedDevice]) -> None:
     for device in devices:
         if leak := next((check for check in device.checks if check.leak), None):
             raise RecognisableError(

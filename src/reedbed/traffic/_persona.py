@@ -14,11 +14,11 @@ from reedbed._io.outputs import claim
 from reedbed.files import Dialect
 from reedbed.traffic._disguises.default.persona import DAY, Persona
 from reedbed.traffic._traces.recording import Recording, Sources, input_paths, read_recording
-from reedbed.traffic._traces.table import Moment
+from reedbed.traffic._traces.table import TimeLike
 from reedbed.traffic._traces.trace import Trace
 
 PAUSE_BETWEEN_FILES = 10.0  # Seconds: enough to keep one file's last episode from the next's first.
-NOTHING_STRIKING = (
+NO_LARGE_EPISODE = (
     "Nothing that the donor did stands out from its usual traffic, so events will be hard to see "
     "in a disguise. Record it while it is being used."
 )
@@ -38,16 +38,16 @@ class Casting(Result):
         return DAY / self.persona.donor.duration
 
     def summary(self) -> dict[str, Any]:
-        donor, repertoire = self.persona.donor, self.persona.repertoire
+        donor, model = self.persona.donor, self.persona._donor_model
         return {
             "output": self.output and str(self.output),
             "packets": len(donor),
             "seconds": donor.duration,
             "timers": self.listing().to_dicts(),
-            "episodes": 0 if repertoire.only_timers else len(repertoire.episodes.ranking),
-            "striking_episodes": repertoire.episodes.striking,
+            "episodes": 0 if model.only_timers else len(model.episodes.ranking),
+            "striking_episodes": model.episodes.large,
             "repeats_a_day": self.repeats_a_day,
-            "headers": self.persona.habits is not None,
+            "headers": self.persona._header_model is not None,
             "notes": self.notes,
         }
 
@@ -66,7 +66,7 @@ class Casting(Result):
         else:
             lines.append(f"A disguise of over {duration(facts['seconds'])} starts to repeat it.")
         if not facts["striking_episodes"]:
-            lines.append(NOTHING_STRIKING)
+            lines.append(NO_LARGE_EPISODE)
         if not facts["headers"]:
             lines.append("A trace has no headers, so a capture made with it gets generic ones.")
         lines.append("It holds no address, name, payload or date. Keep it private all the same.")
@@ -74,8 +74,8 @@ class Casting(Result):
 
     def listing(self) -> pl.DataFrame:
         rows = [
-            (rhythm.period, len(rhythm.beats.runs), int(np.median(rhythm.beats.runs.lengths)))
-            for rhythm in self.persona.repertoire.rhythms
+            (timer.period, len(timer.exchanges.runs), int(np.median(timer.exchanges.runs.lengths)))
+            for timer in self.persona._donor_model.timers
         ]
         schema = {"period_s": pl.Float64, "beats": pl.Int64, "packets_a_beat": pl.Int64}
         return pl.DataFrame(rows, schema, orient="row")
@@ -86,8 +86,8 @@ def persona(
     *,
     output: PathLike | None = None,
     device: str | None = None,
-    start: Moment | None = None,
-    end: Moment | None = None,
+    start: TimeLike | None = None,
+    end: TimeLike | None = None,
     force: bool = False,
     dialect: Dialect | None = None,
 ) -> Casting:
@@ -103,9 +103,9 @@ def persona(
     donor, packets = _without_breaks(recording), recording.packets
     learnt = Persona.learn(donor)
     if packets is not None:
-        from reedbed.traffic._flows.learning import learn_habits
+        from reedbed.traffic._flows.learning import learn_headers
 
-        learnt = replace(learnt, habits=learn_habits(packets, donor.sent))
+        learnt = replace(learnt, _header_model=learn_headers(packets, donor.sent))
     if destination:
         learnt.save(destination)
     return Casting(learnt, destination.path if destination else None, recording.notes)

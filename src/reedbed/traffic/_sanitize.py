@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reedbed._capture.addresses import MAC_BYTES, format_address
-from reedbed._capture.detection import Captures, as_given, find_captures, names_capture
+from reedbed._capture.detection import Captures, as_given, find_captures, has_capture_extension
 from reedbed._capture.reader import chunk_threads
 from reedbed._capture.writer import claim_capture
 from reedbed._core.errors import InputError
@@ -133,7 +133,11 @@ def sanitize(
     key_path = None if key is None or isinstance(key, Key) else Path(key)
     _require_distinct(output, key_path, mapping)
     kept = [*sources, key_path]
-    if output.is_dir() or len(sources) > 1 or not (sources == given or names_capture(output)):
+    if (
+        output.is_dir()
+        or len(sources) > 1
+        or not (sources == given or has_capture_extension(output))
+    ):
         destinations = claim_folder(sources, output, kept, force)
     else:
         destinations = [claim_capture(output, kept, force).path]
@@ -194,7 +198,7 @@ def _sanitize_all(
     tasks = zip((source.absolute() for source in sources), drafts, strict=True)
     with track("Sanitising captures", total=len(sources)) as advance:
         for part in run_tasks(partial(work, threads=1), tasks, jobs):
-            removed.absorb(part)
+            removed.merge(part)
             advance(1)
     return removed
 

@@ -9,14 +9,14 @@ from reedbed._capture.reader import read_packets
 from reedbed._capture.records import ACK, FIN, ICMP, RST, SYN, TCP, UDP
 from reedbed._capture.writer import capture_writer, claim_capture
 from reedbed._core.errors import InputError
-from reedbed.traffic._flows.header_model import Habits
-from reedbed.traffic._flows.learning import learn_habits
-from reedbed.traffic._flows.synthesis import Imitation, weave
+from reedbed.traffic._flows.header_model import HeaderModel
+from reedbed.traffic._flows.learning import learn_headers
+from reedbed.traffic._flows.synthesis import DeviceTrace, synthesize
 from reedbed.traffic._traces.trace import Trace
 from tests.traffic.flows import donor as plug
 
 PACKETS, DONOR = plug.record()
-HABITS = learn_habits(PACKETS, DONOR.sent)
+HEADERS = learn_headers(PACKETS, DONOR.sent)
 EXCHANGES = plug.exchanges(DONOR)
 
 
@@ -24,7 +24,7 @@ def shuffled(seed, count=150):
     """Whole exchanges in any order, after the one that connects to the broker."""
     picks = np.random.default_rng(seed).integers(1, len(EXCHANGES), count)
     rows = np.concatenate([EXCHANGES[pick] for pick in (0, *picks)])
-    return Imitation(plug.replay(DONOR, rows), HABITS, rows)
+    return DeviceTrace(plug.replay(DONOR, rows), HEADERS, rows)
 
 
 def shredded(seed):
@@ -32,23 +32,23 @@ def shredded(seed):
     rng = np.random.default_rng(seed)
     starts = rng.integers(len(DONOR) - 12, size=120)
     rows = np.concatenate([start + np.arange(rng.integers(1, 12)) for start in starts])
-    return Imitation(plug.replay(DONOR, rows), HABITS, rows)
+    return DeviceTrace(plug.replay(DONOR, rows), HEADERS, rows)
 
 
-def noise(seed, habits=None):
+def noise(seed, headers=None):
     """Sizes and directions that imitate nothing."""
     rng = np.random.default_rng(seed)
     size = np.where(rng.random(900) < 0.5, rng.integers(14, 90, 900), rng.integers(90, 9000, 900))
     time = 1_800_000_000 + rng.exponential(1, 900).cumsum()
-    return Imitation(Trace(time, size, rng.random(900) < 0.5, time[0], time[-1]), habits)
+    return DeviceTrace(Trace(time, size, rng.random(900) < 0.5, time[0], time[-1]), headers)
 
 
 KINDS = {
     "shuffled": shuffled,
     "shredded": shredded,
     "noise": noise,
-    "noise with habits": lambda seed: noise(seed, HABITS),
-    "a bare trace": lambda seed: Imitation(shuffled(seed).trace),
+    "noise with habits": lambda seed: noise(seed, HEADERS),
+    "a bare trace": lambda seed: DeviceTrace(shuffled(seed).trace),
 }
 
 
@@ -56,12 +56,12 @@ KINDS = {
 def published(tmp_path):
     """Weave, write and read back."""
 
-    def publish(*imitations, seed=0, taken=None):
-        woven = weave(imitations, rng=np.random.default_rng(seed), taken=taken)
+    def publish(*devices, seed=0, taken=None):
+        synthetic = synthesize(devices, rng=np.random.default_rng(seed), taken=taken)
         path = tmp_path / "woven.pcap"
         with capture_writer(claim_capture(path, [], True)) as writer:
-            writer.write(woven.records)
-        return woven, read_packets(path), path
+            writer.write(synthetic.records)
+        return synthetic, read_packets(path), path
 
     return publish
 
@@ -101,9 +101,9 @@ def assert_consistent(connection):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_trace_keeps_its_shape_and_gets_consistent_connections(published, kind, seed):
-    imitation = KINDS[kind](seed)
-    woven, packets, _ = published(imitation, seed=seed)
-    trace, mac = imitation.trace, parse_address(woven.macs[0])
+    device = KINDS[kind](seed)
+    synthetic, packets, _ = published(device, seed=seed)
+    trace, mac = device.trace, parse_address(synthetic.macs[0])
     assert packets["size"].tolist() == trace.size.tolist()
     assert np.allclose(packets["time"] / 1e9, trace.time, rtol=0, atol=1e-6)
     assert packets.holds("src_mac", mac).tolist() == trace.sent.tolist()
@@ -121,13 +121,13 @@ def test_tshark_finds_no_fault_in_a_network_of_every_kind(published):
 
 
 def test_headers_are_the_donors(published):
-    imitation = shuffled(0)
-    _, packets, _ = published(imitation)
-    real = PACKETS.take(imitation.rows)
+    device = shuffled(0)
+    _, packets, _ = published(device)
+    real = PACKETS.take(device.rows)
     ip = real["ip_version"] > 0
     for name in ("transport", "ttl", "tcp_flags", "window", "tcp_options", "icmp_type"):
         assert packets[name][ip].tolist() == real[name][ip].tolist(), name
-    sent = imitation.trace.sent
+    sent = device.trace.sent
     assert packets["dst_port"][sent].tolist() == real["dst_port"][sent].tolist()
     peers = {packets.addresses[position] for position in packets["dst_ip"][sent & ip]}
     hosts = [peer for peer in peers if is_identifier(peer)]
@@ -136,11 +136,11 @@ def test_headers_are_the_donors(published):
 
 
 def test_counters_move_as_the_donors_do(published):
-    imitation = shuffled(1)
-    _, packets, _ = published(imitation)
-    own = packets.take(imitation.trace.sent & (packets["ip_version"] == 4))
+    device = shuffled(1)
+    _, packets, _ = published(device)
+    own = packets.take(device.trace.sent & (packets["ip_version"] == 4))
     assert np.median(np.diff(own["ip_id"].astype(int))) == 1
-    assert not packets["ip_id"][~imitation.trace.sent].any()
+    assert not packets["ip_id"][~device.trace.sent].any()
     stamped = own.take(own["ts_value"] > 0)
     rate = np.ptp(stamped["ts_value"]) / np.ptp(stamped["time"] / 1e9)
     assert rate == pytest.approx(plug.CLOCK_HZ, rel=0.01)
@@ -150,8 +150,8 @@ def test_counters_move_as_the_donors_do(published):
 
 
 def test_each_replayed_exchange_is_a_new_conversation_and_the_lasting_one_goes_on(published):
-    imitation = shuffled(2)
-    _, packets, _ = published(imitation)
+    device = shuffled(2)
+    _, packets, _ = published(device)
     by_service = defaultdict(list)
     for connection in connections(packets):
         by_service[connection[0]["dst_port"]].append([row["tcp_flags"] for row in connection])
@@ -169,31 +169,31 @@ def test_each_replayed_exchange_is_a_new_conversation_and_the_lasting_one_goes_o
 def test_a_close_is_taken_back_when_more_follows(published):
     upload = next(rows for rows in EXCHANGES if (PACKETS["tcp_flags"][rows] & FIN).any())
     rows = np.concatenate([upload, upload[5:]])
-    (connection,) = connections(published(Imitation(plug.replay(DONOR, rows), HABITS, rows))[1])
+    (connection,) = connections(published(DeviceTrace(plug.replay(DONOR, rows), HEADERS, rows))[1])
     assert [bool(row["tcp_flags"] & FIN) for row in connection].count(True) == 2
     assert connection[-2]["tcp_flags"] & connection[-3]["tcp_flags"] & FIN
 
 
 def test_acknowledgements_that_outnumber_segments_share_them_out(published):
     size, sent = np.array([60, 954, 60, 60, 60]), np.array([False, True, False, False, False])
-    _, packets, _ = published(Imitation(Trace(1e9 + np.arange(5) / 100, size, sent, 1e9, 2e9)))
+    _, packets, _ = published(DeviceTrace(Trace(1e9 + np.arange(5) / 100, size, sent, 1e9, 2e9)))
     assert (packets["ack"][2:] - packets["seq"][1]).tolist() == [300, 600, 900]
 
 
 def test_a_bare_trace_gets_a_handshake_where_its_sizes_suggest_one(published):
-    _, packets, _ = published(Imitation(plug.replay(DONOR, EXCHANGES[3])))
+    _, packets, _ = published(DeviceTrace(plug.replay(DONOR, EXCHANGES[3])))
     assert packets["tcp_flags"][2:5].tolist() == [SYN, SYN | ACK, ACK]
 
 
 def test_without_donor_rows_the_busiest_service_and_other_protocols_are_kept(published):
-    _, packets, _ = published(Imitation(DONOR, HABITS))
+    _, packets, _ = published(DeviceTrace(DONOR, HEADERS))
     assert set(packets["dst_port"][DONOR.sent & (packets["transport"] == TCP)]) <= {443, 8883}
     assert set(packets["dst_port"][packets["size"] == 310]) == {1900}
     assert set(packets["ttl"][DONOR.sent & (packets["ip_version"] > 0)]) == {255}
 
 
 def test_nothing_that_identifies_the_donor_is_stored_or_published(published):
-    stored = b"".join(column.tobytes() for column in HABITS.arrays().values())
+    stored = b"".join(column.tobytes() for column in HEADERS.arrays().values())
     written = published(shuffled(3))[2].read_bytes()
     secrets = [address for address in PACKETS.addresses[1:] if is_identifier(address)]
     secrets.append(parse_address(plug.SOLICITED)[-4:])
@@ -201,34 +201,34 @@ def test_nothing_that_identifies_the_donor_is_stored_or_published(published):
         number = int(PACKETS[name][PACKETS[name] > 0][0])
         secrets += [number.to_bytes(4, "big"), number.to_bytes(4, "little")]
     assert not [secret for secret in secrets if secret in stored or secret in written]
-    assert set(HABITS.packets["client_port"]) == {0, 1900}
+    assert set(HEADERS.templates["client_port"]) == {0, 1900}
 
 
 def test_devices_share_a_router_and_nothing_else(published):
     first, _, _ = published(shuffled(0), shuffled(1), noise(2))
-    woven, packets, _ = published(shuffled(0), shuffled(1), noise(2), taken=first.records)
+    synthetic, packets, _ = published(shuffled(0), shuffled(1), noise(2), taken=first.records)
     assert (np.diff(packets["time"]) >= 0).all()
-    used = [packets.take(woven.device == device).used_addresses() for device in range(3)]
+    used = [packets.take(synthetic.device == device).used_addresses() for device in range(3)]
     hosts = [set(filter(is_identifier, addresses)) for addresses in used]
     assert sorted(map(len, hosts[0] & hosts[1])) == [4, 6]
     assert hosts[0] & hosts[2] <= hosts[1]
-    assert len({ip.rpartition(".")[0] for ip in woven.ips}) == 1
+    assert len({ip.rpartition(".")[0] for ip in synthetic.ips}) == 1
     assert not set.union(*hosts) & first.records.used_addresses()
 
 
 def test_more_devices_than_a_subnet_holds():
-    one = Imitation(plug.replay(DONOR, EXCHANGES[1]))
-    woven = weave([one] * 300, rng=np.random.default_rng(0))
-    assert len(set(woven.ips)) == len(set(woven.macs)) == 300
+    one = DeviceTrace(plug.replay(DONOR, EXCHANGES[1]))
+    synthetic = synthesize([one] * 300, rng=np.random.default_rng(0))
+    assert len(set(synthetic.ips)) == len(set(synthetic.macs)) == 300
 
 
 def test_stored_habits_weave_the_same_bytes(published):
-    imitation = shuffled(4)
-    before = published(imitation)[2].read_bytes()
-    loaded = Habits.from_arrays({"other": np.zeros(1), **HABITS.arrays()})
-    assert published(Imitation(imitation.trace, loaded, imitation.rows))[2].read_bytes() == before
-    assert published(imitation, seed=1)[2].read_bytes() != before
-    assert Habits.from_arrays({"other": np.zeros(1)}) is None
+    device = shuffled(4)
+    before = published(device)[2].read_bytes()
+    loaded = HeaderModel.from_arrays({"other": np.zeros(1), **HEADERS.arrays()})
+    assert published(DeviceTrace(device.trace, loaded, device.rows))[2].read_bytes() == before
+    assert published(device, seed=1)[2].read_bytes() != before
+    assert HeaderModel.from_arrays({"other": np.zeros(1)}) is None
 
 
 @pytest.mark.parametrize(
@@ -241,19 +241,19 @@ def test_stored_habits_weave_the_same_bytes(published):
         ("stacks_highest_port", lambda values: values * 0),
     ],
 )
-def test_damaged_habits_are_refused(column, spoil):
-    arrays = HABITS.arrays()
-    arrays[f"habits_{column}"] = spoil(arrays[f"habits_{column}"])
+def test_damaged_habits_are_refused(column, damage):
+    arrays = HEADERS.arrays()
+    arrays[f"habits_{column}"] = damage(arrays[f"habits_{column}"])
     with pytest.raises(InputError, match="damaged"):
-        Habits.from_arrays(arrays)
+        HeaderModel.from_arrays(arrays)
 
 
 def test_an_empty_trace_gives_no_packets():
-    empty = Imitation(DONOR.take(slice(0)), HABITS, np.zeros(0, int))
-    assert len(weave([empty], rng=np.random.default_rng(0)).records) == 0
+    empty = DeviceTrace(DONOR.take(slice(0)), HEADERS, np.zeros(0, int))
+    assert len(synthesize([empty], rng=np.random.default_rng(0)).records) == 0
 
 
 def test_a_size_below_an_ethernet_header_is_refused():
     tiny = Trace(np.zeros(1), np.array([9]), np.array([True]), 0, 1)
     with pytest.raises(InputError, match="9 bytes"):
-        weave([Imitation(tiny)], rng=np.random.default_rng(0))
+        synthesize([DeviceTrace(tiny)], rng=np.random.default_rng(0))

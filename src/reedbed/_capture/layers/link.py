@@ -1,11 +1,11 @@
 """Ethernet, Linux cooked, loopback and raw links, and the tags that may follow their headers."""
 
 from reedbed._capture import records
-from reedbed._capture.address_table import Book, Words, get_mac, put_mac
+from reedbed._capture.address_table import AddressTable, Words, get_mac, put_mac
 from reedbed._capture.addresses import MAC_BYTES
 from reedbed._capture.layers.wifi import read_radiotap, read_wifi, write_radiotap, write_wifi
 from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, put32_little, step
-from reedbed._capture.records import ETHERTYPE_IPV4, ETHERTYPE_IPV6, Row
+from reedbed._capture.records import ETHERTYPE_IPV4, ETHERTYPE_IPV6, Record
 from reedbed._core.arrays import Octets
 
 KNOWN_LINKS = (
@@ -31,15 +31,15 @@ FAMILY_IPV4, FAMILIES_IPV6 = 2, (24, 28, 30, 10, 23)  # Three kinds of BSD, Linu
 
 
 @step
-def read_link(frame: Octets, row: Row, book: Book) -> int:
+def read_link(frame: Octets, row: Record, table: AddressTable) -> int:
     link = row.link
     if link == records.LINK_ETHERNET:
-        at = _read_ethernet(frame, row, book)
+        at = _read_ethernet(frame, row, table)
     elif link == records.LINK_COOKED or link == records.LINK_COOKED_2:
-        at = _read_cooked(frame, row, book)
+        at = _read_cooked(frame, row, table)
     elif link == records.LINK_WIFI or link == records.LINK_RADIOTAP:
         at = read_radiotap(frame, row)
-        at, has_body = read_wifi(frame, at, row, book)
+        at, has_body = read_wifi(frame, at, row, table)
         return _read_snap(frame, at, row) if has_body else at
     else:
         return _read_bare(frame, row)
@@ -47,11 +47,11 @@ def read_link(frame: Octets, row: Row, book: Book) -> int:
 
 
 @step
-def _read_ethernet(frame: Octets, row: Row, book: Book) -> int:
+def _read_ethernet(frame: Octets, row: Record, table: AddressTable) -> int:
     if len(frame) < ETHERNET_LENGTH:
         return 0
-    row.dst_mac = get_mac(frame, 0, book)
-    row.src_mac = get_mac(frame, 6, book)
+    row.dst_mac = get_mac(frame, 0, table)
+    row.src_mac = get_mac(frame, 6, table)
     row.ethertype = get16(frame, 12)
     return ETHERNET_LENGTH
 
@@ -65,7 +65,7 @@ def _cooked_layout(link: int) -> tuple[int, int, int, int, int, int]:
 
 
 @step
-def _read_cooked(frame: Octets, row: Row, book: Book) -> int:
+def _read_cooked(frame: Octets, row: Record, table: AddressTable) -> int:
     protocol, hardware, packet_type, address_length, address, end = _cooked_layout(row.link)
     if len(frame) < end:
         return 0
@@ -73,12 +73,12 @@ def _read_cooked(frame: Octets, row: Row, book: Book) -> int:
     row.hardware = get16(frame, hardware)
     row.link_code = get8(frame, packet_type)
     if get8(frame, address_length) == MAC_BYTES:
-        row.src_mac = get_mac(frame, address, book)
+        row.src_mac = get_mac(frame, address, table)
     return end
 
 
 @step
-def _read_bare(frame: Octets, row: Row) -> int:
+def _read_bare(frame: Octets, row: Record) -> int:
     """Links with no addresses: raw IP, loopback, and those that are not known."""
     if row.link in records.LINKS_RAW_IP:
         version = get8(frame, 0) >> 4
@@ -97,7 +97,7 @@ def _read_bare(frame: Octets, row: Row) -> int:
 
 
 @step
-def _read_tags(frame: Octets, at: int, row: Row) -> int:
+def _read_tags(frame: Octets, at: int, row: Record) -> int:
     while row.ethertype in VLAN_TYPES:
         if at + VLAN_LENGTH > len(frame) or row.vlan_tags == MOST_VLAN_TAGS:
             return at
@@ -121,7 +121,7 @@ def _read_tags(frame: Octets, at: int, row: Row) -> int:
 
 
 @step
-def _read_snap(frame: Octets, at: int, row: Row) -> int:
+def _read_snap(frame: Octets, at: int, row: Record) -> int:
     if get32(frame, at) != SNAP or get16(frame, at + 4) or not get16(frame, at + 6):
         return at
     row.ethertype = get16(frame, at + 6)
@@ -129,7 +129,7 @@ def _read_snap(frame: Octets, at: int, row: Row) -> int:
 
 
 @step
-def write_link(frame: Octets, row: Row, words: Words) -> int:
+def write_link(frame: Octets, row: Record, words: Words) -> int:
     link = row.link
     if link == records.LINK_ETHERNET:
         put_mac(frame, 0, words, row.dst_mac)
@@ -151,7 +151,7 @@ def write_link(frame: Octets, row: Row, words: Words) -> int:
 
 
 @step
-def _write_cooked(frame: Octets, row: Row, words: Words) -> tuple[int, int]:
+def _write_cooked(frame: Octets, row: Record, words: Words) -> tuple[int, int]:
     protocol, hardware, packet_type, address_length, address, end = _cooked_layout(row.link)
     put16(frame, hardware, row.hardware)
     put8(frame, packet_type, row.link_code)
@@ -161,14 +161,14 @@ def _write_cooked(frame: Octets, row: Row, words: Words) -> tuple[int, int]:
 
 
 @step
-def _ethertype(row: Row) -> int:
+def _ethertype(row: Record) -> int:
     if row.ip_version:
         return ETHERTYPE_IPV4 if row.ip_version == 4 else ETHERTYPE_IPV6
     return records.ETHERTYPE_ARP if row.arp_operation else int(row.ethertype)
 
 
 @step
-def _write_tags(frame: Octets, type_at: int, at: int, row: Row) -> int:
+def _write_tags(frame: Octets, type_at: int, at: int, row: Record) -> int:
     """`type_at` is where the header before `at` names what follows it."""
     for tag in range(row.vlan_tags):
         put16(frame, type_at, row.vlan_type if row.vlan_type and not tag else ETHERTYPE_VLAN)
@@ -188,7 +188,7 @@ def _write_tags(frame: Octets, type_at: int, at: int, row: Row) -> int:
 
 
 @step
-def _write_snap(frame: Octets, at: int, row: Row) -> int:
+def _write_snap(frame: Octets, at: int, row: Record) -> int:
     if not _ethertype(row):
         return at
     put32(frame, at, SNAP)

@@ -1,9 +1,15 @@
 """ARP (RFC 826), IPv4 (RFC 791) and IPv6 (RFC 8200)."""
 
 from reedbed._capture import address_table as addresses
-from reedbed._capture.address_table import Book, Words
+from reedbed._capture.address_table import AddressTable, Words
 from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, step
-from reedbed._capture.records import ETHERTYPE_ARP, ETHERTYPE_IPV4, ETHERTYPE_IPV6, FROM_SIZE, Row
+from reedbed._capture.records import (
+    ETHERTYPE_ARP,
+    ETHERTYPE_IPV4,
+    ETHERTYPE_IPV6,
+    FROM_SIZE,
+    Record,
+)
 from reedbed._core.arrays import Octets
 
 ARP_LENGTH, IPV4_LENGTH, IPV6_LENGTH = 28, 20, 40
@@ -16,31 +22,31 @@ LONGEST_DATAGRAM = 0xFFFF
 
 
 @step
-def read_network(frame: Octets, at: int, row: Row, book: Book) -> int:
+def read_network(frame: Octets, at: int, row: Record, table: AddressTable) -> int:
     if row.ethertype == ETHERTYPE_IPV4:
-        return _read_ipv4(frame, at, row, book)
+        return _read_ipv4(frame, at, row, table)
     if row.ethertype == ETHERTYPE_IPV6:
-        return _read_ipv6(frame, at, row, book)
+        return _read_ipv6(frame, at, row, table)
     if row.ethertype == ETHERTYPE_ARP:
-        return _read_arp(frame, at, row, book)
+        return _read_arp(frame, at, row, table)
     return at
 
 
 @step
-def _read_arp(frame: Octets, at: int, row: Row, book: Book) -> int:
+def _read_arp(frame: Octets, at: int, row: Record, table: AddressTable) -> int:
     usual = get32(frame, at) == ARP_PROTOCOLS and get16(frame, at + 4) == ARP_WIDTHS
     if not usual or at + ARP_LENGTH > len(frame) or not get16(frame, at + 6):
         return at
     row.arp_operation = get16(frame, at + 6)
-    row.arp_src_mac = addresses.get_mac(frame, at + 8, book)
-    row.src_ip = addresses.get_ipv4(frame, at + 14, book)
-    row.arp_dst_mac = addresses.get_mac(frame, at + 18, book)
-    row.dst_ip = addresses.get_ipv4(frame, at + 24, book)
+    row.arp_src_mac = addresses.get_mac(frame, at + 8, table)
+    row.src_ip = addresses.get_ipv4(frame, at + 14, table)
+    row.arp_dst_mac = addresses.get_mac(frame, at + 18, table)
+    row.dst_ip = addresses.get_ipv4(frame, at + 24, table)
     return at + ARP_LENGTH
 
 
 @step
-def _read_ipv4(frame: Octets, at: int, row: Row, book: Book) -> int:
+def _read_ipv4(frame: Octets, at: int, row: Record, table: AddressTable) -> int:
     version, length = get8(frame, at) >> 4, 4 * (get8(frame, at) & 15)
     if version != 4 or length < IPV4_LENGTH or at + IPV4_LENGTH > len(frame):
         return at
@@ -55,13 +61,13 @@ def _read_ipv4(frame: Octets, at: int, row: Row, book: Book) -> int:
     row.fragment_offset = 8 * (fragment & FRAGMENT_OFFSET)
     row.ttl = get8(frame, at + 8)
     row.protocol = get8(frame, at + 9)
-    row.src_ip = addresses.get_ipv4(frame, at + 12, book)
-    row.dst_ip = addresses.get_ipv4(frame, at + 16, book)
+    row.src_ip = addresses.get_ipv4(frame, at + 12, table)
+    row.dst_ip = addresses.get_ipv4(frame, at + 16, table)
     return at + length
 
 
 @step
-def _read_ipv6(frame: Octets, at: int, row: Row, book: Book) -> int:
+def _read_ipv6(frame: Octets, at: int, row: Record, table: AddressTable) -> int:
     first_word = get32(frame, at)
     if first_word >> 28 != 6 or at + IPV6_LENGTH > len(frame):
         return at
@@ -73,13 +79,13 @@ def _read_ipv6(frame: Octets, at: int, row: Row, book: Book) -> int:
     row.ip_length = 0 if offloaded else IPV6_LENGTH + payload_length
     row.protocol = get8(frame, at + 6)
     row.ttl = get8(frame, at + 7)
-    row.src_ip = addresses.get_ipv6(frame, at + 8, book)
-    row.dst_ip = addresses.get_ipv6(frame, at + 24, book)
+    row.src_ip = addresses.get_ipv6(frame, at + 8, table)
+    row.dst_ip = addresses.get_ipv6(frame, at + 24, table)
     return _read_extensions(frame, at + IPV6_LENGTH, row)
 
 
 @step
-def _read_extensions(frame: Octets, at: int, row: Row) -> int:
+def _read_extensions(frame: Octets, at: int, row: Record) -> int:
     while row.protocol in EXTENSIONS and not row.fragment_offset and at + 8 <= len(frame):
         if row.protocol == FRAGMENT:
             length = FRAGMENT_LENGTH
@@ -101,7 +107,7 @@ def _read_extensions(frame: Octets, at: int, row: Row) -> int:
 
 
 @step
-def datagram_end(row: Row, start: int) -> int:
+def datagram_end(row: Record, start: int) -> int:
     """Where the datagram that starts at `start` ends on the wire, before any padding."""
     return int(start + row.ip_length if row.ip_length > 0 else row.size)
 
@@ -122,7 +128,7 @@ def checksum(total: int) -> int:
 
 
 @step
-def write_network(frame: Octets, at: int, row: Row, words: Words) -> int:
+def write_network(frame: Octets, at: int, row: Record, words: Words) -> int:
     length = row.size - at if row.ip_length == FROM_SIZE else int(row.ip_length)
     protocol = row.transport or row.protocol
     if row.ip_version == 4:
@@ -135,7 +141,7 @@ def write_network(frame: Octets, at: int, row: Row, words: Words) -> int:
 
 
 @step
-def _write_arp(frame: Octets, at: int, row: Row, words: Words) -> int:
+def _write_arp(frame: Octets, at: int, row: Record, words: Words) -> int:
     put32(frame, at, ARP_PROTOCOLS)
     put32(frame, at + 4, ARP_WIDTHS << 16 | row.arp_operation)
     addresses.put_mac(frame, at + 8, words, row.arp_src_mac)
@@ -146,7 +152,9 @@ def _write_arp(frame: Octets, at: int, row: Row, words: Words) -> int:
 
 
 @step
-def _write_ipv4(frame: Octets, at: int, row: Row, words: Words, length: int, protocol: int) -> int:
+def _write_ipv4(
+    frame: Octets, at: int, row: Record, words: Words, length: int, protocol: int
+) -> int:
     """Options can hold addresses and clocks, so only their room is kept, as "end of list"."""
     header_length = IPV4_LENGTH + int(row.ip_options_length)
     flags = DONT_FRAGMENT * row.dont_fragment | MORE_FRAGMENTS * row.more_fragments
@@ -164,7 +172,9 @@ def _write_ipv4(frame: Octets, at: int, row: Row, words: Words, length: int, pro
 
 
 @step
-def _write_ipv6(frame: Octets, at: int, row: Row, words: Words, length: int, protocol: int) -> int:
+def _write_ipv6(
+    frame: Octets, at: int, row: Record, words: Words, length: int, protocol: int
+) -> int:
     """All extensions but the fragment header become one of the same length, full of padding."""
     payload_length = length - IPV6_LENGTH
     put32(frame, at, 6 << 28 | row.tos << 20 | row.flow_label & 0xFFFFF)

@@ -3,7 +3,7 @@
 from reedbed._capture import records
 from reedbed._capture.layers.network import LONGEST_DATAGRAM, add_words, checksum
 from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, step
-from reedbed._capture.records import ICMP, ICMPV6, TCP, UDP, Row
+from reedbed._capture.records import ICMP, ICMPV6, TCP, UDP, Record
 from reedbed._core.arrays import Octets
 
 PORTS_LENGTH, TCP_LENGTH, LONGEST_TCP, UDP_LENGTH, ICMP_LENGTH = 4, 20, 60, 8, 8
@@ -13,7 +13,7 @@ UNREACHABLE, FRAGMENTATION_NEEDED, PACKET_TOO_BIG = 3, 4, 2
 
 
 @step
-def read_transport(frame: Octets, at: int, row: Row) -> int:
+def read_transport(frame: Octets, at: int, row: Record) -> int:
     """A header that the snap length cut is read as far as it goes."""
     if not row.ip_version or row.fragment_offset or at + PORTS_LENGTH > len(frame):
         return at
@@ -32,7 +32,7 @@ def read_transport(frame: Octets, at: int, row: Row) -> int:
 
 
 @step
-def _read_icmp(frame: Octets, at: int, row: Row) -> int:
+def _read_icmp(frame: Octets, at: int, row: Record) -> int:
     """The second word is kept only where it is known to hold no address."""
     row.icmp_type = kind = get8(frame, at)
     row.icmp_code = get8(frame, at + 1)
@@ -47,7 +47,7 @@ def _read_icmp(frame: Octets, at: int, row: Row) -> int:
 
 
 @step
-def _read_tcp(frame: Octets, at: int, row: Row) -> int:
+def _read_tcp(frame: Octets, at: int, row: Record) -> int:
     row.src_port, row.dst_port = get16(frame, at), get16(frame, at + 2)
     row.seq, row.ack = get32(frame, at + 4), get32(frame, at + 8)
     row.tcp_length = length = max(4 * (get8(frame, at + 12) >> 4), TCP_LENGTH)
@@ -74,7 +74,7 @@ def _option_length(kind: int, sack_blocks: int) -> int:
 
 
 @step
-def _read_options(frame: Octets, at: int, end: int, row: Row) -> None:
+def _read_options(frame: Octets, at: int, end: int, row: Record) -> None:
     kept = 0
     while at < end and kept < MOST_OPTIONS:
         kind = get8(frame, at)
@@ -101,7 +101,7 @@ def _read_options(frame: Octets, at: int, end: int, row: Row) -> None:
 
 
 @step
-def write_transport(frame: Octets, ip_at: int, at: int, end: int, row: Row) -> int:
+def write_transport(frame: Octets, ip_at: int, at: int, end: int, row: Record) -> int:
     """The checksum is that of an all-zero payload up to `end`; the real one is a hash of it."""
     length = end - at
     if row.transport == TCP:
@@ -128,7 +128,7 @@ def write_transport(frame: Octets, ip_at: int, at: int, end: int, row: Row) -> i
 
 
 @step
-def _write_tcp(frame: Octets, at: int, row: Row) -> int:
+def _write_tcp(frame: Octets, at: int, row: Record) -> int:
     options_end = _write_options(frame, at + TCP_LENGTH, at + LONGEST_TCP, row)
     length = min(max(options_end - at, int(row.tcp_length)) + 3 & -4, LONGEST_TCP)
     put32(frame, at, row.src_port << 16 | row.dst_port)
@@ -140,7 +140,7 @@ def _write_tcp(frame: Octets, at: int, row: Row) -> int:
 
 
 @step
-def _write_options(frame: Octets, at: int, end: int, row: Row) -> int:
+def _write_options(frame: Octets, at: int, end: int, row: Record) -> int:
     layout = row.tcp_options
     while True:
         kind = layout & 15

@@ -1,9 +1,9 @@
 """IEEE 802.11 frames, and the radiotap header before them (radiotap.org)."""
 
-from reedbed._capture.address_table import Book, Words, get_mac, put_mac
+from reedbed._capture.address_table import AddressTable, Words, get_mac, put_mac
 from reedbed._capture.addresses import MAC_BYTES
 from reedbed._capture.octets import get8, get16_little, put8, put16_little, step
-from reedbed._capture.records import LINK_RADIOTAP, Row
+from reedbed._capture.records import LINK_RADIOTAP, Record
 from reedbed._core.arrays import Octets
 
 RADIOTAP_LENGTH = 8
@@ -19,7 +19,7 @@ NOWHERE = 0
 
 
 @step
-def read_radiotap(frame: Octets, row: Row) -> int:
+def read_radiotap(frame: Octets, row: Record) -> int:
     """Only the flags that shape the frame are kept; signal levels would locate the sender."""
     length = get16_little(frame, 2)
     if row.link != LINK_RADIOTAP or get8(frame, 0) or not RADIOTAP_LENGTH <= length <= len(frame):
@@ -36,7 +36,7 @@ def read_radiotap(frame: Octets, row: Row) -> int:
 
 
 @step
-def write_radiotap(frame: Octets, row: Row) -> int:
+def write_radiotap(frame: Octets, row: Record) -> int:
     if row.radiotap_length:
         put16_little(frame, 2, row.radiotap_length)
     if row.radiotap_flags:
@@ -72,22 +72,22 @@ def _layout(control: int, radiotap_flags: int) -> tuple[int, int, int, int, int]
 
 
 @step
-def read_wifi(frame: Octets, at: int, row: Row, book: Book) -> tuple[int, bool]:
+def read_wifi(frame: Octets, at: int, row: Record, table: AddressTable) -> tuple[int, bool]:
     """Also says whether readable data follows."""
     control = get16_little(frame, at)
     destination, source, bssid, relay, length = _layout(control, row.radiotap_flags)
     if not length or at + length > len(frame) or (row.link == LINK_RADIOTAP and not at):
         return at, False
     row.link_code = control
-    row.dst_mac = get_mac(frame, at + destination, book)
-    row.src_mac = get_mac(frame, at + source, book) if source else 0
-    row.bssid = get_mac(frame, at + bssid, book) if bssid else 0
-    row.relay_mac = get_mac(frame, at + relay, book) if relay else 0
+    row.dst_mac = get_mac(frame, at + destination, table)
+    row.src_mac = get_mac(frame, at + source, table) if source else 0
+    row.bssid = get_mac(frame, at + bssid, table) if bssid else 0
+    row.relay_mac = get_mac(frame, at + relay, table) if relay else 0
     return at + length, control >> 2 & 3 == DATA and not control & PROTECTED
 
 
 @step
-def write_wifi(frame: Octets, at: int, row: Row, words: Words) -> int:
+def write_wifi(frame: Octets, at: int, row: Record, words: Words) -> int:
     """Duration and sequence number stay zero: a counter follows a device across addresses."""
     if not row.dst_mac:
         return at

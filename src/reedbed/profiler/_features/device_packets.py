@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 from reedbed._capture import records
 from reedbed._capture.addresses import GROUP_BIT, MAC_BYTES, is_identifier
 from reedbed._capture.device import has_macs
-from reedbed._capture.records import Packets, Row, Rows
+from reedbed._capture.records import Packets, Record, Records
 from reedbed._core.arrays import Indices, Mask
 from reedbed._core.kernels import kernel
 from reedbed.profiler._features import windows
 
 FIRST_CLIENT_PORT = 32768  # Linux's lowest; the standard range starts higher still.
-SIGHTING = np.dtype(
+DEVICE_PACKET = np.dtype(
     [
         ("time", "i8"),
         ("number", "i8"),  # Of the packet in its file.
         ("device", "i4"),  # A position in `Sightings.addresses`.
         ("size", "u4"),
-        ("traits", "u4"),
+        ("flag_bits", "u4"),
         ("tcp_window", "u2"),
         ("service_port", "u2"),
         ("ttl", "u1"),
@@ -47,7 +47,7 @@ FIRST_OTHER_BIT = len(windows.SERVICES)
 
 @dataclass(frozen=True, eq=False)
 class Sightings:
-    rows: Rows
+    rows: Records
     addresses: Sequence[bytes]
 
     def __len__(self) -> int:
@@ -71,25 +71,27 @@ class Sightings:
             renumbered.append(new[part["device"]])
         devices = np.concatenate(renumbered)
         # As bytes, records are copied whole rather than field by field.
-        rows = np.concatenate([part.rows.view(np.uint8) for part in parts]).view(SIGHTING)
+        rows = np.concatenate([part.rows.view(np.uint8) for part in parts]).view(DEVICE_PACKET)
         rows["device"] = devices
         narrow = devices.astype(np.min_scalar_type(len(numbers)))  # For a radix sort.
         return cls(rows, list(numbers)).take(np.argsort(narrow, kind="stable"))
 
 
-def sight(packets: Packets, first: int, wanted: Container[bytes] | None) -> Sightings:
+def device_packets(packets: Packets, first: int, wanted: Container[bytes] | None) -> Sightings:
     """Sight a chunk whose first packet is number `first` of its file.
 
     A device is a MAC address, or an IP address where the link does not name both ends or where
     `wanted` asks for it.
     """
-    book = packets.addresses
-    is_device = np.array([_is_host(a) if wanted is None else a in wanted for a in book])
-    is_group = np.array([len(a) == MAC_BYTES and bool(a[0] & GROUP_BIT) for a in book])
+    addresses = packets.addresses
+    is_device = np.array([_is_host(a) if wanted is None else a in wanted for a in addresses])
+    is_group = np.array([len(a) == MAC_BYTES and bool(a[0] & GROUP_BIT) for a in addresses])
     linked = has_macs(packets) if wanted is None else np.zeros(len(packets), np.bool_)
-    seen = np.empty(2 * len(packets), SIGHTING)
-    count = _sight(packets.rows, first, linked, is_device, is_group, SERVICE_BITS, seen)
-    return Sightings(seen[:count], book)
+    records_out = np.empty(2 * len(packets), DEVICE_PACKET)
+    count = _assign_to_devices(
+        packets.rows, first, linked, is_device, is_group, SERVICE_BITS, records_out
+    )
+    return Sightings(records_out[:count], addresses)
 
 
 def _is_host(address: bytes) -> bool:
@@ -98,43 +100,43 @@ def _is_host(address: bytes) -> bool:
 
 
 @kernel
-def _sight(
-    rows: Rows,
+def _assign_to_devices(
+    rows: Records,
     first: int,
     linked: Mask,
     is_device: Mask,
     is_group: Mask,
     service_bits: NDArray[np.uint32],
-    seen: Rows,
+    records_out: Records,
 ) -> int:
     count = 0
     for number in range(len(rows)):
         row = rows[number]
-        sender = _end(row["src_mac"], row["src_ip"], linked[number], is_device)
-        receiver = _end(row["dst_mac"], row["dst_ip"], linked[number], is_device)
+        sender = _device_at(row["src_mac"], row["src_ip"], linked[number], is_device)
+        receiver = _device_at(row["dst_mac"], row["dst_ip"], linked[number], is_device)
         port = _service_port(row)
-        traits = service_bits[port] | _traits(row, is_group[row["dst_mac"]])
+        flag_bits = service_bits[port] | _flag_bits(row, is_group[row["dst_mac"]])
         for device, sent in ((sender, True), (receiver, False)):
             if is_device[device] and (sent or receiver != sender):
-                sighting = seen[count]
-                sighting["number"], sighting["device"] = first + number, device
-                sighting["time"], sighting["size"] = row["time"], row["size"]
-                sighting["sent"], sighting["traits"] = sent, traits
-                sighting["ttl"], sighting["service_port"] = row["ttl"], port
-                sighting["tcp_window"], sighting["tcp_header"] = row["window"], row["tcp_length"]
+                record = records_out[count]
+                record["number"], record["device"] = first + number, device
+                record["time"], record["size"] = row["time"], row["size"]
+                record["sent"], record["flag_bits"] = sent, flag_bits
+                record["ttl"], record["service_port"] = row["ttl"], port
+                record["tcp_window"], record["tcp_header"] = row["window"], row["tcp_length"]
                 count += 1
     return count
 
 
 @kernel
-def _end(mac: int, ip: int, linked: bool, is_device: Mask) -> int:
+def _device_at(mac: int, ip: int, linked: bool, is_device: Mask) -> int:
     return mac if linked or not is_device[ip] else ip
 
 
 @kernel
-def _traits(row: Row, multicast: bool) -> int:
+def _flag_bits(row: Record, multicast: bool) -> int:
     protocol, flags = row["protocol"], row["tcp_flags"]
-    facts = (  # In the order of `windows.TRAITS`, after the services.
+    facts = (  # In the order of `windows.FLAGS`, after the services.
         row["ethertype"] == records.ETHERTYPE_ARP,
         row["ethertype"] == records.ETHERTYPE_EAPOL,
         row["llc_length"] > 0,
@@ -157,7 +159,7 @@ def _traits(row: Row, multicast: bool) -> int:
 
 
 @kernel
-def _service_port(row: Row) -> int:
+def _service_port(row: Record) -> int:
     """The lower port of a TCP or UDP packet, or 0 if both look like a client's."""
     lower: int = min(row["src_port"], row["dst_port"])
     has_ports = row["transport"] in (records.TCP, records.UDP)
@@ -165,7 +167,7 @@ def _service_port(row: Row) -> int:
 
 
 @kernel
-def service_ports(rows: Rows) -> NDArray[np.uint16]:
+def service_ports(rows: Records) -> NDArray[np.uint16]:
     ports = np.empty(len(rows), np.uint16)
     for number in range(len(rows)):
         ports[number] = _service_port(rows[number])

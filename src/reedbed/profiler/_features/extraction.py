@@ -16,10 +16,10 @@ from reedbed._capture.reader import CaptureReader, chunk_threads
 from reedbed._capture.records import NANOSECONDS, NO_TIME, Frames
 from reedbed._core.arrays import Indices
 from reedbed._core.tasks import Workers, run_tasks
-from reedbed.profiler._features.device_packets import Sightings, sight
+from reedbed.profiler._features.device_packets import Sightings, device_packets
 from reedbed.profiler._features.windows import (
-    HABITS,
-    TRAITS,
+    FLAGS,
+    HEADER_NUMBERS,
     Columns,
     Per,
     Recipe,
@@ -29,12 +29,12 @@ from reedbed.profiler._features.windows import (
 )
 
 CHUNKS_AT_ONCE = 3
-MOST_WAITING = 1 << 17  # Packets of unfinished windows: thousands of devices' worth.
+MOST_PENDING = 1 << 17  # Packets of unfinished windows: thousands of devices' worth.
 CELLS_A_PIECE = 1 << 17  # Rows times window length; a piece's matrices stay in the CPU's cache.
 
 
 class _Batch(NamedTuple):
-    seen: Sightings
+    packets: Sightings
     starts: Indices
     stops: Indices
 
@@ -58,67 +58,69 @@ class Extraction:
         return run_tasks(describe, self._batches(threads), threads)
 
     def _batches(self, threads: int) -> Iterator[_Batch]:
-        waiting: list[Sightings] = []
-        for first, fresh in self._fresh_sightings(threads):
-            seen = Sightings.by_device([*waiting, *fresh])
+        pending: list[Sightings] = []
+        for first, fresh in self._chunk_groups(threads):
+            packets = Sightings.by_device([*pending, *fresh])
             if self.recipe.per == "window":
-                starts, stops, kept = _whole_windows(seen, self.recipe.window)
+                starts, stops, kept = _whole_windows(packets, self.recipe.window)
             else:
-                starts, stops, kept = _trailing_windows(seen, self.recipe.window, first)
-            yield from self._in_order(seen, starts, stops)
-            waiting = [seen.take(kept)]
-            if len(kept) > MOST_WAITING:  # Such as in a flood of forged addresses.
-                yield from self._unfinished(waiting.pop())
-        if waiting:
-            yield from self._unfinished(waiting.pop())
+                starts, stops, kept = _trailing_windows(packets, self.recipe.window, first)
+            yield from self._in_order(packets, starts, stops)
+            pending = [packets.take(kept)]
+            if len(kept) > MOST_PENDING:  # Such as in a flood of forged addresses.
+                yield from self._unfinished(pending.pop())
+        if pending:
+            yield from self._unfinished(pending.pop())
 
-    def _fresh_sightings(self, threads: int) -> Iterator[tuple[int, list[Sightings]]]:
+    def _chunk_groups(self, threads: int) -> Iterator[tuple[int, list[Sightings]]]:
         """Several chunks at a time, with the number of their first packet."""
         reader = CaptureReader(self.path if self.home == Path.cwd() else self.home / self.path)
         numbered = ((frames, reader.count) for frames in reader.frames())
-        chunks = run_tasks(partial(_sight_frames, self.wanted), numbered, threads)
+        chunks = run_tasks(partial(_decode_by_device, self.wanted), numbered, threads)
         self.packets = self.used = 0
         while fresh := list(islice(chunks, CHUNKS_AT_ONCE)):
-            yield self.packets, [seen for seen, _ in fresh]
-            for seen, packets_so_far in fresh:
+            yield self.packets, [packets for packets, _ in fresh]
+            for packets, packets_so_far in fresh:
                 self.packets = packets_so_far
-                self.used += int(np.count_nonzero(np.diff(seen["number"], prepend=-1)))
+                self.used += int(np.count_nonzero(np.diff(packets["number"], prepend=-1)))
         self.notes = reader.notes
 
-    def _unfinished(self, waiting: Sightings) -> Iterator[_Batch]:
+    def _unfinished(self, pending: Sightings) -> Iterator[_Batch]:
         if self.recipe.per == "window":
-            yield from self._in_order(waiting, *_stretches(waiting))
+            yield from self._in_order(pending, *_device_bounds(pending))
 
-    def _in_order(self, seen: Sightings, starts: Indices, stops: Indices) -> Iterator[_Batch]:
-        order = np.argsort(2 * seen["number"][stops - 1] + ~seen["sent"][stops - 1])
+    def _in_order(self, packets: Sightings, starts: Indices, stops: Indices) -> Iterator[_Batch]:
+        order = np.argsort(2 * packets["number"][stops - 1] + ~packets["sent"][stops - 1])
         rows = CELLS_A_PIECE // self.recipe.window
         for first in range(0, len(order), rows):
             piece = order[first : first + rows]
-            yield _Batch(seen, starts[piece], stops[piece])
+            yield _Batch(packets, starts[piece], stops[piece])
 
 
-def _sight_frames(
+def _decode_by_device(
     wanted: Container[bytes] | None, task: tuple[Frames, int]
 ) -> tuple[Sightings, int]:
     frames, packets_so_far = task
-    return sight(decode(frames), packets_so_far - len(frames.index), wanted), packets_so_far
+    return device_packets(
+        decode(frames), packets_so_far - len(frames.index), wanted
+    ), packets_so_far
 
 
-def _stretches(seen: Sightings) -> tuple[Indices, Indices]:
+def _device_bounds(packets: Sightings) -> tuple[Indices, Indices]:
     """Where each device's packets start and stop."""
-    edges = np.flatnonzero(np.diff(seen["device"], prepend=-1, append=-1))
+    edges = np.flatnonzero(np.diff(packets["device"], prepend=-1, append=-1))
     return edges[:-1], edges[1:]
 
 
-def _own_stretch(seen: Sightings) -> tuple[Indices, Indices]:
+def _own_stretch(packets: Sightings) -> tuple[Indices, Indices]:
     """For each packet, where its device's packets start and stop."""
-    starts, stops = _stretches(seen)
+    starts, stops = _device_bounds(packets)
     return np.repeat(starts, stops - starts), np.repeat(stops, stops - starts)
 
 
-def _whole_windows(seen: Sightings, window: int) -> tuple[Indices, Indices, Indices]:
+def _whole_windows(packets: Sightings, window: int) -> tuple[Indices, Indices, Indices]:
     """The starts and stops of full windows, and the packets that are left over."""
-    firsts, lasts = _stretches(seen)
+    firsts, lasts = _device_bounds(packets)
     full, spare = np.divmod(lasts - firsts, window)
     starts = np.repeat(firsts, full) + window * _counting_up(full)
     return starts, starts + window, np.repeat(lasts - spare, spare) + _counting_up(spare)
@@ -133,36 +135,36 @@ def _counting_up(counts: Indices) -> Indices:
 
 
 def _trailing_windows(
-    seen: Sightings, window: int, first_new: int
+    packets: Sightings, window: int, first_new: int
 ) -> tuple[Indices, Indices, Indices]:
     """The window that ends at each new packet, and the packets that later windows will need."""
-    firsts, lasts = _own_stretch(seen)
-    new = np.flatnonzero(seen["number"] >= first_new)
-    needed = np.flatnonzero(np.arange(len(seen)) > lasts - window)
+    firsts, lasts = _own_stretch(packets)
+    new = np.flatnonzero(packets["number"] >= first_new)
+    needed = np.flatnonzero(np.arange(len(packets)) > lasts - window)
     return np.maximum(new + 1 - window, firsts[new]), new + 1, needed
 
 
 def _table(capture: str, per: Per, batch: _Batch) -> pl.DataFrame:
-    seen, starts, stops = batch
+    packets, starts, stops = batch
     windows = Windows(starts, stops)
-    seconds = np.where(seen["time"] == NO_TIME, 0, seen["time"]) / NANOSECONDS
-    features = shape_features(windows, seconds, seen["size"], seen["sent"])
+    seconds = np.where(packets["time"] == NO_TIME, 0, packets["time"]) / NANOSECONDS
+    features = shape_features(windows, seconds, packets["size"], packets["sent"])
     if per == "window":
-        features |= header_features(windows, seen.rows)
+        features |= header_features(windows, packets.rows)
         named = starts
     else:
         named = stops - 1
         gap = np.maximum(seconds[named] - seconds[np.maximum(named - 1, starts)], 0)
-        features = {"gap": gap.round(6), **_own_features(seen.take(named)), **features}
-    devices, device_of_row = np.unique(seen["device"][named], return_inverse=True)
+        features = {"gap": gap.round(6), **_own_features(packets.take(named)), **features}
+    devices, device_of_row = np.unique(packets["device"][named], return_inverse=True)
     macs = pl.Series(
-        [format_address(seen.addresses[device]) for device in devices], dtype=pl.String
+        [format_address(packets.addresses[device]) for device in devices], dtype=pl.String
     )
     return pl.DataFrame(
         {
             "capture": pl.repeat(capture, len(named), dtype=pl.String, eager=True),
             "mac": macs.gather(device_of_row),
-            "time": pl.Series(seen["time"][named].view("datetime64[ns]")).dt.replace_time_zone(
+            "time": pl.Series(packets["time"][named].view("datetime64[ns]")).dt.replace_time_zone(
                 "UTC"
             ),
             **features,
@@ -171,10 +173,10 @@ def _table(capture: str, per: Per, batch: _Batch) -> pl.DataFrame:
 
 
 def _own_features(packets: Sightings) -> Columns:
-    traits = {name: packets["traits"] >> bit & 1 for bit, name in enumerate(TRAITS)}
+    flag_bits = {name: packets["flag_bits"] >> bit & 1 for bit, name in enumerate(FLAGS)}
     return {
         "size": packets["size"],
         "direction": packets["sent"].astype(np.uint8),
-        **{name: packets[name] for name in HABITS},
-        **{name: values.astype(np.uint8) for name, values in traits.items()},
+        **{name: packets[name] for name in HEADER_NUMBERS},
+        **{name: values.astype(np.uint8) for name, values in flag_bits.items()},
     }

@@ -27,9 +27,9 @@ SERVICES = {
 }
 PROTOCOLS = ("arp", "eapol", "llc", "ipv6", "tcp", "udp", "icmp", "igmp")
 HEADER_FLAGS = ("multicast", "dont_fragment", "syn", "fin", "rst", "psh")
-TRAITS = (*SERVICES, *PROTOCOLS, *HEADER_FLAGS)
-"""The yes-or-no facts about a packet, in the order of their bits in its `traits`."""
-HABITS = ("ttl", "tcp_window", "tcp_header", "service_port")
+FLAGS = (*SERVICES, *PROTOCOLS, *HEADER_FLAGS)
+"""The yes-or-no facts about a packet, in the order of their bits in its `flag_bits`."""
+HEADER_NUMBERS = ("ttl", "tcp_window", "tcp_header", "service_port")
 """Header numbers, each 0 where the packet has none."""
 
 QUARTILES = {"min": 0.0, "q1": 0.25, "median": 0.5, "q3": 0.75, "max": 1.0}
@@ -81,21 +81,21 @@ def shape_features(windows: Windows, time: Floats, size: NDArray[Any], sent: Mas
     }
     for name, chosen in (("sent", outgoing), ("received", ~outgoing)):
         features |= _size_features(f"{name}_size", sizes, chosen & windows.filled)
-    ranked_gaps, count = _ranked(log_gaps, windows.filled[1:])
-    return features | _distribution("log_gap", ranked_gaps, count)
+    ordered_gaps, count = _sorted(log_gaps, windows.filled[1:])
+    return features | _distribution("log_gap", ordered_gaps, count)
 
 
 def header_features(windows: Windows, packets: NDArray[np.void]) -> Columns:
     """What protocols and header fields add. `packets` holds size, sent, traits and the HABITS."""
-    traits = windows.of(packets["traits"]) * windows.filled
+    flag_bits = windows.of(packets["flag_bits"]) * windows.filled
     sizes, outgoing = windows.of(packets["size"]), windows.of(packets["sent"])
-    has = {name: (traits & np.uint32(1 << bit)) != 0 for bit, name in enumerate(TRAITS)}
-    features = {f"{name}_share": _share(has[name], windows) for name in TRAITS}
+    has = {name: (flag_bits & np.uint32(1 << bit)) != 0 for bit, name in enumerate(FLAGS)}
+    features = {f"{name}_share": _share(has[name], windows) for name in FLAGS}
     # A request's size follows from the names in it, which sets apart models of one make.
     sent_sizes = sizes * outgoing
     for name in (*SERVICES, "tcp", "udp"):
         features[f"{name}_sent_max"] = (sent_sizes * has[name]).max(axis=0)
-    for name in HABITS:
+    for name in HEADER_NUMBERS:
         values = windows.of(packets[name]) * outgoing
         one = values.dtype.type(1)
         # Unsigned, so the 0 of a packet without the field wraps round and is never the least.
@@ -113,20 +113,20 @@ def _rounded(values: NDArray[Any]) -> Floats32:
     return np.round(values, 3).astype(np.float32, copy=False)
 
 
-def _ranked(values: Floats32, chosen: Mask) -> tuple[Floats32, Indices]:
+def _sorted(values: Floats32, chosen: Mask) -> tuple[Floats32, Indices]:
     """Each window's chosen values in ascending order, then zeros; and how many it has."""
     count = chosen.sum(axis=0, dtype=np.uint16).astype(np.intp)
-    ranked = np.sort(np.where(chosen, values, np.float32(np.inf)), axis=0)
-    return np.where(ranked < np.inf, ranked, np.float32(0)), count
+    ordered = np.sort(np.where(chosen, values, np.float32(np.inf)), axis=0)
+    return np.where(ordered < np.inf, ordered, np.float32(0)), count
 
 
-def _distribution(name: str, ranked: Floats32, count: Indices) -> Columns:
+def _distribution(name: str, ordered: Floats32, count: Indices) -> Columns:
     window, last, divisor = np.arange(len(count)), np.maximum(count - 1, 0), np.maximum(count, 1)
     features = {
-        f"{name}_{quartile}": ranked[(share * last).astype(np.intp), window]
+        f"{name}_{quartile}": ordered[(share * last).astype(np.intp), window]
         for quartile, share in QUARTILES.items()
     }
-    precise = ranked.astype(np.float64)
+    precise = ordered.astype(np.float64)
     mean = precise.sum(axis=0) / divisor
     variance = np.einsum("ij,ij->j", precise, precise) / divisor - mean**2
     features |= {f"{name}_mean": mean, f"{name}_std": np.sqrt(np.maximum(variance, 0))}
@@ -134,8 +134,8 @@ def _distribution(name: str, ranked: Floats32, count: Indices) -> Columns:
 
 
 def _size_features(name: str, sizes: Floats32, chosen: Mask) -> Columns:
-    ranked, count = _ranked(sizes, chosen)
-    distinct = (ranked[1:] > ranked[:-1]).sum(axis=0, dtype=np.uint16) + (count > 0)
-    features = _distribution(name, ranked, count)
+    ordered, count = _sorted(sizes, chosen)
+    distinct = (ordered[1:] > ordered[:-1]).sum(axis=0, dtype=np.uint16) + (count > 0)
+    features = _distribution(name, ordered, count)
     whole = {key: features[key].astype(np.int64) for key in (f"{name}_{q}" for q in QUARTILES)}
     return features | whole | {f"{name}_distinct": distinct}

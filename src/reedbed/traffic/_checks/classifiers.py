@@ -68,14 +68,14 @@ def check_resemblance(source: Trace, published: Trace, seed: int) -> Check:
 
 
 @dataclass(frozen=True, eq=False)
-class LineUp:
+class _Profiler:
     """A profiler trained on the first half of each device's packets, to judge second halves."""
 
     recogniser: Recogniser
     held_out: list[Floats32]
 
     @classmethod
-    def of(cls, devices: Sequence[Trace], seed: int) -> "LineUp":
+    def of(cls, devices: Sequence[Trace], seed: int) -> "_Profiler":
         halves = [[window_rows(half) for half in parts(device, 2)] for device in devices]
         features, codes = stacked([first for first, _ in halves])
         groups = grouping.holdable(codes, codes)
@@ -113,10 +113,10 @@ def classify(
     if not others or min(len(source), len(published)) < FEWEST_PACKETS:
         return Classification(untested(name, TOO_FEW_PACKETS))
     traces = [other.trace for other in others]
-    line_up = LineUp.of([source, *traces], seed)
-    own, *mistaken = (line_up.called(rows)[0] for rows in line_up.held_out)
+    profiler = _Profiler.of([source, *traces], seed)
+    own, *mistaken = (profiler.called(rows)[0] for rows in profiler.held_out)
     floor = float(np.mean(mistaken))
-    called = line_up.called(window_rows(parts(published, 2)[1]))
+    called = profiler.called(window_rows(parts(published, 2)[1]))
     best = int(called[1:].argmax())
     lookalike = others[best] if called[1 + best] > max(called[0], 1 - called.sum()) else None
     finding = (
@@ -126,8 +126,8 @@ def classify(
     check = measured(name, finding, value=called[0], floor=floor, limit=(floor + own) / 2)
     if own - floor < LEAST_SKILL:
         check = untested(name, "A profiler cannot tell even the original from the references.")
-    repeated = LineUp.of([published, *traces], seed)
-    return Classification(check, lookalike, line_up.accuracy(), repeated.accuracy())
+    repeated = _Profiler.of([published, *traces], seed)
+    return Classification(check, lookalike, profiler.accuracy(), repeated.accuracy())
 
 
 def check_realism(published: Trace, lookalike: Party | None, seed: int) -> Check:
@@ -152,8 +152,8 @@ def check_realism(published: Trace, lookalike: Party | None, seed: int) -> Check
     )
 
 
-def _area_under_curve(real: list[Floats32], suspect: list[Floats32], seed: int) -> float:
+def _area_under_curve(real: list[Floats32], published: list[Floats32], seed: int) -> float:
     """Train on the first of each pair, and test on the second."""
-    unseen, truth = stacked([real[1], suspect[1]])
-    area = float(roc_auc_score(truth, _boosted_scores(real[0], suspect[0], unseen, seed)))
+    unseen, truth = stacked([real[1], published[1]])
+    area = float(roc_auc_score(truth, _boosted_scores(real[0], published[0], unseen, seed)))
     return max(area, 1 - area)

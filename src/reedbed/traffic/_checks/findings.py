@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-Outcome: TypeAlias = Literal["pass", "caution", "leak", "untested"]
+CheckOutcome: TypeAlias = Literal["pass", "caution", "leak", "untested"]
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Check:
     """
 
     name: str
-    outcome: Outcome
+    outcome: CheckOutcome
     finding: str
     value: float | None = None
     floor: float | None = None
@@ -37,9 +37,15 @@ class Measure:
 
 
 def measured(
-    name: str, finding: str, *, value: float, floor: float, limit: float, beyond: Outcome = "leak"
+    name: str,
+    finding: str,
+    *,
+    value: float,
+    floor: float,
+    limit: float,
+    beyond: CheckOutcome = "leak",
 ) -> Check:
-    outcome: Outcome = beyond if value >= limit else "pass"
+    outcome: CheckOutcome = beyond if value >= limit else "pass"
     return Check(name, outcome, finding, float(value), float(floor), float(limit))
 
 

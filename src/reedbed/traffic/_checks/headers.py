@@ -53,7 +53,7 @@ def _check_identifiers(originals: Sequence[Path], published: Sequence[Path]) -> 
     return measured(NAMES[0], finding, value=len(found) / whole, floor=0, limit=1 / whole)
 
 
-def _habits(sent: Packets) -> Counter[tuple[int, ...]]:
+def _fingerprints(sent: Packets) -> Counter[tuple[int, ...]]:
     columns = [*(sent[field] for field in STACK_FIELDS), service_ports(sent.rows)]
     has_ip = sent["ip_version"] > 0
     return Counter(zip(*(column[has_ip].tolist() for column in columns), strict=True))
@@ -64,31 +64,33 @@ def _check_fingerprint(original: Packets, published: Packets) -> Check:
 
     Unrelated devices share network stacks, and services too, but seldom both in one proportion.
     """
-    ours, theirs = _habits(original), _habits(published)
+    ours, theirs = _fingerprints(original), _fingerprints(published)
     if not ours or not theirs:
         return untested(NAMES[1], "One of the two devices sends no IP packet.")
     totals = ours.total(), theirs.total()
-    overlap = sum(min(ours[habit] / totals[0], theirs[habit] / totals[1]) for habit in ours)
+    overlap = sum(
+        min(ours[fingerprint] / totals[0], theirs[fingerprint] / totals[1]) for fingerprint in ours
+    )
     finding = f"{overlap:.0%} of sent packets have the original's TTL, window, options and service."
     return measured(NAMES[1], finding, value=overlap, floor=0, limit=FINGERPRINT_LIMIT)
 
 
-def _telling_ports(packets: Packets) -> set[int]:
+def _unusual_ports(packets: Packets) -> set[int]:
     used = np.flatnonzero(np.bincount(service_ports(packets.rows)) >= FEWEST_PACKETS_A_PORT)
     return set(used.tolist()) - EVERYDAY_PORTS
 
 
 def _check_ports(original: Packets, published: Packets) -> Check:
     """A caution only: the persona may well use the same service."""
-    telling = _telling_ports(original)
+    unusual = _unusual_ports(original)
     shown = sorted(
-        telling & _telling_ports(published), key=lambda port: (port not in SERVERS, port)
+        unusual & _unusual_ports(published), key=lambda port: (port not in SERVERS, port)
     )
     ports = [f"{port} ({SERVERS[port]})" if port in SERVERS else port for port in shown]
-    finding = f"{len(shown)} of the original's {counted(len(telling), 'unusual port')} can be seen"
+    finding = f"{len(shown)} of the original's {counted(len(unusual), 'unusual port')} can be seen"
     finding += f": {listed(ports, 4)}." if shown else "."
-    finding = finding if telling else "The original uses everyday ports only."
-    whole = max(len(telling), 1)
+    finding = finding if unusual else "The original uses everyday ports only."
+    whole = max(len(unusual), 1)
     return measured(
         NAMES[2], finding, value=len(shown) / whole, floor=0, limit=1 / whole, beyond="caution"
     )

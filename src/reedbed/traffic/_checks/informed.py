@@ -9,25 +9,25 @@ from reedbed._core.arrays import Floats32
 from reedbed._core.tasks import Workers, local_threads, run_tasks
 from reedbed._learning.forest import Forest
 from reedbed.traffic._checks.feature_rows import block_rows, evenly, stacked, step_for, window_rows
-from reedbed.traffic._checks.findings import Check, Outcome, measured, untested
+from reedbed.traffic._checks.findings import Check, CheckOutcome, measured, untested
 from reedbed.traffic._disguises.default.method import disguise_trace
 from reedbed.traffic._disguises.default.persona import Persona
 from reedbed.traffic._traces.trace import Trace
 
 NAMES = ("informed auditor, packets", "informed auditor, activity")
-REHEARSALS = 8
-MOST_RIVALS = 6
+TRIALS = 8
+MOST_REFERENCES = 6
 MOST_ROWS_A_DEVICE = 2000
 BLOCK_STEPS, FEWEST_BLOCK_STEPS = 360, 8
 FALSE_ALARMS = 0.05
 
-View = Callable[[Trace], Floats32]
+Featurizer = Callable[[Trace], Floats32]
 
 
 def check_informed(
     source: Trace,
     published: Trace,
-    rivals: Sequence[Trace],
+    references: Sequence[Trace],
     persona: Persona | None,
     *,
     seed: int,
@@ -38,49 +38,55 @@ def check_informed(
     A forest learns from first halves which device lay behind each disguise. Its votes for the
     source on the published second half are set beside its votes on the rivals' second halves.
     """
-    rivals = [rival for rival in rivals if rival.duration >= source.duration / 2][:MOST_RIVALS]
-    if not rivals:
+    references = [
+        reference for reference in references if reference.duration >= source.duration / 2
+    ][:MOST_REFERENCES]
+    if not references:
         reason = "Give another device's recording, at least half as long, with --reference."
         return [untested(name, reason) for name in NAMES]
     if persona is None:
         reason = "Give the persona with --as, or a recording of its model with --reference."
         return [untested(name, reason) for name in NAMES]
-    length = min(trace.duration for trace in (source, published, *rivals))
-    devices = [trace.between(trace.end - length, trace.end) for trace in (source, *rivals)]
+    length = min(trace.duration for trace in (source, published, *references))
+    devices = [trace.between(trace.end - length, trace.end) for trace in (source, *references)]
     seeds = np.random.SeedSequence(seed).spawn(len(devices))
-    rehearse = partial(_rehearse, persona)
-    rehearsals = list(run_tasks(rehearse, zip(devices, seeds, strict=True), local_threads(jobs)))
-    suspect = published.between(published.end - length / 2, published.end)
+    run_trials = partial(_trial_disguises, persona)
+    trials = list(run_tasks(run_trials, zip(devices, seeds, strict=True), local_threads(jobs)))
+    published_part = published.between(published.end - length / 2, published.end)
     step = step_for(devices[0])
     block = min(BLOCK_STEPS, int(length / step) // 8)
     if block < FEWEST_BLOCK_STEPS:
         return [untested(name, "The recordings are too short.") for name in NAMES]
-    views: list[View] = [window_rows, partial(block_rows, step=step, length=block)]
+    featurizers: list[Featurizer] = [window_rows, partial(block_rows, step=step, length=block)]
     return [
-        _judge(name, view, rehearsals, suspect, seed)
-        for name, view in zip(NAMES, views, strict=True)
+        _judge(name, featurize, trials, published_part, seed)
+        for name, featurize in zip(NAMES, featurizers, strict=True)
     ]
 
 
-def _rehearse(
+def _trial_disguises(
     persona: Persona, task: tuple[Trace, np.random.SeedSequence]
 ) -> list[tuple[Trace, Trace]]:
     """The two halves of each of several disguises of one device."""
     device, rng = task[0], np.random.default_rng(task[1])
     middle = device.start + device.duration / 2
-    disguises = (disguise_trace(device, persona, rng=rng).trace for _ in range(REHEARSALS))
+    disguises = (disguise_trace(device, persona, rng=rng).trace for _ in range(TRIALS))
     return [
         (made.between(made.start, middle), made.between(middle, made.end)) for made in disguises
     ]
 
 
 def _judge(
-    name: str, view: View, rehearsals: list[list[tuple[Trace, Trace]]], suspect: Trace, seed: int
+    name: str,
+    featurize: Featurizer,
+    trials: list[list[tuple[Trace, Trace]]],
+    published_part: Trace,
+    seed: int,
 ) -> Check:
-    known = [np.vstack([view(first) for first, _ in runs]) for runs in rehearsals]
-    later = [[view(second) for _, second in runs] for runs in rehearsals]
-    suspect_rows = view(suspect)
-    if not all(map(len, [*known, *(rows for runs in later for rows in runs), suspect_rows])):
+    known = [np.vstack([featurize(first) for first, _ in runs]) for runs in trials]
+    later = [[featurize(second) for _, second in runs] for runs in trials]
+    published_rows = featurize(published_part)
+    if not all(map(len, [*known, *(rows for runs in later for rows in runs), published_rows])):
         return untested(name, "The disguises hold too few packets.")
     most = min(MOST_ROWS_A_DEVICE, *map(len, known))
     forest = Forest.fit(*stacked([evenly(rows, most) for rows in known]), len(known), seed=seed)
@@ -88,15 +94,15 @@ def _judge(
     def votes(rows: Floats32) -> float:
         return float(forest.probabilities(rows)[:, 0].mean())
 
-    own, *of_rivals = (np.array([votes(rows) for rows in runs]) for runs in later)
-    innocent, value = np.concatenate(of_rivals), votes(suspect_rows)
-    floor = float(innocent.mean())
-    limit = float(max(np.quantile(innocent, 1 - FALSE_ALARMS), (floor + own.mean()) / 2))
+    own, *of_references = (np.array([votes(rows) for rows in runs]) for runs in later)
+    of_others, value = np.concatenate(of_references), votes(published_rows)
+    floor = float(of_others.mean())
+    limit = float(max(np.quantile(of_others, 1 - FALSE_ALARMS), (floor + own.mean()) / 2))
     caught = int(np.count_nonzero(own > limit))
     finding = (
         f"Trained on disguises, she gives the source {value:.0%} of her votes, against {floor:.0%} "
         f"when another device lies behind. In rehearsal she caught it {caught} times in {len(own)}."
     )
     # One who fails in her own rehearsals is reacting to something else, such as another donor.
-    beyond: Outcome = "leak" if 2 * caught >= len(own) else "caution"
+    beyond: CheckOutcome = "leak" if 2 * caught >= len(own) else "caution"
     return measured(name, finding, value=value, floor=floor, limit=limit, beyond=beyond)

@@ -14,7 +14,7 @@ from reedbed.traffic._traces.trace import Trace
 
 SHORTEST_PERIOD_S = 1.0
 PERIOD_TOLERANCE = 0.02
-FEWEST_BEATS = 5
+FEWEST_REPETITIONS = 5
 COVERAGE = 0.25  # The share of a recording that a timer's beats must span.
 LOG_PERIOD_RANGE = 32  # More than the logarithm of any period, so that tokens never overlap.
 
@@ -26,20 +26,22 @@ class Periodic(NamedTuple):
 
 def periodic_packets(trace: Trace) -> list[Periodic]:
     """Each signed size that keeps a beat, with the period that most of its returns are close to."""
-    returns = _returns(trace)
-    candidates = returns[::FEWEST_BEATS]
-    candidates = candidates[_beating(candidates, returns, COVERAGE * trace.duration)]
-    best_first = candidates[np.argsort(-_beats(candidates, returns), kind="stable")]
+    intervals = _intervals(trace)
+    candidates = intervals[::FEWEST_REPETITIONS]
+    candidates = candidates[_is_periodic(candidates, intervals, COVERAGE * trace.duration)]
+    best_first = candidates[np.argsort(-_repetitions(candidates, intervals), kind="stable")]
     tokens, periods = _unpacked(best_first)
     best = np.unique(tokens, return_index=True)[1]
     return [Periodic(int(tokens[place]), float(periods[place])) for place in best]
 
 
-def still_beating(timers: list[Periodic], trace: Trace) -> list[Periodic]:
+def still_periodic(timers: list[Periodic], trace: Trace) -> list[Periodic]:
     """Half the coverage will do, so that a timer which only just qualified is not missed."""
     tokens, periods = np.transpose(timers)
-    beating = _beating(_packed(tokens, periods), _returns(trace), COVERAGE * trace.duration / 2)
-    return [timer for timer, found in zip(timers, beating, strict=True) if found]
+    periodic = _is_periodic(
+        _packed(tokens, periods), _intervals(trace), COVERAGE * trace.duration / 2
+    )
+    return [timer for timer, found in zip(timers, periodic, strict=True) if found]
 
 
 def _packed(tokens: NDArray[np.number], periods: Floats) -> Floats:
@@ -52,7 +54,7 @@ def _unpacked(keys: Floats) -> tuple[Floats, Floats]:
     return tokens, np.expm1(log_periods)
 
 
-def _returns(trace: Trace) -> Floats:
+def _intervals(trace: Trace) -> Floats:
     """Each wait between two packets of one token, packed and sorted."""
     order = np.argsort(trace.tokens.astype(np.int16), kind="stable")  # Narrow, for a radix sort.
     tokens, waits = trace.tokens[order], np.diff(trace.time[order])
@@ -60,11 +62,11 @@ def _returns(trace: Trace) -> Floats:
     return np.sort(_packed(tokens[1:][again], waits[again]))
 
 
-def _beats(keys: Floats, returns: Floats) -> Indices:
-    above = np.searchsorted(returns, keys + PERIOD_TOLERANCE)
-    return above - np.searchsorted(returns, keys - PERIOD_TOLERANCE)
+def _repetitions(keys: Floats, intervals: Floats) -> Indices:
+    above = np.searchsorted(intervals, keys + PERIOD_TOLERANCE)
+    return above - np.searchsorted(intervals, keys - PERIOD_TOLERANCE)
 
 
-def _beating(keys: Floats, returns: Floats, least_span: float) -> Mask:
-    beats = _beats(keys, returns)
-    return (beats >= FEWEST_BEATS) & (beats * _unpacked(keys)[1] >= least_span)
+def _is_periodic(keys: Floats, intervals: Floats, least_span: float) -> Mask:
+    repetitions = _repetitions(keys, intervals)
+    return (repetitions >= FEWEST_REPETITIONS) & (repetitions * _unpacked(keys)[1] >= least_span)

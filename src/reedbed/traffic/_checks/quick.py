@@ -6,15 +6,15 @@ import numpy as np
 
 from reedbed._core.wording import counted, duration
 from reedbed.traffic._checks.findings import Check, measured, untested
-from reedbed.traffic._checks.periods import periodic_packets, still_beating
-from reedbed.traffic._checks.run_hashes import Landmarks, commonest, distinct, gap_steps, run_hashes
+from reedbed.traffic._checks.periods import periodic_packets, still_periodic
+from reedbed.traffic._checks.run_hashes import UniqueRuns, densest, distinct, gap_steps, run_hashes
 from reedbed.traffic._traces.trace import Trace
 
 FEWEST_PACKETS = 8
 GAP_RUN, SIZE_RUN, DIRECTION_RUN = 8, 20, 48
 SAME_SHIFT_S = 1e-3
 TIMES_LIMIT, SIZES_LIMIT, DIRECTIONS_LIMIT, TIMERS_LIMIT = 0.05, 0.25, 0.25, 0.75
-FEWEST_TELLING_TIMERS = 4  # One heartbeat is a request, a reply and an acknowledgement.
+FEWEST_TIMERS_FOR_A_LEAK = 4  # One heartbeat is a request, a reply and an acknowledgement.
 NEARLY_ALL = 0.9
 TOO_FEW_PACKETS = "There are too few packets."
 
@@ -45,9 +45,9 @@ class Alignment:
 
 def align(source: Trace, published: Trace) -> Alignment:
     length = min(GAP_RUN, len(source) // 2)
-    ours, theirs = (Landmarks.of(gap_steps(trace), length) for trace in (source, published))
+    ours, theirs = (UniqueRuns.of(gap_steps(trace), length) for trace in (source, published))
     here, there = ours.shared_with(theirs)
-    shift, found = commonest(published.time[there] - source.time[here], SAME_SHIFT_S)
+    shift, found = densest(published.time[there] - source.time[here], SAME_SHIFT_S)
     return Alignment(shift, found, min(len(ours), len(published) - length))
 
 
@@ -91,12 +91,12 @@ def check_sizes(source: Trace, published: Trace) -> Check:
 def check_directions(source: Trace, published: Trace) -> Check:
     """The order of sent and received packets, which methods that keep every packet leave alone."""
     name = "directions"
-    ours, theirs = (Landmarks.of(trace.sent, DIRECTION_RUN) for trace in (source, published))
+    ours, theirs = (UniqueRuns.of(trace.sent, DIRECTION_RUN) for trace in (source, published))
     if len(ours) < DIRECTION_RUN or len(published) < 2 * DIRECTION_RUN:
         return untested(name, "There are too few packets, or they alternate too regularly.")
     here, there = ours.shared_with(theirs)
     runs = min(len(ours), len(published) - DIRECTION_RUN + 1)
-    share = commonest(there - here, 0)[1] / runs
+    share = densest(there - here, 0)[1] / runs
     return measured(
         name,
         f"{share:.0%} of the original's order of sent and received packets is there.",
@@ -115,21 +115,21 @@ def check_timers(source: Trace, published: Trace) -> Check:
     name = "timers"
     if not (timers := periodic_packets(source)):
         return untested(name, "The original has no timers.")
-    survivors = still_beating(timers, published)
-    kept = [timer for timer in survivors if _same_beats(timer.token, source, published)]
-    finding = f"{len(survivors)} of the original's {counted(len(timers), 'periodic packet')} recur"
-    if survivors:
-        token, period = max(kept or survivors, key=lambda timer: abs(timer.token))
+    recurring = still_periodic(timers, published)
+    kept = [timer for timer in recurring if _same_times(timer.token, source, published)]
+    finding = f"{len(recurring)} of the original's {counted(len(timers), 'periodic packet')} recur"
+    if recurring:
+        token, period = max(kept or recurring, key=lambda timer: abs(timer.token))
         finding += f", such as {abs(token)} bytes every {duration(period)}"
     return measured(
         name,
         f"{finding}, beat for beat." if kept else f"{finding}.",
-        value=len(survivors) / len(timers),
+        value=len(recurring) / len(timers),
         floor=0,
         limit=1 / len(timers) if kept else TIMERS_LIMIT,
-        beyond="leak" if kept or len(survivors) >= FEWEST_TELLING_TIMERS else "caution",
+        beyond="leak" if kept or len(recurring) >= FEWEST_TIMERS_FOR_A_LEAK else "caution",
     )
 
 
-def _same_beats(token: int, source: Trace, published: Trace) -> bool:
+def _same_times(token: int, source: Trace, published: Trace) -> bool:
     return check_times(*(trace.take(trace.tokens == token) for trace in (source, published))).leak

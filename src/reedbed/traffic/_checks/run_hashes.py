@@ -32,26 +32,26 @@ def run_hashes(series: NDArray[Any], length: int) -> Hashes:
 
 
 def distinct(hashes: Hashes) -> Hashes:
-    ranked = np.sort(hashes)
-    return ranked[_differs_from_previous(ranked)[:-1]]
+    ordered = np.sort(hashes)
+    return ordered[_differs_from_previous(ordered)[:-1]]
 
 
-def _differs_from_previous(ranked: Hashes) -> Mask:
+def _differs_from_previous(ordered: Hashes) -> Mask:
     """With one more entry, which is true, for the end."""
-    differs = np.ones(len(ranked) + 1, np.bool_)
-    differs[1:-1] = ranked[1:] != ranked[:-1]
+    differs = np.ones(len(ordered) + 1, np.bool_)
+    differs[1:-1] = ordered[1:] != ordered[:-1]
     return differs
 
 
 @dataclass(frozen=True, eq=False)
-class Landmarks:
+class UniqueRuns:
     """The runs that occur just once in a series, and where."""
 
     hashes: Hashes
     positions: Indices
 
     @classmethod
-    def of(cls, series: NDArray[Any], length: int) -> "Landmarks":
+    def of(cls, series: NDArray[Any], length: int) -> "UniqueRuns":
         hashes = run_hashes(series, length)
         order = np.argsort(hashes)
         differs = _differs_from_previous(hashes[order])
@@ -61,7 +61,7 @@ class Landmarks:
     def __len__(self) -> int:
         return len(self.hashes)
 
-    def shared_with(self, other: "Landmarks") -> tuple[Indices, Indices]:
+    def shared_with(self, other: "UniqueRuns") -> tuple[Indices, Indices]:
         """Where the landmarks that both have lie here, and where in `other`."""
         _, here, there = np.intersect1d(
             self.hashes, other.hashes, assume_unique=True, return_indices=True
@@ -69,11 +69,11 @@ class Landmarks:
         return self.positions[here], other.positions[there]
 
 
-def commonest(values: NDArray[Any], tolerance: float) -> tuple[float, int]:
+def densest(values: NDArray[Any], tolerance: float) -> tuple[float, int]:
     """The value with the most others up to `tolerance` above it, and how many those are."""
     if len(values) == 0:
         return 0.0, 0
-    ranked = np.sort(values)
-    counts = np.searchsorted(ranked, ranked + tolerance, "right") - np.arange(len(ranked))
+    ordered = np.sort(values)
+    counts = np.searchsorted(ordered, ordered + tolerance, "right") - np.arange(len(ordered))
     best = int(counts.argmax())
-    return float(ranked[best + counts[best] // 2]), int(counts[best])
+    return float(ordered[best + counts[best] // 2]), int(counts[best])

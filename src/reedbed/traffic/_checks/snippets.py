@@ -63,10 +63,10 @@ def check_copying(published: Trace, donor: Trace | None) -> list[Check]:
     cut = 2 * len(runs) // 3
     known, unseen = runs[:cut], evenly(runs[cut + COPY_RUN :], COPY_QUERIES)
     queries = evenly(_runs(published.take(slice(MOST_DONOR_PACKETS))), COPY_QUERIES)
-    honest = nearest(unseen, known)
+    own_distances = nearest(unseen, known)
     exact = float(np.mean(nearest(queries, runs) < VERBATIM_DISTANCE))
-    exact_floor = float(np.mean(honest < VERBATIM_DISTANCE))
-    near = float(np.mean(nearest(queries, known) < np.quantile(honest, NEAR_QUANTILE)))
+    exact_floor = float(np.mean(own_distances < VERBATIM_DISTANCE))
+    near = float(np.mean(nearest(queries, known) < np.quantile(own_distances, NEAR_QUANTILE)))
     return [
         measured(
             names[0],

@@ -12,8 +12,8 @@ from reedbed._capture.records import NANOSECONDS, Frames, Packets, blank_rows
 from reedbed._capture.writer import capture_writer
 from reedbed._core.arrays import Integers, Mask, Octets
 from reedbed._io.outputs import Destination
-from reedbed.traffic._disguises.methods import Made
-from reedbed.traffic._flows.synthesis import Imitation, Woven, weave
+from reedbed.traffic._disguises.methods import Generated
+from reedbed.traffic._flows.synthesis import DeviceTrace, SyntheticCapture, synthesize
 from reedbed.traffic._leaks.search import Identifiers, Search, collect_identifiers
 from reedbed.traffic._sanitizer.headers import Sanitizer
 from reedbed.traffic._sanitizer.keys import Key
@@ -33,7 +33,7 @@ class Contents(NamedTuple):
 
 def write_capture(
     destination: Destination,
-    made: Sequence[Made],
+    made: Sequence[Generated],
     recordings: Sequence[Recording],
     shift: float,
     key: Key | None,
@@ -41,46 +41,48 @@ def write_capture(
 ) -> Contents:
     """With a `key`, other hosts' packets are kept. A file that holds an identifier is not.
 
-    `weave` makes the disguised packets. Of the source it is told only which addresses to avoid.
+    Of the source, `synthesize` is told only which addresses to avoid.
     """
     sanitizer = Sanitizer(key, keep_time=not shift) if key else None
     from_capture = recordings[0].packets is not None
     real = collect_identifiers(recordings[0].paths) if from_capture else Identifiers()
     pseudonyms = set(map(sanitizer.pseudonym, real.addresses)) if sanitizer else set()
     taken = Packets(blank_rows(0), [*real.addresses, *pseudonyms])
-    woven = weave([_imitation(one, shift) for one in made], rng=rng, taken=taken)
+    synthetic = synthesize([_imitation(one, shift) for one in made], rng=rng, taken=taken)
 
     search = Search(real, pseudonyms)
     others = _others(recordings, sanitizer) if sanitizer else iter(())
     owners, other_rows = [], []
     with capture_writer(destination, inspect=search.feed) as writer:
-        for packets, owner, rows in _merged(woven, others):
+        for packets, owner, rows in _merged(synthetic, others):
             writer.write(packets)
             owners.append(owner)
             other_rows.append(rows)
         search.require_clean()
-    return Contents(np.concatenate(owners), np.concatenate(other_rows), woven.macs, woven.ips)
+    return Contents(
+        np.concatenate(owners), np.concatenate(other_rows), synthetic.macs, synthetic.ips
+    )
 
 
-def _imitation(made: Made, shift: float) -> Imitation:
-    habits = made.persona.habits if made.persona else None
+def _imitation(made: Generated, shift: float) -> DeviceTrace:
+    headers = made.persona._header_model if made.persona else None
     rows = made.rendering.rows if made.rendering else None
-    return Imitation(made.trace.shifted(shift), habits, rows)
+    return DeviceTrace(made.trace.shifted(shift), headers, rows)
 
 
 def _merged(
-    woven: Woven, others: Iterator[tuple[Packets, Integers]]
+    synthetic: SyntheticCapture, others: Iterator[tuple[Packets, Integers]]
 ) -> Iterator[tuple[Packets, Integers, Integers]]:
     """Stretches of the output, with each packet's device and the input rows of the others."""
-    times, done = np.ascontiguousarray(woven.records["time"]), 0
+    times, done = np.ascontiguousarray(synthetic.records["time"]), 0
     for packets, rows in others:
         due = slice(done, max(done, int(np.searchsorted(times, packets["time"][-1], "right"))))
-        both = Packets.join([woven.records.take(due), packets])
-        owner = np.append(woven.device[due], np.full(len(packets), OTHERS))
+        both = Packets.join([synthetic.records.take(due), packets])
+        owner = np.append(synthetic.device[due], np.full(len(packets), OTHERS))
         order = np.argsort(both["time"], kind="stable")
         yield both.take(order), owner[order], rows
         done = due.stop
-    yield woven.records.take(slice(done, None)), woven.device[done:], np.empty(0, np.int64)
+    yield synthetic.records.take(slice(done, None)), synthetic.device[done:], np.empty(0, np.int64)
 
 
 def _others(

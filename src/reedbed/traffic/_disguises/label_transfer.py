@@ -13,7 +13,7 @@ from reedbed._core.wording import counted, quoted
 from reedbed._io.table import Table
 from reedbed.traffic._disguises.default.activity import bin_width
 from reedbed.traffic._disguises.default.rendering import NO_SLOT
-from reedbed.traffic._disguises.methods import Made
+from reedbed.traffic._disguises.methods import Generated
 from reedbed.traffic._traces.recording import DEVICE_COLUMNS, Recording
 from reedbed.traffic._traces.table import Times
 from reedbed.traffic._traces.trace import Trace
@@ -35,7 +35,7 @@ class PacketLabels:
     def carry(
         self,
         recordings: Sequence[Recording],
-        made: Sequence[Made],
+        made: Sequence[Generated],
         owners: Integers,
         other_rows: Integers,
     ) -> pl.DataFrame:
@@ -47,7 +47,7 @@ class PacketLabels:
         labels = self.names.gather(pl.Series(codes).replace(UNLABELLED, None))
         return pl.DataFrame([pl.Series("packet", np.arange(1, len(codes) + 1)), labels])
 
-    def _of_device(self, recording: Recording, made: Made) -> Integers:
+    def _of_device(self, recording: Recording, made: Generated) -> Integers:
         """A slot takes the source's commonest label at that moment, other than the background."""
         source, codes = recording.trace, self.codes[recording.rows]
         if made.rendering is None:
@@ -81,7 +81,7 @@ class TimedLabels:
     def carry(
         self,
         recordings: Sequence[Recording],
-        made: Sequence[Made],
+        made: Sequence[Generated],
         names: Sequence[str],
         shift: float,
     ) -> pl.DataFrame:
@@ -92,7 +92,7 @@ class TimedLabels:
             parts.append(part.with_columns(device=pl.lit(name)) if len(made) > 1 else part)
         return pl.concat(parts).sort(next(iter(self.times)), maintain_order=True)
 
-    def _of_device(self, source: Trace, made: Made, own: Mask, shift: float) -> pl.DataFrame:
+    def _of_device(self, source: Trace, made: Generated, own: Mask, shift: float) -> pl.DataFrame:
         """The column `shown` tells whether the output has a burst for the row."""
         edges = [times.seconds for times in self.times.values()]
         starts, ends = edges[0], edges[-1]
@@ -186,7 +186,7 @@ def _plain(name: str) -> str:
         return name.lower()
 
 
-def _moved(seconds: Floats, source: Trace, made: Made) -> Floats:
+def _moved(seconds: Floats, source: Trace, made: Generated) -> Floats:
     """A method that sums gaps of its own takes each moment along with the packets around it."""
     if made.rendering:
         return seconds

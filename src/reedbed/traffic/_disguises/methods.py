@@ -26,7 +26,7 @@ LEAKS_BY_REVEAL: dict[Reveal, tuple[str, ...]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Made:
+class Generated:
     """What a method made of one device, on the source's clock."""
 
     trace: Trace
@@ -77,12 +77,14 @@ class Method:
             raise InputError("--device and --as do not pair up", "Give one --as for each --device")
         return [[persona] for persona in personas]
 
-    def apply(self, source: Trace, personas: Sequence[Persona], rng: np.random.Generator) -> Made:
+    def apply(
+        self, source: Trace, personas: Sequence[Persona], rng: np.random.Generator
+    ) -> Generated:
         if self.name == "auto":
             rendering = disguise_trace(source, personas[0], rng=rng, reveal=self.reveal)
             details = {"reveal": self.reveal, "slots": len(rendering.activity.times)}
             leaks = LEAKS_BY_REVEAL[self.reveal]
-            return Made(rendering.trace, personas[0], leaks, details, rendering)
+            return Generated(rendering.trace, personas[0], leaks, details, rendering)
         from reedbed.traffic._disguises.published import laplace, lstm
 
         if self.name == "lstm":
@@ -92,4 +94,4 @@ class Method:
             scale = laplace.DEFAULT_SCALE if self.scale is None else self.scale
             changed = laplace.add_noise(source, scale=scale, rng=rng)
         worn = personas[changed.target] if personas else None
-        return Made(changed.trace, worn, changed.leaks, changed.details)
+        return Generated(changed.trace, worn, changed.leaks, changed.details)

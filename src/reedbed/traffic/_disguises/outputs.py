@@ -8,14 +8,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from reedbed._capture.detection import names_capture
+from reedbed._capture.detection import has_capture_extension
 from reedbed._core.arrays import Integers
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim
 from reedbed._io.write import TABLE_EXTENSIONS, claim_table, write_table
 from reedbed.traffic._disguises.label_transfer import PacketLabels, TimedLabels
-from reedbed.traffic._disguises.methods import Made
+from reedbed.traffic._disguises.methods import Generated
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._traces.recording import Recording
 from reedbed.traffic._traces.table import trace_table
@@ -51,7 +51,7 @@ class Outputs:
             labels_output = traffic.path.with_name(f"{stem}.labels.csv")
         labels = None if labels_output is None else claim_table(labels_output, inputs, force)
         outputs = cls(traffic, labels)
-        if traffic and outputs.is_capture and not names_capture(traffic.path):
+        if traffic and outputs.is_capture and not has_capture_extension(traffic.path):
             fix = "End it in .pcap or .pcapng for a capture, or .csv or .parquet for a trace"
             raise InputError("the output's name picks no format", fix, output)
         if traffic and labels and traffic.path.resolve() == labels.path.resolve():
@@ -67,7 +67,7 @@ class Outputs:
     def write(
         self,
         recordings: Sequence[Recording],
-        made: Sequence[Made],
+        made: Sequence[Generated],
         shift: float,
         key: Key | None,
         rng: np.random.Generator,
@@ -92,7 +92,7 @@ class Outputs:
         truth: PacketLabels | TimedLabels,
         written: Written,
         recordings: Sequence[Recording],
-        made: Sequence[Made],
+        made: Sequence[Generated],
         shift: float,
     ) -> pl.DataFrame:
         if isinstance(truth, TimedLabels):
@@ -105,7 +105,7 @@ class Outputs:
         return carried
 
 
-def _tabulate(made: Sequence[Made], shift: float, stamps: pl.Datetime | None) -> Written:
+def _tabulate(made: Sequence[Generated], shift: float, stamps: pl.Datetime | None) -> Written:
     """Several devices share one table, in which they are numbered from 1."""
     table = pl.concat(trace_table(one.trace.shifted(shift), stamps) for one in made)
     owners = np.repeat(np.arange(len(made)), [len(one.trace) for one in made])

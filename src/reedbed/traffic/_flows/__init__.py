@@ -1,6 +1,7 @@
-"""Whole, believable packets for a disguised trace, in the header habits of its donor.
+"""Complete, consistent headers for the packets of a disguised trace.
 
-`learn_habits` reduces a donor's packets to anonymous habits. `weave` gives each packet of a trace
-the habit of the donor packet that it imitates, joins the packets into conversations, and invents
-every address and counter.
+`learning.learn_headers` reduces a donor's capture to a `HeaderModel`: one anonymous header template
+for each packet. `synthesis.synthesize` gives each packet of a disguised trace the template of the
+donor packet that it imitates, joins the packets into conversations, and invents every address and
+counter. No header field comes from the device that is being hidden.
 """

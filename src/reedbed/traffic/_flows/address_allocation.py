@@ -16,7 +16,7 @@ ROUTER_NUMBER = b"\x01"
 HOST_NUMBERS = np.arange(2, 255)
 
 
-class Network:
+class AddressAllocator:
     """Hands out random addresses, never the same one twice, nor one that is `taken`."""
 
     def __init__(self, taken: Set[bytes], rng: np.random.Generator) -> None:
@@ -36,7 +36,7 @@ class Network:
         interface = bytes([mac[0] ^ LOCAL_BIT]) + mac[1:3] + b"\xff\xfe" + mac[3:]  # RFC 4291.
         settled: dict[int, bytes] = {
             **WELL_KNOWN,
-            Role.NOBODY: b"",
+            Role.NO_ADDRESS: b"",
             Role.DEVICE_MAC: mac,
             Role.DEVICE_IPV4: self._unused(Role.NEIGHBOUR_IPV4),
             Role.DEVICE_LINK_LOCAL: LINK_LOCAL_PREFIX + interface,
@@ -46,7 +46,7 @@ class Network:
             Role.BROADCAST_MAC: BROADCAST,
             Role.SUBNET_BROADCAST: self._subnet + b"\xff",
             Role.SOLICITED_NODE: SOLICITED_NODE_PREFIX + mac[3:],
-            Role.STAND_IN_SERVER: self._unused(Role.REMOTE_IPV4),
+            Role.DEFAULT_SERVER: self._unused(Role.REMOTE_IPV4),
         }
         return [settled[role] if role in settled else self._unused(Role(role)) for role in roles]
 

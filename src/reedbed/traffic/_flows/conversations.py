@@ -6,7 +6,7 @@ joins a conversation that can carry it, and a close that proves too early is tak
 
 import numpy as np
 
-from reedbed._capture.records import ACK, FIN, RST, SYN, TCP, Row, Rows
+from reedbed._capture.records import ACK, FIN, RST, SYN, TCP, Record, Records
 from reedbed._core.arrays import Floats, Integers
 from reedbed._core.kernels import kernel
 from reedbed.traffic._flows.groups import NOTHING
@@ -17,28 +17,31 @@ _CONVERSATION = np.dtype(
         ("last_row", "i8"),  # The donor row that its latest packet imitates...
         ("last_time", "f8"),  # ...and when that was.
         ("reopened_at", "i8"),  # Any close before this packet is void.
-        ("calling", "?"),  # Its SYN has had no answer.
-        ("underway", "?"),  # It has carried something other than a SYN.
+        ("syn_pending", "?"),  # Its SYN has had no answer.
+        ("established", "?"),  # It has carried something other than a SYN.
         ("closed", "?"),
     ],
     align=True,
 )
-# The latest conversation that has to do with the donor row, channel, service or family of a number.
+# Entry n holds the latest conversation at donor row n, in channel, service and family n, and the
+# one in family n whose SYN is unanswered.
 _LATEST = np.dtype(
-    [(name, "i8") for name in ("at_row", "in_channel", "in_service", "in_family", "calling")]
+    [(name, "i8") for name in ("at_row", "in_channel", "in_service", "in_family", "syn_pending")]
 )
 
 
-def join_conversations(plan: Rows, donor_rows: Integers, time: Floats) -> Integers:
-    """Number each TCP or UDP packet's conversation, and correct the flags in `plan` to suit."""
-    numbers = (donor_rows, *(plan[name] for name in FLOW_NUMBERS))
+def join_conversations(templates: Records, donor_rows: Integers, time: Floats) -> Integers:
+    """Number each TCP or UDP packet's conversation, and correct the flags in `templates` to suit."""
+    numbers = (donor_rows, *(templates[name] for name in FLOW_NUMBERS))
     latest = np.full(max(column.max(initial=0) for column in numbers) + 1, NOTHING, _LATEST)
-    conversations = np.zeros(len(plan), _CONVERSATION)
-    joined = np.full(len(plan), NOTHING)
-    _join(plan, donor_rows, time, latest, conversations, joined)
+    conversations = np.zeros(len(templates), _CONVERSATION)
+    joined = np.full(len(templates), NOTHING)
+    _join(templates, donor_rows, time, latest, conversations, joined)
 
-    too_early = (joined != NOTHING) & (np.arange(len(plan)) < conversations["reopened_at"][joined])
-    flags = plan["tcp_flags"]
+    too_early = (joined != NOTHING) & (
+        np.arange(len(templates)) < conversations["reopened_at"][joined]
+    )
+    flags = templates["tcp_flags"]
     too_early &= flags & (FIN | RST) > 0
     flags[too_early] = flags[too_early] & ~np.uint16(FIN | RST) | ACK
     return joined
@@ -46,38 +49,38 @@ def join_conversations(plan: Rows, donor_rows: Integers, time: Floats) -> Intege
 
 @kernel
 def _join(
-    plan: Rows,
+    templates: Records,
     donor_rows: Integers,
     time: Floats,
-    latest: Rows,
-    conversations: Rows,
+    latest: Records,
+    conversations: Records,
     joined: Integers,
 ) -> None:
     count = 0
-    for number in range(len(plan)):
-        packet = plan[number]
+    for number in range(len(templates)):
+        packet = templates[number]
         if packet.channel == NOTHING:
             continue
         chosen = _continued(packet, latest, conversations)
         if chosen == NOTHING and not packet.opens:
-            chosen = _adopted(packet, time[number], latest, conversations)
+            chosen = _best_fit(packet, time[number], latest, conversations)
             if chosen != NOTHING and conversations[chosen].closed:
                 stale = time[number] - conversations[chosen].last_time > PAUSE
                 if stale or not packet.closing:
                     conversations[chosen].closed, conversations[chosen].reopened_at = False, number
         if chosen == NOTHING:
             chosen, count = count, count + 1
-            conversations[chosen].calling = packet.opens and packet.transport == TCP
-        if conversations[chosen].calling and not packet.from_client:
-            _answer(packet, conversations[chosen])
+            conversations[chosen].syn_pending = packet.opens and packet.transport == TCP
+        if conversations[chosen].syn_pending and not packet.from_client:
+            _complete_handshake(packet, conversations[chosen])
         joined[number] = chosen
         conversations[chosen].last_row = donor_rows[number]
         conversations[chosen].last_time = time[number]
-        _note(packet, chosen, latest, conversations[chosen])
+        _record_latest(packet, chosen, latest, conversations[chosen])
 
 
 @kernel
-def _continued(packet: Row, latest: Rows, conversations: Rows) -> int:
+def _continued(packet: Record, latest: Records, conversations: Records) -> int:
     """The conversation that has just done what the donor did before this packet."""
     if packet.previous == NOTHING or latest[packet.previous].at_row == NOTHING:
         return NOTHING
@@ -85,7 +88,7 @@ def _continued(packet: Row, latest: Rows, conversations: Rows) -> int:
     conversation = conversations[chosen]
     if conversation.last_row != packet.previous or (conversation.closed and not packet.closing):
         return NOTHING
-    if packet.tcp_flags & SYN and conversation.underway:
+    if packet.tcp_flags & SYN and conversation.established:
         if packet.opens:
             return NOTHING
         packet.tcp_flags = ACK  # The handshake is over.
@@ -93,12 +96,12 @@ def _continued(packet: Row, latest: Rows, conversations: Rows) -> int:
 
 
 @kernel
-def _adopted(packet: Row, now: float, latest: Rows, conversations: Rows) -> int:
+def _best_fit(packet: Record, now: float, latest: Records, conversations: Records) -> int:
     """The best home for a packet that continues nothing."""
-    calling: int = latest[packet.family].calling
+    syn_pending: int = latest[packet.family].syn_pending
     if packet.tcp_flags & SYN:
-        if calling != NOTHING and conversations[calling].calling:
-            return calling
+        if syn_pending != NOTHING and conversations[syn_pending].syn_pending:
+            return syn_pending
         packet.tcp_flags = ACK  # It answers nobody's call.
     in_channel: int = latest[packet.channel].in_channel
     in_service: int = latest[packet.service].in_service
@@ -116,25 +119,25 @@ def _adopted(packet: Row, now: float, latest: Rows, conversations: Rows) -> int:
 
 
 @kernel
-def _answer(packet: Row, conversation: Row) -> None:
+def _complete_handshake(packet: Record, conversation: Record) -> None:
     """The server's first word accepts the call, unless it is a reset."""
     if packet.tcp_flags & RST:
         return
-    conversation.calling = False
+    conversation.syn_pending = False
     if packet.payload_length == 0 and not packet.tcp_flags & (SYN | FIN):
         packet.tcp_flags = SYN | ACK
 
 
 @kernel
-def _note(packet: Row, chosen: int, latest: Rows, conversation: Row) -> None:
+def _record_latest(packet: Record, chosen: int, latest: Records, conversation: Record) -> None:
     if conversation.last_row != NOTHING:
         latest[conversation.last_row].at_row = chosen
     if not packet.tcp_flags & SYN:
-        conversation.underway = True
+        conversation.established = True
     if packet.tcp_flags & (FIN | RST):
         conversation.closed = True
-    if conversation.calling:  # It carries nothing until it is answered, nor ever if refused.
-        latest[packet.family].calling = NOTHING if conversation.closed else chosen
+    if conversation.syn_pending:  # It carries nothing until it is answered, nor ever if refused.
+        latest[packet.family].syn_pending = NOTHING if conversation.closed else chosen
     else:
         latest[packet.channel].in_channel = latest[packet.service].in_service = chosen
         latest[packet.family].in_family = chosen

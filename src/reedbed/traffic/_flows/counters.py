@@ -3,7 +3,7 @@
 import numpy as np
 
 from reedbed._capture.layers.transport import ICMP_ECHOES, ICMPV6_ECHOES
-from reedbed._capture.records import ICMP, ICMPV6, TCP, Row, Rows
+from reedbed._capture.records import ICMP, ICMPV6, TCP, Record, Records
 from reedbed._core.arrays import Floats, Integers
 from reedbed._core.kernels import kernel
 from reedbed.traffic._flows.groups import NOTHING, running_total
@@ -19,17 +19,17 @@ ECHO_REQUESTS = (8, 128)  # In ICMP and ICMPv6.
 TOO_BIG, TUNNEL_MTU = 2, 1280
 
 
-def choose_client_ports(openers: Rows, stacks: Rows, rng: np.random.Generator) -> Integers:
+def choose_client_ports(openers: Records, stacks: Records, rng: np.random.Generator) -> Integers:
     """A port for each conversation, given the habits of their first packets."""
     ports: Integers = openers["client_port"].astype(np.int64)
-    device_calls = openers["sent"] == openers["from_client"]
-    for stack, mine in zip(stacks, (~device_calls, device_calls), strict=True):
+    device_is_client = openers["sent"] == openers["from_client"]
+    for stack, mine in zip(stacks, (~device_is_client, device_is_client), strict=True):
         free = mine & (ports == 0)
         ports[free] = _ports(stack, int(free.sum()), rng)
     return ports
 
 
-def _ports(stack: Row, count: int, rng: np.random.Generator) -> Integers:
+def _ports(stack: Record, count: int, rng: np.random.Generator) -> Integers:
     """The range widens if it must, so that no port comes round again before all have been used."""
     lowest = max(min(stack["lowest_port"], LAST_PORT + 1 - count), FIRST_UNPRIVILEGED_PORT)
     pool = np.arange(lowest, min(max(stack["highest_port"], lowest + count), LAST_PORT) + 1)
@@ -39,17 +39,17 @@ def _ports(stack: Row, count: int, rng: np.random.Generator) -> Integers:
 
 
 def set_clocks(
-    rows: Rows, plan: Rows, time: Floats, stacks: Rows, rng: np.random.Generator
+    rows: Records, templates: Records, time: Floats, stacks: Records, rng: np.random.Generator
 ) -> None:
     """Each host's TCP timestamps run at its stack's rate, from a random uptime."""
     host = rows["src_ip"]
     uptime = rng.integers(1, 1 << 30, host.max(initial=0) + 1)[host]
-    ticks = (time - time[:1]) * stacks["clock_hz"][plan["sent"].astype(int)]
-    stamped = (rows["transport"] == TCP) & plan["timestamps"]
+    ticks = (time - time[:1]) * stacks["clock_hz"][templates["sent"].astype(int)]
+    stamped = (rows["transport"] == TCP) & templates["timestamps"]
     rows["ts_value"] = (uptime + ticks.astype(np.int64)) * stamped
 
 
-def set_echo_numbers(rows: Rows, rng: np.random.Generator) -> None:
+def set_echo_numbers(rows: Records, rng: np.random.Generator) -> None:
     """Pings between two hosts count up, and each reply repeats the latest request's numbers."""
     kind, version_6 = rows["icmp_type"], rows["transport"] == ICMPV6
     rows["seq"][version_6 & (kind == TOO_BIG)] = TUNNEL_MTU
@@ -61,32 +61,34 @@ def set_echo_numbers(rows: Rows, rng: np.random.Generator) -> None:
     rows["seq"][echo] = identifier << 16 | running_total(request, asked) & 0xFFFF
 
 
-def set_ip_ids(rows: Rows, plan: Rows, side_of: Integers, rng: np.random.Generator) -> None:
+def set_ip_ids(
+    rows: Records, templates: Records, side_of: Integers, rng: np.random.Generator
+) -> None:
     """Also the flow labels, which are IPv6's way to mark what belongs together."""
     hosts, sides = rows["src_ip"].max(initial=0) + 1, side_of.max(initial=0) + 1
-    by_host, by_side, by_chance = (rng.integers(1, 1 << 16, n) for n in (hosts, sides, len(rows)))
-    _count_ids(rows, plan, side_of, by_host, by_side, by_chance)
-    rows["flow_label"] = rng.integers(1, 1 << 20, sides + 1)[side_of] * plan["labelled"]
+    by_host, by_side, random_ids = (rng.integers(1, 1 << 16, n) for n in (hosts, sides, len(rows)))
+    _count_ids(rows, templates, side_of, by_host, by_side, random_ids)
+    rows["flow_label"] = rng.integers(1, 1 << 20, sides + 1)[side_of] * templates["labelled"]
 
 
 @kernel
 def _count_ids(
-    rows: Rows,
-    plan: Rows,
+    rows: Records,
+    templates: Records,
     side_of: Integers,
     by_host: Integers,
     by_side: Integers,
-    by_chance: Integers,
+    random_ids: Integers,
 ) -> None:
     for number in range(len(rows)):
-        row, step, side = rows[number], plan[number].id_step, side_of[number]
+        row, step, side = rows[number], templates[number].id_step, side_of[number]
         if step == ID_ZERO:
             continue
         if step == ID_RANDOM:
-            value = by_chance[number]
+            value = random_ids[number]
         elif step == ID_RESTART:
             value = 1
-        elif plan[number].id_per_flow and side != NOTHING:
+        elif templates[number].id_per_flow and side != NOTHING:
             value = by_side[side] + step
         else:
             value = by_host[row.src_ip] + step

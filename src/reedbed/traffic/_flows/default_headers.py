@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from reedbed._capture import records
-from reedbed._capture.records import ACK, PSH, SYN, TCP, Rows, option_layout
+from reedbed._capture.records import ACK, PSH, SYN, TCP, Records, option_layout
 from reedbed._core.arrays import Mask
 from reedbed.traffic._flows.groups import NOTHING, commonest, total_in
-from reedbed.traffic._flows.header_model import PAUSE, Habits, Role, blank_habits
+from reedbed.traffic._flows.header_model import PAUSE, HeaderModel, Role, blank_templates
 from reedbed.traffic._flows.sizing import SMALLEST_FRAME, header_bytes
 from reedbed.traffic._traces.trace import Trace
 
@@ -30,25 +30,25 @@ HANDSHAKES = {
 }
 
 
-def stand_in(trace: Trace, habits: Habits) -> Rows:
+def default_templates(trace: Trace, model: HeaderModel) -> Records:
     """A habit for each packet of `trace`, going by its size and direction."""
-    examples = _busiest_connection(habits.packets)
+    examples = _busiest_connection(model.templates)
     if not len(examples):
         examples = _plain_connection(trace)
-    plan = blank_habits(len(trace))
+    templates = blank_templates(len(trace))
     for sent in (False, True):
         way = trace.sent == sent
-        plan[way] = np.resize(examples[examples["sent"] == sent], way.sum())
-    plan["size"] = trace.size
-    _fill_segments(plan)
-    _spot_handshakes(plan, trace)
-    _borrow_other_protocols(plan, trace, habits.packets)
-    plan["previous"], plan["opens"] = NOTHING, plan["tcp_flags"] == SYN
-    plan["after_pause"] = plan["predates"] = False
-    return plan
+        templates[way] = np.resize(examples[examples["sent"] == sent], way.sum())
+    templates["size"] = trace.size
+    _fill_segments(templates)
+    _mark_handshakes(templates, trace)
+    _copy_other_protocols(templates, trace, model.templates)
+    templates["previous"], templates["opens"] = NOTHING, templates["tcp_flags"] == SYN
+    templates["after_pause"] = templates["predates"] = False
+    return templates
 
 
-def _busiest_connection(donor: Rows) -> Rows:
+def _busiest_connection(donor: Records) -> Records:
     """The ordinary segments of the busiest TCP channel that goes both ways.
 
     Only TCP will do: analysers know what lengths each UDP service allows.
@@ -60,12 +60,12 @@ def _busiest_connection(donor: Rows) -> Rows:
     return np.compress(channel == commonest(channel[two_way], NOTHING), segments)
 
 
-def _plain_connection(trace: Trace) -> Rows:
+def _plain_connection(trace: Trace) -> Records:
     """One packet each way between the device and a server some hops off."""
-    pair = blank_habits(2)
+    pair = blank_templates(2)
     pair["sent"] = pair["from_client"] = True, False
     pair["src_mac"] = Role.DEVICE_MAC, Role.ROUTER_MAC
-    pair["src_ip"] = Role.DEVICE_IPV4, Role.STAND_IN_SERVER
+    pair["src_ip"] = Role.DEVICE_IPV4, Role.DEFAULT_SERVER
     pair["dst_mac"], pair["dst_ip"] = pair["src_mac"][::-1], pair["src_ip"][::-1]
     pair["ip_version"], pair["transport"], pair["service_port"] = 4, TCP, HTTPS_PORT
     pair["ttl"], pair["window"] = (64, 52), (29200, 65535)
@@ -75,48 +75,53 @@ def _plain_connection(trace: Trace) -> Rows:
     return pair
 
 
-def _fill_segments(plan: Rows) -> None:
+def _fill_segments(templates: Records) -> None:
     """The smallest frames are bare acknowledgements, and the rest are full of data."""
-    payload = plan["size"] - header_bytes(plan)
-    bare = (plan["size"] <= SMALLEST_FRAME) | (payload <= 0)
-    plan["payload_length"] = np.where(bare, 0, payload)
-    plan["tcp_flags"] = np.where(bare, ACK, PSH | ACK)
-    plan["probe"], plan["window_update"], plan["unacknowledged"] = False, False, 0
+    payload = templates["size"] - header_bytes(templates)
+    bare = (templates["size"] <= SMALLEST_FRAME) | (payload <= 0)
+    templates["payload_length"] = np.where(bare, 0, payload)
+    templates["tcp_flags"] = np.where(bare, ACK, PSH | ACK)
+    templates["probe"], templates["window_update"], templates["unacknowledged"] = False, False, 0
 
 
-def _spot_handshakes(plan: Rows, trace: Trace) -> None:
+def _mark_handshakes(templates: Records, trace: Trace) -> None:
     """Two packets of a SYN's size, an acknowledgement and a request open a new connection."""
     steps = 4
-    if len(plan) < steps:
+    if len(templates) < steps:
         return
 
     def steps_of(column: Mask) -> Mask:
         return sliding_window_view(column, steps).T
 
-    could_be_syn = steps_of(np.isin(trace.size, list(HANDSHAKES)) & (plan["ip_version"] == 4))
-    from_client, has_data = steps_of(plan["from_client"]), steps_of(plan["payload_length"] > 0)
-    calls = np.flatnonzero(
+    could_be_syn = steps_of(np.isin(trace.size, list(HANDSHAKES)) & (templates["ip_version"] == 4))
+    from_client, has_data = (
+        steps_of(templates["from_client"]),
+        steps_of(templates["payload_length"] > 0),
+    )
+    syns = np.flatnonzero(
         could_be_syn[:2].all(axis=0)
         & (from_client.T == [True, False, True, True]).all(axis=1)
         & ~has_data[2]
         & has_data[3]
         & (trace.time[steps - 1 :] - trace.time[: 1 - steps] < PAUSE)
     )
-    plan["tcp_flags"][calls], plan["tcp_flags"][calls + 1] = SYN, SYN | ACK
+    templates["tcp_flags"][syns], templates["tcp_flags"][syns + 1] = SYN, SYN | ACK
     for size, (length, options) in HANDSHAKES.items():
-        syn = (plan["tcp_flags"] & SYN > 0) & (trace.size == size)
-        plan["tcp_length"][syn], plan["tcp_options"][syn] = length, options
-        plan["payload_length"][syn] = 0
-    plan["mss"], plan["window_scale"] = USUAL_MSS, USUAL_WINDOW_SCALE
+        syn = (templates["tcp_flags"] & SYN > 0) & (trace.size == size)
+        templates["tcp_length"][syn], templates["tcp_options"][syn] = length, options
+        templates["payload_length"][syn] = 0
+    templates["mss"], templates["window_scale"] = USUAL_MSS, USUAL_WINDOW_SCALE
 
 
-def _borrow_other_protocols(plan: Rows, trace: Trace, donor: Rows) -> None:
+def _copy_other_protocols(templates: Records, trace: Trace, donor: Records) -> None:
     """A size that the donor mostly uses outside TCP, as for DHCP or EAPOL, keeps its protocol."""
     tokens = np.where(donor["sent"], donor["size"], -donor["size"])
     _, kind = np.unique(tokens, return_inverse=True)
     whole = ~donor["more_fragments"] & (donor["fragment_offset"] == 0)
     other = (donor["transport"] != TCP) & whole
-    lenders = np.flatnonzero(other & (total_in(other, kind) > total_in(~other, kind)))
-    lent, first = np.unique(tokens[lenders], return_index=True)
-    borrowers = np.isin(trace.tokens, lent) & (plan["tcp_flags"] & SYN == 0)
-    plan[borrowers] = donor[lenders[first][np.searchsorted(lent, trace.tokens[borrowers])]]
+    examples = np.flatnonzero(other & (total_in(other, kind) > total_in(~other, kind)))
+    tokens_outside_tcp, first = np.unique(tokens[examples], return_index=True)
+    matching = np.isin(trace.tokens, tokens_outside_tcp) & (templates["tcp_flags"] & SYN == 0)
+    templates[matching] = donor[
+        examples[first][np.searchsorted(tokens_outside_tcp, trace.tokens[matching])]
+    ]

@@ -1,7 +1,8 @@
 """What a persona knows of its donor's headers: how they behave, but not whose they are."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from contextlib import suppress
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reedbed._capture.addresses import parse_address
-from reedbed._capture.records import HEADER, Rows
+from reedbed._capture.records import HEADER, Records
 from reedbed._core.errors import InputError
 from reedbed.traffic._flows.groups import NOTHING
 
@@ -18,7 +19,7 @@ class Role(IntEnum):
     """What an address was to the donor. Personas store these numbers: only ever add to them."""
 
     # A cast has one of each of these, at the position that is its number.
-    NOBODY = 0
+    NO_ADDRESS = 0
     DEVICE_MAC = 1
     DEVICE_IPV4 = 2
     DEVICE_LINK_LOCAL = 3
@@ -28,7 +29,7 @@ class Role(IntEnum):
     BROADCAST_MAC = 7
     SUBNET_BROADCAST = 8
     SOLICITED_NODE = 9
-    STAND_IN_SERVER = 10
+    DEFAULT_SERVER = 10
     # It has any number of these.
     NEIGHBOUR_MAC = 32
     NEIGHBOUR_IPV4 = 33
@@ -41,7 +42,7 @@ class Role(IntEnum):
     GROUP_IPV6 = 40
 
 
-FIXED_CAST = tuple(role for role in Role if role < Role.NEIGHBOUR_MAC)
+FIXED_ROLES = tuple(role for role in Role if role < Role.NEIGHBOUR_MAC)
 
 # Addresses that are the same on every network, by role number. Any other group gets a fresh one.
 WELL_KNOWN = dict(
@@ -63,19 +64,19 @@ WELL_KNOWN = dict(
 )
 
 # Header fields that tell of a device's make, not of its owner. They are copied as they are.
-TRAITS = (
+COPIED_FIELDS = (
     *("size", "ethertype", "arp_operation", "payload_length"),
     *("ip_version", "protocol", "ttl", "tos", "ip_options_length"),
     *("dont_fragment", "more_fragments", "fragment_header", "fragment_offset"),
     *("transport", "icmp_type", "icmp_code"),
     *("tcp_flags", "tcp_length", "tcp_options", "window", "window_scale", "mss"),
 )
-PARTS = ("src_mac", "dst_mac", "src_ip", "dst_ip")  # Positions in `Habits.cast`.
+ADDRESS_COLUMNS = ("src_mac", "dst_mac", "src_ip", "dst_ip")  # Positions in `HeaderModel.roles`.
 FLOW_NUMBERS = ("previous", "channel", "service", "family")
 
-HABIT = np.dtype(
+TEMPLATE = np.dtype(
     [
-        *((name, HEADER[name]) for name in (*TRAITS, *PARTS)),
+        *((name, HEADER[name]) for name in (*COPIED_FIELDS, *ADDRESS_COLUMNS)),
         ("sent", "?"),
         ("llc", "?"),  # An 802.3 frame.
         ("labelled", "?"),  # It has an IPv6 flow label.
@@ -112,74 +113,68 @@ FIRST_UNPRIVILEGED_PORT, LAST_PORT = 1024, 65535
 
 PAUSE = 1.0  # Seconds of silence that end an exchange.
 
+# A persona stores each column as "habits_TABLE_COLUMN". These names must never change.
 _PREFIX = "habits_"
-_TABLES = {"packets": HABIT, "cast": np.dtype([("role", "u1")]), "stacks": STACK}
+_STORED = {"packets": TEMPLATE, "cast": np.dtype([("role", "u1")]), "stacks": STACK}
 
 
 @dataclass(frozen=True, eq=False)
-class Habits:
-    """One `HABIT` for each of the donor's packets, the roles of its addresses, and two `STACK`s."""
-
-    packets: Rows
-    cast: Rows
-    stacks: Rows
-
-    @classmethod
-    def of(cls, packets: Rows, roles: list[int], stacks: list[tuple[Any, ...]]) -> Self:
-        return cls(packets, np.array(roles, "u1").view(_TABLES["cast"]), np.array(stacks, STACK))
+class HeaderModel:
+    templates: Records  # One for each of the donor's packets.
+    roles: list[int]  # A `Role` or a key of `WELL_KNOWN`, for each of its addresses.
+    stacks: Records
 
     @classmethod
     def unknown(cls) -> Self:
         """For a donor of which only a trace is known."""
-        return cls.of(blank_habits(0), list(FIXED_CAST), [USUAL_STACK] * 2)
+        return cls(blank_templates(0), list(FIXED_ROLES), np.array([USUAL_STACK] * 2, STACK))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """One plain array for each column, to be stored in a persona."""
+        tables = self.templates, np.array(self.roles, _STORED["cast"]), self.stacks
         return {
-            f"{_PREFIX}{table.name}_{column}": getattr(self, table.name)[column]
-            for table in fields(self)
-            for column in _TABLES[table.name].names or ()
+            f"{_PREFIX}{name}_{column}": table[column]
+            for name, table in zip(_STORED, tables, strict=True)
+            for column in table.dtype.names or ()
         }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self | None:
-        """The habits among a persona's arrays, if it has any."""
+        """The model among a persona's arrays, if it has one."""
         if not any(name.startswith(_PREFIX) for name in arrays):
             return None
-        damaged = InputError("the persona's header habits are damaged", "Make the persona again")
-        try:
-            habits = cls(**{table: _assemble(table, arrays) for table in _TABLES})
-        except (KeyError, TypeError, ValueError):
-            raise damaged from None
-        if not habits._is_sound():
-            raise damaged
-        return habits
+        with suppress(KeyError, TypeError, ValueError):
+            templates, roles, stacks = (_assemble(name, arrays) for name in _STORED)
+            model = cls(templates, roles["role"].tolist(), stacks)
+            if model._is_valid():
+                return model
+        raise InputError("the persona's headers are damaged", "Make the persona again")
 
-    def _is_sound(self) -> bool:
+    def _is_valid(self) -> bool:
         """Kernels use these numbers as positions, unchecked."""
-        packets, roles = self.packets, self.cast["role"].tolist()
+        templates, roles = self.templates, self.roles
         lowest, highest = self.stacks["lowest_port"], self.stacks["highest_port"]
-        return bool(
-            tuple(roles[: len(FIXED_CAST)]) == FIXED_CAST
+        return (
+            tuple(roles[: len(FIXED_ROLES)]) == FIXED_ROLES
             and set(roles) <= {*Role, *WELL_KNOWN}
-            and all(_within(packets[name], 0, len(roles) - 1) for name in PARTS)
-            and all(_within(packets[name], NOTHING, len(packets) - 1) for name in FLOW_NUMBERS)
+            and all(_within(templates[name], 0, len(roles) - 1) for name in ADDRESS_COLUMNS)
+            and all(_within(templates[name], NOTHING, len(templates) - 1) for name in FLOW_NUMBERS)
             and len(self.stacks) == 2
             and _within(lowest, 0, LAST_PORT)
             and _within(highest, lowest, LAST_PORT)
         )
 
 
-def blank_habits(count: int) -> Rows:
-    habits = np.zeros(count, HABIT)
+def blank_templates(count: int) -> Records:
+    templates = np.zeros(count, TEMPLATE)
     for name in FLOW_NUMBERS:
-        habits[name] = NOTHING
-    return habits
+        templates[name] = NOTHING
+    return templates
 
 
-def _assemble(table: str, arrays: Mapping[str, NDArray[Any]]) -> Rows:
-    columns = [arrays[f"{_PREFIX}{table}_{name}"] for name in _TABLES[table].names or ()]
-    return np.asarray(np.rec.fromarrays(columns, dtype=_TABLES[table])).reshape(-1)
+def _assemble(table: str, arrays: Mapping[str, NDArray[Any]]) -> Records:
+    columns = [arrays[f"{_PREFIX}{table}_{name}"] for name in _STORED[table].names or ()]
+    return np.asarray(np.rec.fromarrays(columns, dtype=_STORED[table])).reshape(-1)
 
 
 def _within(values: NDArray[Any], lowest: int | NDArray[Any], highest: int) -> bool:

@@ -4,19 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from reedbed._capture.records import NANOSECONDS, OPTION_TIMESTAMPS, TCP, UDP, Packets, Rows
+from reedbed._capture.records import NANOSECONDS, OPTION_TIMESTAMPS, TCP, UDP, Packets, Records
 from reedbed._core.arrays import Integers, Mask
 from reedbed.traffic._flows.address_roles import assign_roles
 from reedbed.traffic._flows.donor_flows import follow_flows
 from reedbed.traffic._flows.groups import NOTHING, group_by, previous_in, total_in
 from reedbed.traffic._flows.header_model import (
+    COPIED_FIELDS,
     ID_RANDOM,
     ID_RESTART,
     ID_ZERO,
-    TRAITS,
+    STACK,
     USUAL_STACK,
-    Habits,
-    blank_habits,
+    HeaderModel,
+    blank_templates,
 )
 from reedbed.traffic._flows.sizing import TIMESTAMPED_LENGTH
 
@@ -28,32 +29,34 @@ FEWEST_TICKS = 10  # In a flow, for its clock's rate to show.
 CLOCK_RATES = np.array([1, 2, 10, 100, 128, 200, 250, 300, 1000, 1024, 1_000_000])  # In Hz.
 
 
-def learn_habits(packets: Packets, sent: Mask) -> Habits:
+def learn_headers(packets: Packets, sent: Mask) -> HeaderModel:
     """Describe each of a device's packets, given in time order, without identifying anyone.
 
     No address, client port, sequence number, IP ID or timestamp is kept.
     """
-    habits = blank_habits(len(packets))
-    for name in TRAITS:
-        habits[name] = packets[name]
-    habits["sent"] = sent
-    habits["llc"] = packets["llc_length"] > 0
-    habits["labelled"] = packets["flow_label"] > 0
-    habits["timestamps"] = _has_timestamps(packets)
+    templates = blank_templates(len(packets))
+    for name in COPIED_FIELDS:
+        templates[name] = packets[name]
+    templates["sent"] = sent
+    templates["llc"] = packets["llc_length"] > 0
+    templates["labelled"] = packets["flow_label"] > 0
+    templates["timestamps"] = _has_timestamps(packets)
     split = packets["more_fragments"] & (packets["transport"] == UDP)
-    habits["datagram_length"][split] = packets["udp_length"][split]
-    roles = assign_roles(packets, sent, habits)
+    templates["datagram_length"][split] = packets["udp_length"][split]
+    roles = assign_roles(packets, sent, templates)
 
     flow = np.full(len(packets), NOTHING)
     flowing = np.flatnonzero(np.isin(packets["transport"], (TCP, UDP)))
-    described = habits[flowing]
+    described = templates[flowing]
     flow[flowing] = follow_flows(packets.rows[flowing], described)
     described["previous"] = np.append(flowing, NOTHING)[described["previous"]]
-    habits[flowing] = described
+    templates[flowing] = described
 
-    _learn_ip_ids(packets.rows, flow, habits)
-    stacks = [_learn_stack(packets.rows[side], habits[side], flow[side]) for side in (~sent, sent)]
-    return Habits.of(habits, roles, stacks)
+    _learn_ip_ids(packets.rows, flow, templates)
+    stacks = [
+        _learn_stack(packets.rows[side], templates[side], flow[side]) for side in (~sent, sent)
+    ]
+    return HeaderModel(templates, roles, np.array(stacks, STACK))
 
 
 def _has_timestamps(packets: Packets) -> Mask:
@@ -65,9 +68,9 @@ def _has_timestamps(packets: Packets) -> Mask:
     return np.asarray(found)
 
 
-def _learn_ip_ids(rows: Rows, flow: Integers, habits: Rows) -> None:
+def _learn_ip_ids(rows: Records, flow: Integers, templates: Records) -> None:
     """Each host counts either through all its packets or in each flow, whichever fits better."""
-    habits["id_step"] = ID_ZERO
+    templates["id_step"] = ID_ZERO
     counted = np.flatnonzero(rows["ip_id"])
     ids, host = rows["ip_id"][counted].astype(np.int64), rows["src_ip"][counted].astype(np.int64)
 
@@ -81,14 +84,18 @@ def _learn_ip_ids(rows: Rows, flow: Integers, habits: Rows) -> None:
     per_flow &= flow[counted] != NOTHING
     step = np.where(per_flow, in_flow, in_host)
     jump = np.where(ids <= LARGEST_RESTARTED_ID, ID_RESTART, ID_RANDOM)
-    habits["id_step"][counted] = np.where(step < LARGEST_ID_STEP, step, jump)
-    habits["id_per_flow"][counted] = per_flow
+    templates["id_step"][counted] = np.where(step < LARGEST_ID_STEP, step, jump)
+    templates["id_per_flow"][counted] = per_flow
 
 
-def _learn_stack(rows: Rows, habits: Rows, flow: Integers) -> tuple[Any, ...]:
+def _learn_stack(rows: Records, templates: Records, flow: Integers) -> tuple[Any, ...]:
     """From the packets that go one way."""
     clock_hz, *ports = USUAL_STACK
-    chosen = habits["from_client"] & (habits["previous"] == NOTHING) & (habits["client_port"] == 0)
+    chosen = (
+        templates["from_client"]
+        & (templates["previous"] == NOTHING)
+        & (templates["client_port"] == 0)
+    )
     if (chosen_by_tcp := chosen & (rows["transport"] == TCP)).any():
         chosen = chosen_by_tcp
     if len(used := rows["src_port"][chosen].astype(np.int64)):
@@ -99,7 +106,7 @@ def _learn_stack(rows: Rows, habits: Rows, flow: Integers) -> tuple[Any, ...]:
     return _clock_rate(rows[stamped], flow[stamped]) or clock_hz, *ports
 
 
-def _clock_rate(rows: Rows, flow: Integers) -> float | None:
+def _clock_rate(rows: Records, flow: Integers) -> float | None:
     """The nearest usual rate, since a clock's exact skew identifies the unit."""
     first = np.unique(flow, return_index=True)[1]
     last = len(flow) - 1 - np.unique(flow[::-1], return_index=True)[1]

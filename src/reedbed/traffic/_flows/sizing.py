@@ -6,9 +6,9 @@ from reedbed._capture import records
 from reedbed._capture.layers.link import ETHERNET_LENGTH
 from reedbed._capture.layers.network import ARP_LENGTH, IPV4_LENGTH, IPV6_LENGTH
 from reedbed._capture.layers.transport import TCP_LENGTH, UDP_LENGTH
-from reedbed._capture.records import SYN, TCP, Rows
+from reedbed._capture.records import SYN, TCP, Records
 from reedbed._core.arrays import Integers
-from reedbed.traffic._flows.header_model import Role, blank_habits
+from reedbed.traffic._flows.header_model import Role, blank_templates
 
 SMALLEST_FRAME = 60  # Ethernet pads shorter ones to this.
 TIMESTAMPED_LENGTH = 32  # Of a TCP header with these options:
@@ -19,26 +19,29 @@ ARP_REQUEST, ARP_REPLY = 1, 2
 ETHERTYPE_EXPERIMENTAL = 0x88B5  # IEEE 802's, for local use.
 
 
-def header_bytes(plan: Rows) -> Integers:
+def header_bytes(templates: Records) -> Integers:
     """From the start of the frame to the payload. UDP's and ICMP's headers are equally long."""
-    ip = np.where(plan["ip_version"] == 4, IPV4_LENGTH, IPV6_LENGTH) + plan["ip_options_length"]
-    transport = np.where(plan["transport"] == TCP, _tcp_bytes(plan), UDP_LENGTH)
-    ip += transport * (plan["transport"] > 0)
-    arp = ARP_LENGTH * (plan["arp_operation"] > 0)
-    return ETHERNET_LENGTH + np.where(plan["ip_version"] > 0, ip, arp)
+    ip = (
+        np.where(templates["ip_version"] == 4, IPV4_LENGTH, IPV6_LENGTH)
+        + templates["ip_options_length"]
+    )
+    transport = np.where(templates["transport"] == TCP, _tcp_bytes(templates), UDP_LENGTH)
+    ip += transport * (templates["transport"] > 0)
+    arp = ARP_LENGTH * (templates["arp_operation"] > 0)
+    return ETHERNET_LENGTH + np.where(templates["ip_version"] > 0, ip, arp)
 
 
-def _tcp_bytes(plan: Rows) -> Integers:
-    established = np.where(plan["timestamps"], TIMESTAMPED_LENGTH, TCP_LENGTH)
-    return np.where(plan["tcp_flags"] & SYN, plan["tcp_length"], established)
+def _tcp_bytes(templates: Records) -> Integers:
+    established = np.where(templates["timestamps"], TIMESTAMPED_LENGTH, TCP_LENGTH)
+    return np.where(templates["tcp_flags"] & SYN, templates["tcp_length"], established)
 
 
-def replace_cramped(plan: Rows) -> None:
+def replace_undersized(templates: Records) -> None:
     """A packet too small for its headers sheds its timestamps; failing that, it becomes ARP."""
-    plan["timestamps"] &= header_bytes(plan) <= plan["size"]
-    cramped = header_bytes(plan) > plan["size"]
-    size, sent = plan["size"][cramped], plan["sent"][cramped]
-    small = blank_habits(len(size))
+    templates["timestamps"] &= header_bytes(templates) <= templates["size"]
+    undersized = header_bytes(templates) > templates["size"]
+    size, sent = templates["size"][undersized], templates["sent"][undersized]
+    small = blank_templates(len(size))
     small["size"], small["sent"] = size, sent
     small["src_mac"] = np.where(sent, Role.DEVICE_MAC, Role.ROUTER_MAC)
     small["dst_mac"] = np.where(sent, Role.ROUTER_MAC, Role.DEVICE_MAC)
@@ -47,23 +50,23 @@ def replace_cramped(plan: Rows) -> None:
     fits = size >= ETHERNET_LENGTH + ARP_LENGTH
     small["arp_operation"] = np.where(sent, ARP_REQUEST, ARP_REPLY) * fits
     small["ethertype"] = ETHERTYPE_EXPERIMENTAL
-    plan[cramped] = small
+    templates[undersized] = small
 
 
-def set_lengths(plan: Rows, rows: Rows) -> None:
+def set_lengths(templates: Records, rows: Records) -> None:
     """Bytes freed by a dropped option or tag become payload; any others are Ethernet's padding."""
-    established = (plan["transport"] == TCP) & (plan["tcp_flags"] & SYN == 0)
-    rows["tcp_length"] = _tcp_bytes(plan)
-    rows["tcp_options"][established] = TIMESTAMPED * plan["timestamps"][established]
+    established = (templates["transport"] == TCP) & (templates["tcp_flags"] & SYN == 0)
+    rows["tcp_length"] = _tcp_bytes(templates)
+    rows["tcp_options"][established] = TIMESTAMPED * templates["timestamps"][established]
 
-    headers = header_bytes(plan)
-    room = plan["size"] - headers
-    shed_options = plan["tcp_length"] > rows["tcp_length"]
-    stretchy = established & (plan["size"] > SMALLEST_FRAME) & ~plan["probe"]
-    stretchy &= (plan["payload_length"] > 0) | shed_options
-    rows["payload_length"] = np.where(stretchy, room, plan["payload_length"].clip(0, room))
+    headers = header_bytes(templates)
+    room = templates["size"] - headers
+    shed_options = templates["tcp_length"] > rows["tcp_length"]
+    fills_frame = established & (templates["size"] > SMALLEST_FRAME) & ~templates["probe"]
+    fills_frame &= (templates["payload_length"] > 0) | shed_options
+    rows["payload_length"] = np.where(fills_frame, room, templates["payload_length"].clip(0, room))
     rows["ip_length"] = headers - ETHERNET_LENGTH + rows["payload_length"]
     rows["udp_length"] = np.where(
-        plan["more_fragments"], plan["datagram_length"], records.FROM_SIZE
+        templates["more_fragments"], templates["datagram_length"], records.FROM_SIZE
     )
-    rows["llc_length"] = np.where(plan["llc"], plan["size"] - ETHERNET_LENGTH, 0)
+    rows["llc_length"] = np.where(templates["llc"], templates["size"] - ETHERNET_LENGTH, 0)

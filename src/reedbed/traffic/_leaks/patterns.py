@@ -6,30 +6,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reedbed._capture.octets import get32_little, in_place, step
-from reedbed._capture.records import Rows
+from reedbed._capture.records import Records
 from reedbed._core.arrays import Integers, Octets
 
 ANCHOR_BYTES = 4
 LEAST_SLOT_BITS, SPARE_SLOT_BITS = 15, 4
-SCRAMBLE = 0x9E3779B1
+HASH_MULTIPLIER = 0x9E3779B1
 NUMBERS_BEFORE_A_FRAME = 16  # Its time and two lengths, in pcap and pcapng alike.
 FRAMING_BETWEEN_BLOCKS = (
     19  # pcapng's padding and trailer, and the next type, length and interface.
 )
 
 
-class Needles:
+class PatternCounter:
     """Byte strings of four bytes or more, indexed by some four-byte anchors of each.
 
     With `stride` neighbouring anchors a needle, only every stride-th position needs a look.
     """
 
-    def __init__(self, needles: Sequence[bytes]) -> None:
-        lengths = np.fromiter(map(len, needles), np.int64, len(needles))
+    def __init__(self, patterns: Sequence[bytes]) -> None:
+        lengths = np.fromiter(map(len, patterns), np.int64, len(patterns))
         self._stride = int(lengths.min(initial=8)) - ANCHOR_BYTES + 1
-        self._joined = np.frombuffer(bytearray().join(needles), np.uint8)
+        self._joined = np.frombuffer(bytearray().join(patterns), np.uint8)
         self._bounds = np.concatenate([[0], lengths.cumsum()])
-        anchors = len(needles) * self._stride
+        anchors = len(patterns) * self._stride
         slot_bits = max(LEAST_SLOT_BITS, anchors.bit_length() + SPARE_SLOT_BITS)
         # A chained hash table. Anchors are numbered from 1, and 0 ends a chain.
         self._heads, self._links = (
@@ -46,7 +46,7 @@ class Needles:
 
 @step
 def _slot(data: Octets, at: int, slots: int) -> np.uint64:
-    return np.uint64((get32_little(data, at) * SCRAMBLE >> 24) & (slots - 1))
+    return np.uint64((get32_little(data, at) * HASH_MULTIPLIER >> 24) & (slots - 1))
 
 
 @in_place
@@ -58,8 +58,8 @@ def _index(
     links: NDArray[np.int32],
 ) -> None:
     for anchor in range(1, len(links)):
-        needle, shift = divmod(anchor - 1, stride)
-        slot = _slot(joined, bounds[needle] + shift, len(heads))
+        pattern, shift = divmod(anchor - 1, stride)
+        slot = _slot(joined, bounds[pattern] + shift, len(heads))
         links[anchor], heads[slot] = heads[slot], anchor
 
 
@@ -77,32 +77,32 @@ def _count(
     while at + ANCHOR_BYTES <= len(data):
         anchor = heads[_slot(data, at, len(heads))]
         while anchor:
-            needle, shift = divmod(anchor - 1, stride)
-            counts[needle] += _matches(
-                data, at - shift, joined[bounds[needle] : bounds[needle + 1]]
+            pattern, shift = divmod(anchor - 1, stride)
+            counts[pattern] += _matches(
+                data, at - shift, joined[bounds[pattern] : bounds[pattern + 1]]
             )
             anchor = links[anchor]
         at += stride
 
 
 @step
-def _matches(data: Octets, start: int, needle: Octets) -> bool:
-    if start < 0 or start + len(needle) > len(data):
+def _matches(data: Octets, start: int, pattern: Octets) -> bool:
+    if start < 0 or start + len(pattern) > len(data):
         return False
     same = 0
-    while same < len(needle) and data[start + same] == needle[same]:
+    while same < len(pattern) and data[start + same] == pattern[same]:
         same += 1
-    return same == len(needle)
+    return same == len(pattern)
 
 
-def outside_headers(data: Octets, rows: Rows) -> Octets:
+def outside_headers(data: Octets, rows: Records) -> Octets:
     """The payloads and metadata in a stretch of a capture, joined."""
     rest = np.empty(len(data), np.uint8)
     return rest[: _gather(data, rows, rest)]
 
 
 @in_place
-def _gather(data: Octets, rows: Rows, rest: Octets) -> int:
+def _gather(data: Octets, rows: Records, rest: Octets) -> int:
     count = frame_end = 0
     for row in rows:
         between = data[frame_end : max(row.offset - NUMBERS_BEFORE_A_FRAME, 0)]

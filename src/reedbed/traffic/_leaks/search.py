@@ -23,13 +23,13 @@ from reedbed._capture.addresses import IPV6_BYTES, MAC_BYTES, format_address, is
 from reedbed._capture.decoder import decode
 from reedbed._capture.detection import Captures, find_captures
 from reedbed._capture.device import Device
-from reedbed._capture.names import Mention, mentions
+from reedbed._capture.names import Identifier, payload_identifiers
 from reedbed._capture.reader import CaptureReader
 from reedbed._capture.records import ADDRESS_FIELDS, Frames
 from reedbed._core.arrays import Octets
 from reedbed._core.wording import counted, listed
 from reedbed._io.inputs import PathLike
-from reedbed.traffic._leaks.patterns import Needles, outside_headers
+from reedbed.traffic._leaks.patterns import PatternCounter, outside_headers
 
 SHORTEST_NAME = 6
 DISTINCT_BYTES = 5  # With fewer, a checksum and the zeros after it can spell a MAC.
@@ -49,7 +49,7 @@ class Identifiers:
 
 
 @dataclass(frozen=True, order=True)
-class Survivor:
+class Hit:
     """An identifier that was found, in an address field or elsewhere among the bytes."""
 
     kind: Literal["mac", "ip", "name"]
@@ -64,27 +64,27 @@ class LeakError(OSError):
 
 def collect_identifiers(captures: Captures, device: Device | None = None) -> Identifiers:
     """Gather the addresses and names in all packets, or in those of one device."""
-    found: set[Mention] = set()
+    found: set[Identifier] = set()
     for path in find_captures(captures):
         for frames in CaptureReader(path).frames():
             packets = decode(frames)
             if device:
                 packets = packets.take(device.involved(packets))
-            found |= packets.used_addresses() | mentions(frames, packets)
+            found |= packets.used_addresses() | payload_identifiers(frames, packets)
     return Identifiers(
         frozenset(item for item in found if isinstance(item, bytes) and is_identifier(item)),
         frozenset(item for item in found if isinstance(item, str) and len(item) >= SHORTEST_NAME),
     )
 
 
-def search_capture(path: PathLike, identifiers: Identifiers) -> list[Survivor]:
+def search_capture(path: PathLike, identifiers: Identifiers) -> list[Hit]:
     search = Search(identifiers)
-    for frames in CaptureReader(path).stretches():
+    for frames in CaptureReader(path).chunks():
         search.feed(frames)
-    return search.survivors()
+    return search.hits()
 
 
-def packets_spelling(frames: Frames, address: bytes) -> list[int]:
+def packets_containing(frames: Frames, address: bytes) -> list[int]:
     """The positions of the packets among whose bytes a distinctive form of `address` ends."""
     data = frames.data.tobytes()
     forms = map(re.escape, _distinctive(address))
@@ -102,16 +102,16 @@ class Search:
         self._addresses = identifiers.addresses.difference(pseudonyms)
         self._names = identifiers.names
         self._in_headers: Counter[bytes] = Counter()
-        self._everywhere = _Tally(
+        self._everywhere = _Occurrences(
             (form, address) for address in self._addresses for form in _distinctive(address)
         )
         self.payload_bytes = 0
         """How many bytes lay outside the headers and the framing."""
 
     @cached_property
-    def _in_payloads(self) -> "_Tally":
-        identifiers: list[Mention] = [*self._addresses, *self._names]
-        return _Tally((form, item) for item in identifiers for form in _other_spellings(item))
+    def _in_payloads(self) -> "_Occurrences":
+        identifiers: list[Identifier] = [*self._addresses, *self._names]
+        return _Occurrences((form, item) for item in identifiers for form in _other_forms(item))
 
     def feed(self, frames: Frames) -> None:
         packets = decode(frames)
@@ -123,50 +123,50 @@ class Search:
             self.payload_bytes += len(rest)
             self._in_payloads.add(rest)
 
-    def survivors(self) -> list[Survivor]:
+    def hits(self) -> list[Hit]:
         in_bytes = self._everywhere.beyond_chance()
         if self.payload_bytes:
             in_bytes |= self._in_payloads.beyond_chance()
-        found = {item: _survivor(item, count, "bytes") for item, count in in_bytes.items()}
+        found = {item: _hit(item, count, "bytes") for item, count in in_bytes.items()}
         for address, count in self._in_headers.items():
-            found[address] = _survivor(address, count, "header")
+            found[address] = _hit(address, count, "header")
         return sorted(found.values())
 
     def require_clean(self) -> None:
-        if survivors := self.survivors():
-            values = listed((survivor.value for survivor in survivors), most=3)
+        if hits := self.hits():
+            values = listed((hit.value for hit in hits), most=3)
             raise LeakError(
-                f"the output was not kept: it held {counted(len(survivors), 'identifier')} "
+                f"the output was not kept: it held {counted(len(hits), 'identifier')} "
                 f"of the input ({values}). This is a fault in reedbed; please report it."
             )
 
 
-class _Tally:
+class _Occurrences:
     """How often each spelling of some identifiers occurs in all the bytes shown to it."""
 
-    def __init__(self, spellings: Iterable[tuple[bytes, Mention]]) -> None:
-        self._spellings = list(spellings)
-        self._needles = Needles([form for form, _ in self._spellings])
-        self._counts = np.zeros(len(self._spellings), np.int64)
+    def __init__(self, forms: Iterable[tuple[bytes, Identifier]]) -> None:
+        self._forms = list(forms)
+        self._patterns = PatternCounter([form for form, _ in self._forms])
+        self._counts = np.zeros(len(self._forms), np.int64)
         self._searched = 0
 
     def add(self, data: Octets) -> None:
-        self._needles.count(data, self._counts)
+        self._patterns.count(data, self._counts)
         self._searched += len(data)
 
-    def beyond_chance(self) -> Counter[Mention]:
-        found: Counter[Mention] = Counter()
+    def beyond_chance(self) -> Counter[Identifier]:
+        found: Counter[Identifier] = Counter()
         if not self._counts.any():
             return found
-        of_length = Counter(len(form) for form, _ in self._spellings)
-        for (form, item), count in zip(self._spellings, self._counts.tolist(), strict=True):
+        of_length = Counter(len(form) for form, _ in self._forms)
+        for (form, item), count in zip(self._forms, self._counts.tolist(), strict=True):
             expected = self._searched * 256.0 ** -len(form)
-            if count >= _telling_count(expected, of_length[len(form)]):
+            if count >= _significant_count(expected, of_length[len(form)]):
                 found[item] += count
         return found
 
 
-def _telling_count(expected: float, tries: int) -> int:
+def _significant_count(expected: float, tries: int) -> int:
     """The least count that chance is unlikely to reach: P(count) <= expected ** count / count!."""
     count, chance = 1, tries * expected
     while chance > CHANCE:
@@ -175,10 +175,10 @@ def _telling_count(expected: float, tries: int) -> int:
     return count
 
 
-def _survivor(item: Mention, count: int, place: Literal["header", "bytes"]) -> Survivor:
+def _hit(item: Identifier, count: int, place: Literal["header", "bytes"]) -> Hit:
     if isinstance(item, str):
-        return Survivor("name", item.encode(errors="replace").decode(), count, place)
-    return Survivor("mac" if len(item) == MAC_BYTES else "ip", format_address(item), count, place)
+        return Hit("name", item.encode(errors="replace").decode(), count, place)
+    return Hit("mac" if len(item) == MAC_BYTES else "ip", format_address(item), count, place)
 
 
 def _binary_forms(address: bytes) -> list[bytes]:
@@ -194,7 +194,7 @@ def _distinctive(address: bytes) -> tuple[bytes, ...]:
     return tuple(form for form in _binary_forms(address) if len(set(form)) >= DISTINCT_BYTES)
 
 
-def _other_spellings(item: Mention) -> Iterator[bytes]:
+def _other_forms(item: Identifier) -> Iterator[bytes]:
     if isinstance(item, str):
         name = item.encode(errors="surrogateescape")
         yield name

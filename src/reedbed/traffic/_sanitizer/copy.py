@@ -16,7 +16,7 @@ from reedbed._capture.writer import BeyondPcapError, CaptureWriter, capture_writ
 from reedbed._core.tasks import run_tasks
 from reedbed._core.wording import counted
 from reedbed._io.outputs import Destination
-from reedbed.traffic._leaks.search import Identifiers, LeakError, Search, packets_spelling
+from reedbed.traffic._leaks.search import Identifiers, LeakError, Search, packets_containing
 from reedbed.traffic._sanitizer.headers import Sanitizer
 
 MOST_ADDRESSES_COUNTED = 100_000
@@ -41,7 +41,7 @@ class Removed:
     def has_room(self) -> bool:
         return self.every_address or len(self.addresses) < MOST_ADDRESSES_COUNTED
 
-    def absorb(self, other: "Removed") -> None:
+    def merge(self, other: "Removed") -> None:
         self.packets += other.packets
         self.payloads += other.payloads
         self.payload_bytes += other.payload_bytes
@@ -86,9 +86,9 @@ def _copy(
     ) as writer:
         for built, part in run_tasks(partial(_sanitize_chunk, sanitizer, writer), chunks, threads):
             writer.append(built)
-            removed.absorb(part)
+            removed.merge(part)
     removed.metadata, removed.notes = Counter(reader.metadata), reader.notes
-    if 0 < removed.shifted_apart < reader.count - reader.timeless:
+    if 0 < removed.shifted_apart < reader.count - reader.untimed:
         removed.notes.append(
             f"{source.name} has {counted(removed.shifted_apart, 'packet')} dated by an unset "
             "clock. The jump from there to the real times was changed, or it would tell the date."
@@ -127,10 +127,10 @@ def _build_checked(
     """
     built, search = writer.prepare(clean), new_search()
     search.feed(built)
-    survivors = search.survivors()
-    if survivors and all(survivor.place == "bytes" for survivor in survivors):
-        for survivor in survivors:
-            clean["header_length"][packets_spelling(built, parse_address(survivor.value))] = 0
+    hits = search.hits()
+    if hits and all(hit.place == "bytes" for hit in hits):
+        for hit in hits:
+            clean["header_length"][packets_containing(built, parse_address(hit.value))] = 0
         built, search = writer.prepare(clean), new_search()
         search.feed(built)
     search.require_clean()

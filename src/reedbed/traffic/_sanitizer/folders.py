@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from reedbed._capture.detection import names_capture
+from reedbed._capture.detection import has_capture_extension
 from reedbed._core.errors import InputError
 from reedbed._io.outputs import Destination, claim
 
@@ -16,7 +16,7 @@ def claim_folder(
 ) -> list[Path]:
     """Name an output for each source, which keeps its name and its place among the others."""
     if not folder.is_dir():
-        if folder.exists() or names_capture(folder):
+        if folder.exists() or has_capture_extension(folder):
             cause = "several captures need a folder for their output"
             raise InputError(cause, "Name a folder, which need not exist yet", folder)
         claim(folder)
@@ -32,7 +32,7 @@ def claim_folder(
 
 
 def _with_capture_name(path: Path) -> Path:
-    return path if names_capture(path) else path.with_name(f"{path.name}.pcapng")
+    return path if has_capture_extension(path) else path.with_name(f"{path.name}.pcapng")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from reedbed._capture.addresses import MAC_BYTES, is_identifier
 from reedbed._capture.octets import in_place
-from reedbed._capture.records import ACK, NANOSECONDS, NO_TIME, RST, TCP, UDP, Packets, Rows
+from reedbed._capture.records import ACK, NANOSECONDS, NO_TIME, RST, TCP, UDP, Packets, Records
 from reedbed._core.arrays import Integers
 from reedbed.traffic._sanitizer.ciphers import BLOCK_BYTES, Aes, CryptoPan
 from reedbed.traffic._sanitizer.keys import Key
@@ -44,13 +44,13 @@ class Sanitizer:
         self._in_class = Pseudonyms(key)
         self._with_prefix = CryptoPan(key.secret) if keep_prefixes else None
         self._ports = _shuffled_ports(key) if mask_ports else np.arange(PORTS, dtype=np.uint16)
-        self._alias = lru_cache(REMEMBERED_ADDRESSES)(self._new_alias)
+        self._replacement = lru_cache(REMEMBERED_ADDRESSES)(self._new_replacement)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._settings
 
     def pseudonym(self, address: bytes) -> bytes:
-        return self._alias(address)[0]
+        return self._replacement(address)[0]
 
     def count_shifted_apart(self, times: Integers) -> int:
         """How many of these do not move by the usual shift."""
@@ -60,12 +60,14 @@ class Sanitizer:
 
     def apply(self, packets: Packets) -> Packets:
         """Overwrite the rows of `packets`, and give them back with the new addresses."""
-        pseudonyms, shifts = zip(*map(self._alias, packets.addresses), strict=True)
+        pseudonyms, shifts = zip(*map(self._replacement, packets.addresses), strict=True)
         shift_table = np.frombuffer(b"".join(shifts), "<u4").reshape(len(shifts), -1)
-        _scrub(packets.rows, self._clock_shift, self._unset_shift, shift_table, self._ports)
+        _sanitize_records(
+            packets.rows, self._clock_shift, self._unset_shift, shift_table, self._ports
+        )
         return Packets(packets.rows, pseudonyms)
 
-    def _new_alias(self, address: bytes) -> tuple[bytes, bytes]:
+    def _new_replacement(self, address: bytes) -> tuple[bytes, bytes]:
         shifts = self._key.derive(b"shifts" + address)[:SHIFT_BYTES]
         if self._with_prefix and len(address) != MAC_BYTES and is_identifier(address):
             return self._with_prefix(address), shifts
@@ -79,8 +81,8 @@ def _shuffled_ports(key: Key) -> NDArray[np.uint16]:
 
 
 @in_place
-def _scrub(
-    rows: Rows,
+def _sanitize_records(
+    rows: Records,
     clock_shift: int,
     unset_shift: int,
     shifts: NDArray[np.uint32],

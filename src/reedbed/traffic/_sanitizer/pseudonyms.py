@@ -34,7 +34,7 @@ def _unicast_without(taken: Iterable[range]) -> Pool:
 
 
 MULTICAST_IPV4 = _span(IPv4Network("224.0.0.0/4"))
-_NOBODY = [_span(IPv4Network(network)) for network in ("0.0.0.0/8", "127.0.0.0/8")]
+_UNMAPPED = [_span(IPv4Network(network)) for network in ("0.0.0.0/8", "127.0.0.0/8")]
 _LOCAL_POOLS = [
     # One pool for all three, or a pseudonym would often be a neighbour's old address.
     [_span(network) for network in addresses.PRIVATE_IPV4],
@@ -42,7 +42,7 @@ _LOCAL_POOLS = [
     [_span(addresses.CARRIER_IPV4)],
 ]
 POOLS: list[Pool] = [
-    _unicast_without(_NOBODY + [span for pool in _LOCAL_POOLS for span in pool]),
+    _unicast_without(_UNMAPPED + [span for pool in _LOCAL_POOLS for span in pool]),
     *_LOCAL_POOLS,
     [range(MULTICAST_IPV4.stop, 0xFFFFFF00)],  # Reserved, short of the broadcast address.
 ]

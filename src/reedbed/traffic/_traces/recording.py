@@ -19,7 +19,7 @@ from reedbed._io.inputs import STANDARD_INPUT, PathLike, expand_paths
 from reedbed._io.read import read_table
 from reedbed._io.table import Table
 from reedbed.files import Dialect
-from reedbed.traffic._traces.table import Moment, read_columns, seconds_of
+from reedbed.traffic._traces.table import TimeLike, read_columns, seconds_of
 from reedbed.traffic._traces.trace import Trace
 
 if TYPE_CHECKING:
@@ -57,8 +57,8 @@ def read_recording(
     sources: Sources,
     *,
     device: str | None = None,
-    start: Moment | None = None,
-    end: Moment | None = None,
+    start: TimeLike | None = None,
+    end: TimeLike | None = None,
     dialect: Dialect | None = None,
 ) -> Recording:
     """Read one device. It need not be named if the input holds no other."""
@@ -69,8 +69,8 @@ def read_recordings(
     sources: Sources,
     devices: Sequence[str | None],
     *,
-    start: Moment | None = None,
-    end: Moment | None = None,
+    start: TimeLike | None = None,
+    end: TimeLike | None = None,
     dialect: Dialect | None = None,
 ) -> list[Recording]:
     """Read several devices in one pass. The period is the whole input's unless it is given."""

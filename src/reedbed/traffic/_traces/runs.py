@@ -68,7 +68,7 @@ class Runs:
         return running[self.stop] - running[self.first]
 
 
-def telling_silence(time: Floats, duration: float, longest: float) -> float:
+def separating_silence(time: Floats, duration: float, longest: float) -> float:
     """The seconds of silence that end a run, for packets at these times.
 
     A fixed figure would merge all of a chatty device's traffic into one run. So this is the
@@ -83,7 +83,7 @@ def telling_silence(time: Floats, duration: float, longest: float) -> float:
 
 def find_episodes(trace: Trace) -> Runs:
     """Bursts of activity. One that goes on for long counts as several."""
-    silence = telling_silence(trace.time, trace.duration, EPISODE_SILENCE)
+    silence = separating_silence(trace.time, trace.duration, EPISODE_SILENCE)
     bursts = Runs.between_silences(trace.time, silence)
     elapsed = trace.time - bursts.spread(trace.time[bursts.first])
     opens = np.diff(elapsed // (LONGEST_EPISODE * silence), prepend=0) > 0

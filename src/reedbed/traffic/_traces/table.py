@@ -15,7 +15,7 @@ from reedbed._io.table import Table
 from reedbed.files import Dialect
 from reedbed.traffic._traces.trace import LARGEST_PACKET, Trace
 
-Moment: TypeAlias = float | str | datetime
+TimeLike: TypeAlias = float | str | datetime
 """Seconds since 1970, or a timestamp."""
 
 COLUMNS = ("time", "size", "direction")
@@ -50,7 +50,7 @@ class Times:
         return pl.Series(name, np.rint(self.seconds * 1e6).astype(np.int64)).cast(self.stamps)
 
 
-def seconds_of(moment: Moment, option: str, dialect: Dialect | None) -> float:
+def seconds_of(moment: TimeLike, option: str, dialect: Dialect | None) -> float:
     """The value of `--start` or `--end`, read as a cell of a trace would be."""
     table = Table(pl.DataFrame({option: [moment]}), dialect=dialect or Dialect())
     try:

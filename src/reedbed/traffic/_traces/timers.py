@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reedbed._core.arrays import Floats, Integers, Mask
-from reedbed.traffic._traces.runs import Runs, telling_silence
+from reedbed.traffic._traces.runs import Runs, separating_silence
 from reedbed.traffic._traces.trace import Trace
 
 EXCHANGE_SILENCE = 1.0  # Seconds, at most.
-FEWEST_BEATS = 6
-FEWEST_VOTES = 4
+FEWEST_REPETITIONS = 6
+LEAST_SUPPORT = 4
 SHARE_OF_INTERVALS = 0.3
 SHARE_OF_RECORDING = 0.25
 MOST_JITTER, JITTER_QUANTILE, JITTER_MARGIN = 0.1, 0.95, 1.5  # For a timer that keeps poor time.
@@ -27,8 +27,8 @@ class Timer:
     exchanges: Runs  # The trace's rows at each beat.
 
 
-class _Beat(NamedTuple):
-    votes: int
+class _Periodicity(NamedTuple):
+    support: int
     period: float
     slack: float
     exchanges: Integers
@@ -48,31 +48,31 @@ def has_partner(times: Floats, lag: Any, slack: Any) -> Mask:
 
 def find_timers(trace: Trace) -> list[Timer]:
     """Peel off timers, the best supported first. No packet belongs to two."""
-    silence = telling_silence(trace.time, trace.duration, EXCHANGE_SILENCE)
+    silence = separating_silence(trace.time, trace.duration, EXCHANGE_SILENCE)
     exchanges = Runs.between_silences(trace.time, silence)
     onsets, volumes = trace.time[exchanges.first], exchanges.totals(trace.size)
-    holders = _exchanges_by_token(trace, exchanges)
+    by_token = _exchanges_by_token(trace, exchanges)
     free = np.ones(len(exchanges), np.bool_)
 
     timers = []
     # A token has no more votes than exchanges, so its votes are counted only when it leads.
-    queue = sorted((-len(held), token) for token, held in holders.items())
+    queue = sorted((-len(held), token) for token, held in by_token.items())
     while queue:
-        claimed, token = heapq.heappop(queue)
-        held = holders[token][free[holders[token]]]
-        beat = _find_beat(held, onsets, volumes, trace.duration)
-        if beat is None:
+        bound, token = heapq.heappop(queue)
+        held = by_token[token][free[by_token[token]]]
+        found = _find_period(held, onsets, volumes, trace.duration)
+        if found is None:
             continue
-        if beat.votes >= -claimed:
-            free[beat.exchanges] = False
-            timers.append(Timer(token, beat.period, beat.slack, exchanges.take(beat.exchanges)))
-            queue = sorted((-len(held), token) for token, held in holders.items())
+        if found.support >= -bound:
+            free[found.exchanges] = False
+            timers.append(Timer(token, found.period, found.slack, exchanges.take(found.exchanges)))
+            queue = sorted((-len(held), token) for token, held in by_token.items())
         else:
-            heapq.heappush(queue, (-beat.votes, token))
+            heapq.heappush(queue, (-found.support, token))
     return timers
 
 
-def off_the_beat(trace: Trace, timers: list[Timer]) -> Mask:
+def outside_timers(trace: Trace, timers: list[Timer]) -> Mask:
     """Which packets belong to no timer."""
     rest = np.ones(len(trace), np.bool_)
     for timer in timers:
@@ -87,26 +87,28 @@ def _exchanges_by_token(trace: Trace, exchanges: Runs) -> dict[int, Integers]:
     fresh = (np.diff(tokens, prepend=0) != 0) | (np.diff(owner, prepend=-1) != 0)
     tokens, owner = tokens[fresh], owner[fresh]
     groups = Runs.starting_at(np.diff(tokens, prepend=0) != 0)
-    groups = groups.take(groups.lengths >= FEWEST_BEATS)
+    groups = groups.take(groups.lengths >= FEWEST_REPETITIONS)
     bounds = zip(groups.first.tolist(), groups.stop.tolist(), strict=True)
     return {int(tokens[first]): owner[first:stop] for first, stop in bounds}
 
 
-def _find_beat(held: Integers, onsets: Floats, volumes: Integers, duration: float) -> _Beat | None:
+def _find_period(
+    held: Integers, onsets: Floats, volumes: Integers, duration: float
+) -> _Periodicity | None:
     """The commonest interval between the exchanges that hold a token, if it is a timer's."""
-    if len(held) < FEWEST_BEATS:
+    if len(held) < FEWEST_REPETITIONS:
         return None
     held = held[volumes[held] <= 2 * np.median(volumes[held]) + SPARE_BYTES]
     times = onsets[held]
     intervals = np.sort(np.diff(times))
     slack = _tolerance(intervals)
     low = np.searchsorted(intervals, intervals - slack)
-    votes = np.searchsorted(intervals, intervals + slack, "right") - low
-    best = int(votes.argmax())
-    period = float(intervals[low[best] + votes[best] // 2])
+    support = np.searchsorted(intervals, intervals + slack, "right") - low
+    best = int(support.argmax())
+    period = float(intervals[low[best] + support[best] // 2])
     if (
-        votes[best] < max(FEWEST_VOTES, SHARE_OF_INTERVALS * len(intervals))
-        or votes[best] * period < SHARE_OF_RECORDING * duration
+        support[best] < max(LEAST_SUPPORT, SHARE_OF_INTERVALS * len(intervals))
+        or support[best] * period < SHARE_OF_RECORDING * duration
     ):
         return None
     misses = np.abs(intervals - period)
@@ -114,4 +116,4 @@ def _find_beat(held: Integers, onsets: Floats, volumes: Integers, duration: floa
     reach = float(max(_tolerance(period), JITTER_MARGIN * jitter))
     # Events can share a heartbeat's sizes, so only what is on the beat counts as the timer's.
     partners = [has_partner(times, k * period, abs(k) * reach) for k in (-2, -1, 1, 2)]
-    return _Beat(int(votes[best]), period, reach, held[np.any(partners, axis=0)])
+    return _Periodicity(int(support[best]), period, reach, held[np.any(partners, axis=0)])

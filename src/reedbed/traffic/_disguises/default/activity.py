@@ -7,7 +7,7 @@ import numpy as np
 
 from reedbed._core.arrays import Floats, Integers, Mask
 from reedbed.traffic._traces.runs import find_episodes
-from reedbed.traffic._traces.timers import Timer, find_timers, has_partner, off_the_beat
+from reedbed.traffic._traces.timers import Timer, find_timers, has_partner, outside_timers
 from reedbed.traffic._traces.trace import Trace
 
 Reveal: TypeAlias = Literal["levels", "times", "half", "nothing"]
@@ -75,16 +75,16 @@ def summarise(source: Trace, *, slots: int, reveal: Reveal, rng: np.random.Gener
 def _events(source: Trace) -> _Events:
     """The episodes that are no timer's, nor a heartbeat that came off its beat."""
     timers = find_timers(source)
-    rest = source.take(off_the_beat(source, timers))
+    rest = source.take(outside_timers(source, timers))
     episodes = find_episodes(rest)
     events = _Events(rest.time[episodes.first], episodes.totals(rest.size))
     fast = [timer for timer in timers if timer.period <= FAST_TIMER]
     if not fast:
         return events
     tokens = np.concatenate([_tokens_of(timer, source) for timer in fast])
-    largest_beat = max(timer.exchanges.totals(source.size).mean() for timer in fast)
-    familiar = episodes.totals(~np.isin(rest.tokens, tokens)) == 0
-    return events.without(familiar & (events.volumes <= STRAY_BYTES * largest_beat))
+    largest_exchange = max(timer.exchanges.totals(source.size).mean() for timer in fast)
+    timer_sizes_only = episodes.totals(~np.isin(rest.tokens, tokens)) == 0
+    return events.without(timer_sizes_only & (events.volumes <= STRAY_BYTES * largest_exchange))
 
 
 def _tokens_of(timer: Timer, source: Trace) -> Integers:

@@ -12,11 +12,12 @@ from reedbed._core.wording import counted, duration, listed
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination
 from reedbed._io.stored import StoredFormat
-from reedbed.traffic._disguises.default.donor_model import Repertoire
+from reedbed.traffic._disguises.default.donor_model import DonorModel
+from reedbed.traffic._flows.header_model import HeaderModel
 from reedbed.traffic._traces.trace import LARGEST_PACKET, Trace
 
 if TYPE_CHECKING:
-    from reedbed.traffic._flows.header_model import Habits
+    pass
 
 FORMAT = StoredFormat("persona", version=1, compressed=True)
 HOUR, DAY = 3600, 86_400
@@ -37,29 +38,29 @@ class Persona:
     """Make one with `reedbed.traffic.persona`."""
 
     donor: Trace  # On a clock that starts at 0.
-    habits: "Habits | None"  # Of its headers, if it was a capture.
-    repertoire: Repertoire
+    _header_model: HeaderModel | None  # Of its headers, if it was a capture.
+    _donor_model: DonorModel
 
     def __repr__(self) -> str:
         return f"<Persona: {counted(len(self.donor), 'packet')} in {duration(self.donor.duration)}>"
 
     @classmethod
-    def learn(cls, donor: Trace, habits: "Habits | None" = None) -> Self:
+    def learn(cls, donor: Trace, headers: HeaderModel | None = None) -> Self:
         _require_enough(donor)
         _require_short_enough(donor.duration)
         undated = donor.shifted(-donor.start)
-        return cls(undated, habits, Repertoire.of(undated))
+        return cls(undated, headers, DonorModel.of(undated))
 
     def slots_for(self, seconds: float) -> int:
         """How many slots a disguise of this length has. The source has no say in it."""
         _require_short_enough(seconds)
         replays, hours = seconds / self.donor.duration, seconds / HOUR
-        episodes = self.repertoire.episodes
+        episodes = self._donor_model.episodes
         fewest = max(FEWEST_SLOTS, FEWEST_SLOTS_AN_HOUR * hours)
         most = max(MOST_SLOTS_IN_A_SHORT_PERIOD, MOST_SLOTS_AN_HOUR * hours)
-        slots = round(min(max(episodes.striking * replays, fewest), most))
+        slots = round(min(max(episodes.large * replays, fewest), most))
         slots = min(slots, math.ceil(seconds / SECONDS_A_SLOT))
-        packets = replays * len(self.donor) + slots * episodes.part.runs.lengths.max()
+        packets = replays * len(self.donor) + slots * episodes.packets.runs.lengths.max()
         if packets > MOST_PACKETS:
             raise InputError(
                 f"this persona could send {packets:,.0f} packets in {duration(seconds)}, "
@@ -71,18 +72,16 @@ class Persona:
     def save(self, destination: Destination) -> None:
         donor = self.donor
         arrays = {"time": donor.time.round(6), "size": donor.size, "sent": donor.sent}
-        habits = self.habits.arrays() if self.habits else {}
-        FORMAT.save(destination, {"duration": round(donor.duration, 6)}, arrays | habits)
+        headers = self._header_model.arrays() if self._header_model else {}
+        FORMAT.save(destination, {"duration": round(donor.duration, 6)}, arrays | headers)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        from reedbed.traffic._flows.header_model import Habits
-
         metadata, arrays = FORMAT.load(path)
-        donor, habits = _stored_trace(metadata, arrays), Habits.from_arrays(arrays)
-        if donor is None or (habits and len(habits.packets) != len(donor)):
+        donor, headers = _stored_trace(metadata, arrays), HeaderModel.from_arrays(arrays)
+        if donor is None or (headers and len(headers.templates) != len(donor)):
             raise InputError("the persona is damaged", "Make it again", path)
-        return cls.learn(donor, habits)
+        return cls.learn(donor, headers)
 
 
 def _stored_trace(metadata: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Trace | None:

@@ -9,14 +9,14 @@ from reedbed._core.arrays import Floats, Integers
 from reedbed.traffic._traces.runs import Runs
 
 NEIGHBOURS = 8  # On each side, in time. Round trips drift, so near ones are the most alike.
-FEWEST_PEERS = 4
+FEWEST_IN_GROUP = 4
 SHORTEST_SPLICED = 40  # Packets.
 MEAN_HOP = 4  # Packets followed before changing to another episode.
 STAGE = 32  # Packets. A change leads to the same stage of an episode of similar length.
 MOST_GROWTH = 3
 
 
-class Peers:
+class Groups:
     """Items grouped by equal keys. Within a group they keep their order."""
 
     def __init__(self, *keys: NDArray[Any]) -> None:
@@ -31,7 +31,7 @@ class Peers:
         self.stop = groups.spread(groups.stop)[self.place]
 
 
-class Delays:
+class DelaySampler:
     """Observed delays, each of which can be redrawn from those seen in the same context.
 
     A context is the `keys` and the delay's own order of magnitude, in steps of `coarseness` on a
@@ -42,26 +42,26 @@ class Delays:
         self, seconds: Floats, *keys: NDArray[Any], coarseness: float, noise: float
     ) -> None:
         magnitude = np.floor(np.log(np.maximum(seconds, 1e-6)) / coarseness)
-        self._peers = Peers(magnitude, *keys)
+        self._groups = Groups(magnitude, *keys)
         self._noise = noise
-        by_length = np.lexsort((seconds, self._peers.first))
+        by_length = np.lexsort((seconds, self._groups.first))
         self._sorted = seconds[by_length]
         self._rank = np.empty_like(by_length)
         self._rank[by_length] = np.arange(len(by_length))
 
     def redraw(self, items: Integers, rng: np.random.Generator) -> Floats:
-        peers = self._peers
-        first, stop, place = peers.first[items], peers.stop[items], peers.place[items]
+        groups = self._groups
+        first, stop, place = groups.first[items], groups.stop[items], groups.place[items]
         low, high = np.maximum(first, place - NEIGHBOURS), np.minimum(stop, place + NEIGHBOURS + 1)
-        neighbour = peers.order[_between(low, high, rng)]
+        neighbour = groups.order[_between(low, high, rng)]
         # A point between two observed delays, so that none recurs to the microsecond.
         rank = np.clip(self._rank[neighbour] + rng.uniform(-1, 1, len(items)), first, stop - 1)
         below = rank.astype(np.int64)
         above = np.minimum(below + 1, stop - 1)
         drawn: Floats = self._sorted[below]
         drawn += (rank - below) * (self._sorted[above] - drawn)
-        lonely = stop - first < FEWEST_PEERS
-        drawn[lonely] *= rng.lognormal(0, self._noise, lonely.sum())
+        sparse = stop - first < FEWEST_IN_GROUP
+        drawn[sparse] *= rng.lognormal(0, self._noise, sparse.sum())
         return drawn
 
 
@@ -74,31 +74,31 @@ class Splicer:
         place = np.arange(len(tokens)) - episodes.spread(episodes.first)
         stage = np.where(place < 2, -1 - np.arange(len(tokens)), place // STAGE)
         recent = [np.roll(tokens, back) for back in range(3)]
-        self._forks = Peers(*recent, stage, np.log2(lengths).astype(np.int64))
+        self._branch_points = Groups(*recent, stage, np.log2(lengths).astype(np.int64))
         self._stop = episodes.spread(episodes.stop)
 
-    def retell(self, episodes: Runs, rng: np.random.Generator) -> tuple[Integers, Runs]:
+    def splice(self, episodes: Runs, rng: np.random.Generator) -> tuple[Integers, Runs]:
         """The rows of a new telling of each episode, and which run of them each telling is."""
-        teller = np.arange(len(episodes))
+        episode = np.arange(len(episodes))
         row, budget = episodes.first, MOST_GROWTH * episodes.lengths
         spliced = episodes.lengths >= SHORTEST_SPLICED
         steps = []
-        while len(teller):
-            hop = np.where(spliced[teller], rng.geometric(1 / MEAN_HOP, len(row)), budget)
+        while len(episode):
+            hop = np.where(spliced[episode], rng.geometric(1 / MEAN_HOP, len(row)), budget)
             stop = np.minimum(row + hop, self._stop[row])
-            steps.append((teller, row, stop))
+            steps.append((episode, row, stop))
             budget = budget - (stop - row)
-            fork = self._fork(stop - 1, rng)
-            going = spliced[teller] & (fork + 1 < self._stop[fork]) & (budget > 0)
-            teller, row, budget = teller[going], fork[going] + 1, budget[going]
-        tellers, firsts, stops = map(np.concatenate, zip(*steps, strict=True))
+            branch = self._branch(stop - 1, rng)
+            going = spliced[episode] & (branch + 1 < self._stop[branch]) & (budget > 0)
+            episode, row, budget = episode[going], branch[going] + 1, budget[going]
+        owners, firsts, stops = map(np.concatenate, zip(*steps, strict=True))
         hops = Runs(firsts, stops)
-        lengths = np.bincount(tellers, hops.lengths).astype(np.int64)
-        return hops.take(np.argsort(tellers, kind="stable")).rows(), Runs.of_lengths(lengths)
+        lengths = np.bincount(owners, hops.lengths).astype(np.int64)
+        return hops.take(np.argsort(owners, kind="stable")).rows(), Runs.of_lengths(lengths)
 
-    def _fork(self, rows: Integers, rng: np.random.Generator) -> Integers:
-        first, stop = self._forks.first[rows], self._forks.stop[rows]
-        return self._forks.order[_between(first, stop, rng)]
+    def _branch(self, rows: Integers, rng: np.random.Generator) -> Integers:
+        first, stop = self._branch_points.first[rows], self._branch_points.stop[rows]
+        return self._branch_points.order[_between(first, stop, rng)]
 
 
 def _between(low: Integers, high: Integers, rng: np.random.Generator) -> Integers:

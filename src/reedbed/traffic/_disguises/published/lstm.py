@@ -152,9 +152,9 @@ def _imitate(
         translated = np.empty_like(original)
         for state in np.unique(source.active):
             here, there = source.active == state, target.active == state
-            lesson = model[there] if there.any() else model
-            predictor = Predictor.fit(lesson, **asdict(setting), rng=rng)
-            translated[here] = stretch_and_snap(predictor.predict(original[here]), lesson)
+            training_series = model[there] if there.any() else model
+            predictor = Predictor.fit(training_series, **asdict(setting), rng=rng)
+            translated[here] = stretch_and_snap(predictor.predict(original[here]), training_series)
         return translated
 
     resized = replace(source.trace, size=translate(source.sizes, target.sizes).astype(np.int64))

@@ -16,7 +16,7 @@ MOST_EXAMPLES = 20_000  # In one epoch; a longer series gives a fresh sample eac
 PREDICTION_BATCH = 1024
 GATES = 4
 
-Memory = tuple[jax.Array, jax.Array]  # The hidden state and the cell.
+LstmState = tuple[jax.Array, jax.Array]  # The hidden state and the cell.
 
 _optimiser = optax.adam(learning_rate=1e-3)
 
@@ -71,12 +71,14 @@ def _initial_weights(units: int, rng: np.random.Generator) -> _Weights:
 
 @jax.jit
 def _forward(weights: _Weights, seen: jax.Array) -> jax.Array:
-    def step(memory: Memory, value: jax.Array) -> tuple[Memory, None]:
-        hidden, cell = memory
+    def step(carried: LstmState, value: jax.Array) -> tuple[LstmState, None]:
+        hidden, cell = carried
         gates = value[:, None] * weights.from_input + hidden @ weights.from_hidden
-        admit, keep, proposal, show = jnp.split(gates + weights.gate_bias, GATES, axis=1)
-        cell = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(admit) * jnp.tanh(proposal)
-        return (jax.nn.sigmoid(show) * jnp.tanh(cell), cell), None
+        input_gate, forget_gate, candidate, output_gate = jnp.split(
+            gates + weights.gate_bias, GATES, axis=1
+        )
+        cell = jax.nn.sigmoid(forget_gate) * cell + jax.nn.sigmoid(input_gate) * jnp.tanh(candidate)
+        return (jax.nn.sigmoid(output_gate) * jnp.tanh(cell), cell), None
 
     blank = jnp.zeros((len(seen), len(weights.to_output)), seen.dtype)
     (hidden, _), _ = jax.lax.scan(step, (blank, blank), seen.T)
