@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reedbed._capture.addresses import IPV4_BYTES, IPV6_BYTES, MAC_BYTES
-from reedbed._capture.octets import get16, get32, get64, put16, put32, put64, step
+from reedbed._capture.octets import get16, get32, get64, put16, put32, put64
 from reedbed._core.arrays import Octets
+from reedbed._core.kernels import inlined
 
 AddressTable: TypeAlias = NDArray[np.int64]
 """An open-addressed hash table. Its last row holds the number of entries as its POSITION."""
@@ -38,12 +39,12 @@ def as_words(addresses: Sequence[bytes]) -> Words:
     return np.frombuffer(packed, ">i8").astype(np.int64).reshape(-1, 2)
 
 
-@step
+@inlined()
 def is_half_full(table: AddressTable) -> bool:
     return bool(2 * table[-1, POSITION] > len(table))
 
 
-@step
+@inlined()
 def _position(table: AddressTable, width: int, high: int, low: int) -> int:
     last = len(table) - 1
     slot = ((high * HASH_MULTIPLIER ^ low) * HASH_MULTIPLIER >> 40) & (last - 1)
@@ -57,33 +58,33 @@ def _position(table: AddressTable, width: int, high: int, low: int) -> int:
     return int(table[slot, POSITION])
 
 
-@step
+@inlined()
 def get_mac(frame: Octets, at: int, table: AddressTable) -> int:
     return _position(table, MAC_BYTES, 0, get16(frame, at) << 32 | get32(frame, at + 2))
 
 
-@step
+@inlined()
 def get_ipv4(frame: Octets, at: int, table: AddressTable) -> int:
     return _position(table, IPV4_BYTES, 0, get32(frame, at))
 
 
-@step
+@inlined()
 def get_ipv6(frame: Octets, at: int, table: AddressTable) -> int:
     return _position(table, IPV6_BYTES, get64(frame, at), get64(frame, at + 8))
 
 
-@step
+@inlined()
 def put_mac(frame: Octets, at: int, words: Words, position: int) -> None:
     put16(frame, at, words[position, LOW] >> 32)
     put32(frame, at + 2, words[position, LOW])
 
 
-@step
+@inlined()
 def put_ipv4(frame: Octets, at: int, words: Words, position: int) -> None:
     put32(frame, at, words[position, LOW])
 
 
-@step
+@inlined()
 def put_ipv6(frame: Octets, at: int, words: Words, position: int) -> None:
     put64(frame, at, words[position, HIGH])
     put64(frame, at + 8, words[position, LOW])

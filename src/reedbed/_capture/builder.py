@@ -4,12 +4,13 @@ import numpy as np
 
 from reedbed._capture import pcap, pcapng
 from reedbed._capture.address_table import Words, as_words
+from reedbed._capture.borrowing import borrow
 from reedbed._capture.layers.link import VLAN_LENGTH, write_link
 from reedbed._capture.layers.network import datagram_end, write_network
 from reedbed._capture.layers.transport import write_transport
-from reedbed._capture.octets import in_place, step
 from reedbed._capture.records import FRAME, Frames, Packets, Record, Records
 from reedbed._core.arrays import Octets
+from reedbed._core.kernels import inlined, kernel
 
 ROOM_FOR_FIXED_HEADERS = 224  # A block's framing, 802.11, SNAP, IPv6, a fragment header and TCP.
 
@@ -25,7 +26,7 @@ def build(packets: Packets, *, as_pcapng: bool, nanoseconds: bool) -> Frames:
     return Frames(data[:end], index)
 
 
-@in_place
+@kernel
 def _room(rows: Records, address_count: int) -> int:
     """The most bytes that `rows` can need, or -1 if they cannot be built safely."""
     room = 0
@@ -39,10 +40,11 @@ def _room(rows: Records, address_count: int) -> int:
     return room
 
 
-@in_place
+@kernel
 def _build(
     rows: Records, words: Words, as_pcapng: bool, nanoseconds: bool, data: Octets, index: Records
 ) -> int:
+    data, words = borrow(data), borrow(words)
     at = 0
     for number in range(len(rows)):
         row, entry = rows[number], index[number]
@@ -57,7 +59,7 @@ def _build(
     return at
 
 
-@step
+@inlined()
 def _build_frame(frame: Octets, row: Record, words: Words) -> int:
     network_at = write_link(frame, row, words)
     end = write_network(frame, network_at, row, words)

@@ -3,12 +3,13 @@
 import numpy as np
 
 from reedbed._capture.address_table import AddressTable, addresses_in, is_half_full, new_table
+from reedbed._capture.borrowing import borrow
 from reedbed._capture.layers.link import read_link
 from reedbed._capture.layers.network import datagram_end, read_network
 from reedbed._capture.layers.transport import read_transport
-from reedbed._capture.octets import in_place
 from reedbed._capture.records import HEADER, Frames, Packets, Records
 from reedbed._core.arrays import Octets
+from reedbed._core.kernels import kernel
 
 FIRST_TABLE_SLOTS, TABLE_GROWTH = 1 << 11, 16
 
@@ -23,9 +24,10 @@ def decode(frames: Frames) -> Packets:
         slots *= TABLE_GROWTH
 
 
-@in_place
+@kernel
 def _decode(data: Octets, index: Records, rows: Records, table: AddressTable) -> bool:
     """False if the book is too small for the addresses."""
+    data, table = borrow(data), borrow(table)
     for number in range(len(index)):
         if is_half_full(table):
             return False

@@ -8,25 +8,20 @@ Indices are unsigned because only then does the compiler merge the bytes into on
 from numpy import int64, uint64
 
 from reedbed._core.arrays import Octets
-from reedbed._core.kernels import inlined, kernel
-
-# For kernels that allocate nothing, and so need not count references to each slice.
-in_place = kernel(_nrt=False)
-# For those that only other kernels call.
-step = inlined(_nrt=False)
+from reedbed._core.kernels import inlined
 
 
-@step
+@inlined()
 def get8(data: Octets, at: int) -> int:
     return _byte(data, at) if at < len(data) else 0
 
 
-@step
+@inlined()
 def get16(data: Octets, at: int) -> int:
     return _byte(data, at) << 8 | _byte(data, at + 1) if at + 2 <= len(data) else 0
 
 
-@step
+@inlined()
 def get32(data: Octets, at: int) -> int:
     if at + 4 > len(data):
         return 0
@@ -34,18 +29,18 @@ def get32(data: Octets, at: int) -> int:
     return high | _byte(data, at + 2) << 8 | _byte(data, at + 3)
 
 
-@step
+@inlined()
 def get64(data: Octets, at: int) -> int:
     """The top bit becomes the sign."""
     return get32(data, at) << 32 | get32(data, at + 4)
 
 
-@step
+@inlined()
 def get16_little(data: Octets, at: int) -> int:
     return _byte(data, at) | _byte(data, at + 1) << 8 if at + 2 <= len(data) else 0
 
 
-@step
+@inlined()
 def get32_little(data: Octets, at: int) -> int:
     if at + 4 > len(data):
         return 0
@@ -53,41 +48,41 @@ def get32_little(data: Octets, at: int) -> int:
     return low | _byte(data, at + 2) << 16 | _byte(data, at + 3) << 24
 
 
-@step
+@inlined()
 def _byte(data: Octets, at: int) -> int:
     return int64(data[uint64(at)])  # type: ignore[return-value]
 
 
-@step
+@inlined()
 def put8(data: Octets, at: int, value: int) -> None:
     data[uint64(at)] = value
 
 
-@step
+@inlined()
 def put16(data: Octets, at: int, value: int) -> None:
     data[uint64(at)] = value >> 8
     data[uint64(at + 1)] = value
 
 
-@step
+@inlined()
 def put32(data: Octets, at: int, value: int) -> None:
     for place in range(4):
         data[uint64(at + place)] = value >> 24 - 8 * place
 
 
-@step
+@inlined()
 def put64(data: Octets, at: int, value: int) -> None:
     put32(data, at, value >> 32)
     put32(data, at + 4, value)
 
 
-@step
+@inlined()
 def put16_little(data: Octets, at: int, value: int) -> None:
     data[uint64(at)] = value
     data[uint64(at + 1)] = value >> 8
 
 
-@step
+@inlined()
 def put32_little(data: Octets, at: int, value: int) -> None:
     for place in range(4):
         data[uint64(at + place)] = value >> 8 * place

@@ -9,9 +9,10 @@ from reedbed._capture.detection import (
     NANOSECOND_MAGIC,
     PCAP_MAGICS,
 )
-from reedbed._capture.octets import get32, get32_little, in_place, put32_little, step
+from reedbed._capture.octets import get32, get32_little, put32_little
 from reedbed._capture.records import NANOSECONDS, Record, Records
 from reedbed._core.arrays import Octets
+from reedbed._core.kernels import inlined, kernel
 
 FILE_HEADER_LENGTH, RECORD_HEADER_LENGTH, MODIFIED_RECORD_HEADER_LENGTH = 24, 16, 24
 SNAP_LENGTH = 262_144  # The most that tcpdump and Wireshark store of a network packet.
@@ -55,12 +56,12 @@ class PcapParser:
         return Parsed(FILE_HEADER_LENGTH, 0, damaged=False)
 
 
-@step
+@inlined()
 def get_word(data: Octets, at: int, big_endian: bool) -> int:
     return get32(data, at) if big_endian else get32_little(data, at)
 
 
-@in_place
+@kernel
 def _parse(
     data: Octets, index: Records, link: int, big_endian: bool, tick: int, header: int, longest: int
 ) -> tuple[int, int, bool]:
@@ -86,7 +87,7 @@ def file_header(link: int, nanoseconds: bool) -> bytes:
     return struct.pack("<IHHIIII", magic, 2, 4, 0, 0, SNAP_LENGTH, link)
 
 
-@step
+@inlined()
 def write_record(data: Octets, at: int, entry: Record, nanoseconds: bool) -> int:
     """Put a header before a frame that is already in place. A packet with no time gets zero."""
     seconds, fraction = divmod(max(entry.time, 0), NANOSECONDS)

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reedbed._capture.borrowing import borrow
 from reedbed._capture.detection import PCAPNG_MAGIC
-from reedbed._capture.octets import in_place, put32_little, step
+from reedbed._capture.octets import put32_little
 from reedbed._capture.pcap import LONGEST_RECORD, SNAP_LENGTH, Parsed, get_word
 from reedbed._capture.records import LATEST_SECOND, NANOSECONDS, NO_TIME, Record, Records
 from reedbed._core.arrays import Octets
+from reedbed._core.kernels import inlined, kernel
 
 SECTION, INTERFACE, OBSOLETE_PACKET, SIMPLE_PACKET, ENHANCED_PACKET = 0x0A0D0D0A, 1, 2, 3, 6
 NAME_RESOLUTION, STATISTICS, SECRETS = 4, 5, 10
@@ -116,11 +118,12 @@ class PcapngParser:
             data = data[4 + (length + 3 & -4) :]
 
 
-@in_place
+@kernel
 def _parse(
     data: Octets, at: int, index: Records, count: int, interfaces: Records, big_endian: bool
 ) -> tuple[int, int, int]:
     """Stops before any block that is not a whole, sound packet. Counts those with options."""
+    data, interfaces = borrow(data), borrow(interfaces)
     annotated = 0
     while count < len(index):
         length = get_word(data, at + 4, big_endian)
@@ -140,7 +143,7 @@ def _parse(
     return at, count, annotated
 
 
-@step
+@inlined()
 def _read_packet(block: Octets, entry: Record, interfaces: Records, big_endian: bool) -> int:
     """Give where the frame starts in its block, or 0 if it holds none."""
     kind, number = get_word(block, 0, big_endian), get_word(block, INTERFACE_FIELD, big_endian)
@@ -165,7 +168,7 @@ def _read_packet(block: Octets, entry: Record, interfaces: Records, big_endian: 
     return PACKET_HEADER_LENGTH
 
 
-@step
+@inlined()
 def _time(ticks: int, ticks_a_second: int, offset: int) -> int:
     seconds, rest = divmod(ticks, ticks_a_second)
     if ticks < 0 or not 0 <= seconds + offset < LATEST_SECOND:
@@ -189,7 +192,7 @@ def interface_block(link: int, nanoseconds: bool) -> bytes:
     return start + options + struct.pack("<I", length)
 
 
-@step
+@inlined()
 def write_block(data: Octets, at: int, entry: Record, nanoseconds: bool) -> int:
     """Wrap a frame that is already in place. The writer fills in the interface."""
     ticks = max(entry.time, 0) if nanoseconds else max(entry.time, 0) // 1000

@@ -4,9 +4,10 @@ from reedbed._capture import records
 from reedbed._capture.address_table import AddressTable, Words, get_mac, put_mac
 from reedbed._capture.addresses import MAC_BYTES
 from reedbed._capture.layers.wifi import read_radiotap, read_wifi, write_radiotap, write_wifi
-from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, put32_little, step
+from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, put32_little
 from reedbed._capture.records import ETHERTYPE_IPV4, ETHERTYPE_IPV6, Record
 from reedbed._core.arrays import Octets
+from reedbed._core.kernels import inlined
 
 KNOWN_LINKS = (
     records.LINK_ETHERNET,
@@ -30,7 +31,7 @@ PPP_IPV4, PPP_IPV6 = 0x21, 0x57
 FAMILY_IPV4, FAMILIES_IPV6 = 2, (24, 28, 30, 10, 23)  # Three kinds of BSD, Linux and Windows.
 
 
-@step
+@inlined()
 def read_link(frame: Octets, row: Record, table: AddressTable) -> int:
     link = row.link
     if link == records.LINK_ETHERNET:
@@ -46,7 +47,7 @@ def read_link(frame: Octets, row: Record, table: AddressTable) -> int:
     return _read_tags(frame, at, row)
 
 
-@step
+@inlined()
 def _read_ethernet(frame: Octets, row: Record, table: AddressTable) -> int:
     if len(frame) < ETHERNET_LENGTH:
         return 0
@@ -56,7 +57,7 @@ def _read_ethernet(frame: Octets, row: Record, table: AddressTable) -> int:
     return ETHERNET_LENGTH
 
 
-@step
+@inlined()
 def _cooked_layout(link: int) -> tuple[int, int, int, int, int, int]:
     """Where the protocol, hardware type, packet type, address length and address are; the end."""
     if link == records.LINK_COOKED:
@@ -64,7 +65,7 @@ def _cooked_layout(link: int) -> tuple[int, int, int, int, int, int]:
     return 0, 8, 10, 11, 12, COOKED_2_LENGTH
 
 
-@step
+@inlined()
 def _read_cooked(frame: Octets, row: Record, table: AddressTable) -> int:
     protocol, hardware, packet_type, address_length, address, end = _cooked_layout(row.link)
     if len(frame) < end:
@@ -77,7 +78,7 @@ def _read_cooked(frame: Octets, row: Record, table: AddressTable) -> int:
     return end
 
 
-@step
+@inlined()
 def _read_bare(frame: Octets, row: Record) -> int:
     """Links with no addresses: raw IP, loopback, and those that are not known."""
     if row.link in records.LINKS_RAW_IP:
@@ -96,7 +97,7 @@ def _read_bare(frame: Octets, row: Record) -> int:
     return 0
 
 
-@step
+@inlined()
 def _read_tags(frame: Octets, at: int, row: Record) -> int:
     while row.ethertype in VLAN_TYPES:
         if at + VLAN_LENGTH > len(frame) or row.vlan_tags == MOST_VLAN_TAGS:
@@ -120,7 +121,7 @@ def _read_tags(frame: Octets, at: int, row: Record) -> int:
     return at
 
 
-@step
+@inlined()
 def _read_snap(frame: Octets, at: int, row: Record) -> int:
     if get32(frame, at) != SNAP or get16(frame, at + 4) or not get16(frame, at + 6):
         return at
@@ -128,7 +129,7 @@ def _read_snap(frame: Octets, at: int, row: Record) -> int:
     return at + SNAP_LENGTH
 
 
-@step
+@inlined()
 def write_link(frame: Octets, row: Record, words: Words) -> int:
     link = row.link
     if link == records.LINK_ETHERNET:
@@ -150,7 +151,7 @@ def write_link(frame: Octets, row: Record, words: Words) -> int:
     return _write_tags(frame, type_at, at, row)
 
 
-@step
+@inlined()
 def _write_cooked(frame: Octets, row: Record, words: Words) -> tuple[int, int]:
     protocol, hardware, packet_type, address_length, address, end = _cooked_layout(row.link)
     put16(frame, hardware, row.hardware)
@@ -160,14 +161,14 @@ def _write_cooked(frame: Octets, row: Record, words: Words) -> tuple[int, int]:
     return protocol, end
 
 
-@step
+@inlined()
 def _ethertype(row: Record) -> int:
     if row.ip_version:
         return ETHERTYPE_IPV4 if row.ip_version == 4 else ETHERTYPE_IPV6
     return records.ETHERTYPE_ARP if row.arp_operation else int(row.ethertype)
 
 
-@step
+@inlined()
 def _write_tags(frame: Octets, type_at: int, at: int, row: Record) -> int:
     """`type_at` is where the header before `at` names what follows it."""
     for tag in range(row.vlan_tags):
@@ -187,7 +188,7 @@ def _write_tags(frame: Octets, type_at: int, at: int, row: Record) -> int:
     return at + PPPOE_LENGTH
 
 
-@step
+@inlined()
 def _write_snap(frame: Octets, at: int, row: Record) -> int:
     if not _ethertype(row):
         return at

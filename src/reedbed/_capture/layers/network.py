@@ -2,7 +2,7 @@
 
 from reedbed._capture import address_table as addresses
 from reedbed._capture.address_table import AddressTable, Words
-from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, step
+from reedbed._capture.octets import get8, get16, get32, put8, put16, put32
 from reedbed._capture.records import (
     ETHERTYPE_ARP,
     ETHERTYPE_IPV4,
@@ -11,6 +11,7 @@ from reedbed._capture.records import (
     Record,
 )
 from reedbed._core.arrays import Octets
+from reedbed._core.kernels import inlined
 
 ARP_LENGTH, IPV4_LENGTH, IPV6_LENGTH = 28, 20, 40
 ARP_PROTOCOLS, ARP_WIDTHS = 0x0001_0800, 0x0604  # Ethernet and IPv4; six bytes and four.
@@ -21,7 +22,7 @@ FRAGMENT_LENGTH, LONGEST_EXTENSION = 8, 2048
 LONGEST_DATAGRAM = 0xFFFF
 
 
-@step
+@inlined()
 def read_network(frame: Octets, at: int, row: Record, table: AddressTable) -> int:
     if row.ethertype == ETHERTYPE_IPV4:
         return _read_ipv4(frame, at, row, table)
@@ -32,7 +33,7 @@ def read_network(frame: Octets, at: int, row: Record, table: AddressTable) -> in
     return at
 
 
-@step
+@inlined()
 def _read_arp(frame: Octets, at: int, row: Record, table: AddressTable) -> int:
     usual = get32(frame, at) == ARP_PROTOCOLS and get16(frame, at + 4) == ARP_WIDTHS
     if not usual or at + ARP_LENGTH > len(frame) or not get16(frame, at + 6):
@@ -45,7 +46,7 @@ def _read_arp(frame: Octets, at: int, row: Record, table: AddressTable) -> int:
     return at + ARP_LENGTH
 
 
-@step
+@inlined()
 def _read_ipv4(frame: Octets, at: int, row: Record, table: AddressTable) -> int:
     version, length = get8(frame, at) >> 4, 4 * (get8(frame, at) & 15)
     if version != 4 or length < IPV4_LENGTH or at + IPV4_LENGTH > len(frame):
@@ -66,7 +67,7 @@ def _read_ipv4(frame: Octets, at: int, row: Record, table: AddressTable) -> int:
     return at + length
 
 
-@step
+@inlined()
 def _read_ipv6(frame: Octets, at: int, row: Record, table: AddressTable) -> int:
     first_word = get32(frame, at)
     if first_word >> 28 != 6 or at + IPV6_LENGTH > len(frame):
@@ -84,7 +85,7 @@ def _read_ipv6(frame: Octets, at: int, row: Record, table: AddressTable) -> int:
     return _read_extensions(frame, at + IPV6_LENGTH, row)
 
 
-@step
+@inlined()
 def _read_extensions(frame: Octets, at: int, row: Record) -> int:
     while row.protocol in EXTENSIONS and not row.fragment_offset and at + 8 <= len(frame):
         if row.protocol == FRAGMENT:
@@ -106,13 +107,13 @@ def _read_extensions(frame: Octets, at: int, row: Record) -> int:
     return at
 
 
-@step
+@inlined()
 def datagram_end(row: Record, start: int) -> int:
     """Where the datagram that starts at `start` ends on the wire, before any padding."""
     return int(start + row.ip_length if row.ip_length > 0 else row.size)
 
 
-@step
+@inlined()
 def add_words(frame: Octets, start: int, end: int) -> int:
     """The sum for RFC 1071's checksum, over a multiple of four bytes."""
     total = 0
@@ -122,12 +123,12 @@ def add_words(frame: Octets, start: int, end: int) -> int:
     return total
 
 
-@step
+@inlined()
 def checksum(total: int) -> int:
     return 0xFFFF - ((total - 1) % 0xFFFF + 1 if total else 0)
 
 
-@step
+@inlined()
 def write_network(frame: Octets, at: int, row: Record, words: Words) -> int:
     length = row.size - at if row.ip_length == FROM_SIZE else int(row.ip_length)
     protocol = row.transport or row.protocol
@@ -140,7 +141,7 @@ def write_network(frame: Octets, at: int, row: Record, words: Words) -> int:
     return at
 
 
-@step
+@inlined()
 def _write_arp(frame: Octets, at: int, row: Record, words: Words) -> int:
     put32(frame, at, ARP_PROTOCOLS)
     put32(frame, at + 4, ARP_WIDTHS << 16 | row.arp_operation)
@@ -151,7 +152,7 @@ def _write_arp(frame: Octets, at: int, row: Record, words: Words) -> int:
     return at + ARP_LENGTH
 
 
-@step
+@inlined()
 def _write_ipv4(
     frame: Octets, at: int, row: Record, words: Words, length: int, protocol: int
 ) -> int:
@@ -171,7 +172,7 @@ def _write_ipv4(
     return at + header_length
 
 
-@step
+@inlined()
 def _write_ipv6(
     frame: Octets, at: int, row: Record, words: Words, length: int, protocol: int
 ) -> int:

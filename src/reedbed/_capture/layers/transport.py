@@ -2,9 +2,10 @@
 
 from reedbed._capture import records
 from reedbed._capture.layers.network import LONGEST_DATAGRAM, add_words, checksum
-from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, step
+from reedbed._capture.octets import get8, get16, get32, put8, put16, put32
 from reedbed._capture.records import ICMP, ICMPV6, TCP, UDP, Record
 from reedbed._core.arrays import Octets
+from reedbed._core.kernels import inlined
 
 PORTS_LENGTH, TCP_LENGTH, LONGEST_TCP, UDP_LENGTH, ICMP_LENGTH = 4, 20, 60, 8, 8
 MOST_OPTIONS = 15
@@ -12,7 +13,7 @@ ICMP_ECHOES, ICMPV6_ECHOES = (0, 8), (128, 129)
 UNREACHABLE, FRAGMENTATION_NEEDED, PACKET_TOO_BIG = 3, 4, 2
 
 
-@step
+@inlined()
 def read_transport(frame: Octets, at: int, row: Record) -> int:
     """A header that the snap length cut is read as far as it goes."""
     if not row.ip_version or row.fragment_offset or at + PORTS_LENGTH > len(frame):
@@ -31,7 +32,7 @@ def read_transport(frame: Octets, at: int, row: Record) -> int:
     return at + length
 
 
-@step
+@inlined()
 def _read_icmp(frame: Octets, at: int, row: Record) -> int:
     """The second word is kept only where it is known to hold no address."""
     row.icmp_type = kind = get8(frame, at)
@@ -46,7 +47,7 @@ def _read_icmp(frame: Octets, at: int, row: Record) -> int:
     return ICMP_LENGTH
 
 
-@step
+@inlined()
 def _read_tcp(frame: Octets, at: int, row: Record) -> int:
     row.src_port, row.dst_port = get16(frame, at), get16(frame, at + 2)
     row.seq, row.ack = get32(frame, at + 4), get32(frame, at + 8)
@@ -57,7 +58,7 @@ def _read_tcp(frame: Octets, at: int, row: Record) -> int:
     return length
 
 
-@step
+@inlined()
 def _option_length(kind: int, sack_blocks: int) -> int:
     """Zero for the options that are not kept: they hold keys, cookies and addresses."""
     if kind == records.OPTION_NOP:
@@ -73,7 +74,7 @@ def _option_length(kind: int, sack_blocks: int) -> int:
     return 2 + 8 * sack_blocks if kind == records.OPTION_SACK and sack_blocks > 0 else 0
 
 
-@step
+@inlined()
 def _read_options(frame: Octets, at: int, end: int, row: Record) -> None:
     kept = 0
     while at < end and kept < MOST_OPTIONS:
@@ -100,7 +101,7 @@ def _read_options(frame: Octets, at: int, end: int, row: Record) -> None:
         at += length
 
 
-@step
+@inlined()
 def write_transport(frame: Octets, ip_at: int, at: int, end: int, row: Record) -> int:
     """The checksum is that of an all-zero payload up to `end`; the real one is a hash of it."""
     length = end - at
@@ -127,7 +128,7 @@ def write_transport(frame: Octets, ip_at: int, at: int, end: int, row: Record) -
     return at + header_length
 
 
-@step
+@inlined()
 def _write_tcp(frame: Octets, at: int, row: Record) -> int:
     options_end = _write_options(frame, at + TCP_LENGTH, at + LONGEST_TCP, row)
     length = min(max(options_end - at, int(row.tcp_length)) + 3 & -4, LONGEST_TCP)
@@ -139,7 +140,7 @@ def _write_tcp(frame: Octets, at: int, row: Record) -> int:
     return length
 
 
-@step
+@inlined()
 def _write_options(frame: Octets, at: int, end: int, row: Record) -> int:
     layout = row.tcp_options
     while True:

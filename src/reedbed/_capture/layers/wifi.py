@@ -2,9 +2,10 @@
 
 from reedbed._capture.address_table import AddressTable, Words, get_mac, put_mac
 from reedbed._capture.addresses import MAC_BYTES
-from reedbed._capture.octets import get8, get16_little, put8, put16_little, step
+from reedbed._capture.octets import get8, get16_little, put8, put16_little
 from reedbed._capture.records import LINK_RADIOTAP, Record
 from reedbed._core.arrays import Octets
+from reedbed._core.kernels import inlined
 
 RADIOTAP_LENGTH = 8
 HAS_TIMER, HAS_FLAGS, HAS_MORE_WORDS = 1, 2, 0x80
@@ -18,7 +19,7 @@ FIRST, SECOND, THIRD, FOURTH = 4, 10, 16, 24  # Where the addresses are.
 NOWHERE = 0
 
 
-@step
+@inlined()
 def read_radiotap(frame: Octets, row: Record) -> int:
     """Only the flags that shape the frame are kept; signal levels would locate the sender."""
     length = get16_little(frame, 2)
@@ -35,7 +36,7 @@ def read_radiotap(frame: Octets, row: Record) -> int:
     return length
 
 
-@step
+@inlined()
 def write_radiotap(frame: Octets, row: Record) -> int:
     if row.radiotap_length:
         put16_little(frame, 2, row.radiotap_length)
@@ -45,7 +46,7 @@ def write_radiotap(frame: Octets, row: Record) -> int:
     return int(row.radiotap_length)
 
 
-@step
+@inlined()
 def _layout(control: int, radiotap_flags: int) -> tuple[int, int, int, int, int]:
     """Where the destination, source, BSSID and relay are, and the header's length."""
     kind, subtype = control >> 2 & 3, control >> 4 & 15
@@ -71,7 +72,7 @@ def _layout(control: int, radiotap_flags: int) -> tuple[int, int, int, int, int]
     return FIRST, SECOND, THIRD, NOWHERE, length
 
 
-@step
+@inlined()
 def read_wifi(frame: Octets, at: int, row: Record, table: AddressTable) -> tuple[int, bool]:
     """Also says whether readable data follows."""
     control = get16_little(frame, at)
@@ -86,7 +87,7 @@ def read_wifi(frame: Octets, at: int, row: Record, table: AddressTable) -> tuple
     return at + length, control >> 2 & 3 == DATA and not control & PROTECTED
 
 
-@step
+@inlined()
 def write_wifi(frame: Octets, at: int, row: Record, words: Words) -> int:
     """Duration and sequence number stay zero: a counter follows a device across addresses."""
     if not row.dst_mac:

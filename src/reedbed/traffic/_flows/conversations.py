@@ -31,7 +31,7 @@ _LATEST = np.dtype(
 
 
 def join_conversations(templates: Records, donor_rows: Integers, time: Floats) -> Integers:
-    """Number each TCP or UDP packet's conversation, and correct the flags in `templates` to suit."""
+    """Number each TCP or UDP packet's conversation, and correct the templates' flags to suit."""
     numbers = (donor_rows, *(templates[name] for name in FLOW_NUMBERS))
     latest = np.full(max(column.max(initial=0) for column in numbers) + 1, NOTHING, _LATEST)
     conversations = np.zeros(len(templates), _CONVERSATION)

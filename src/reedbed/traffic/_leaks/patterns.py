@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._capture.octets import get32_little, in_place, step
+from reedbed._capture.borrowing import borrow
+from reedbed._capture.octets import get32_little
 from reedbed._capture.records import Records
 from reedbed._core.arrays import Integers, Octets
+from reedbed._core.kernels import inlined, kernel
 
 ANCHOR_BYTES = 4
 LEAST_SLOT_BITS, SPARE_SLOT_BITS = 15, 4
@@ -44,12 +46,12 @@ class PatternCounter:
             _count(data, self._joined, self._bounds, self._stride, self._heads, self._links, counts)
 
 
-@step
+@inlined()
 def _slot(data: Octets, at: int, slots: int) -> np.uint64:
     return np.uint64((get32_little(data, at) * HASH_MULTIPLIER >> 24) & (slots - 1))
 
 
-@in_place
+@kernel
 def _index(
     joined: Octets,
     bounds: Integers,
@@ -63,7 +65,7 @@ def _index(
         links[anchor], heads[slot] = heads[slot], anchor
 
 
-@in_place
+@kernel
 def _count(
     data: Octets,
     joined: Octets,
@@ -73,6 +75,7 @@ def _count(
     links: NDArray[np.int32],
     counts: Integers,
 ) -> None:
+    data, joined = borrow(data), borrow(joined)
     at = 0
     while at + ANCHOR_BYTES <= len(data):
         anchor = heads[_slot(data, at, len(heads))]
@@ -85,7 +88,7 @@ def _count(
         at += stride
 
 
-@step
+@inlined()
 def _matches(data: Octets, start: int, pattern: Octets) -> bool:
     if start < 0 or start + len(pattern) > len(data):
         return False
@@ -101,8 +104,9 @@ def outside_headers(data: Octets, rows: Records) -> Octets:
     return rest[: _gather(data, rows, rest)]
 
 
-@in_place
+@kernel
 def _gather(data: Octets, rows: Records, rest: Octets) -> int:
+    data, rest = borrow(data), borrow(rest)
     count = frame_end = 0
     for row in rows:
         between = data[frame_end : max(row.offset - NUMBERS_BEFORE_A_FRAME, 0)]
@@ -115,7 +119,7 @@ def _gather(data: Octets, rows: Records, rest: Octets) -> int:
     return count
 
 
-@step
+@inlined()
 def _append(rest: Octets, count: int, piece: Octets) -> int:
     room = rest[count:]
     for at in range(len(piece)):

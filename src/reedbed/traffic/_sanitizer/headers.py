@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reedbed._capture.addresses import MAC_BYTES, is_identifier
-from reedbed._capture.octets import in_place
 from reedbed._capture.records import ACK, NANOSECONDS, NO_TIME, RST, TCP, UDP, Packets, Records
 from reedbed._core.arrays import Integers
+from reedbed._core.kernels import kernel
 from reedbed.traffic._sanitizer.ciphers import BLOCK_BYTES, Aes, CryptoPan
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._sanitizer.pseudonyms import Pseudonyms
@@ -80,7 +80,7 @@ def _shuffled_ports(key: Key) -> NDArray[np.uint16]:
     return np.argsort(np.frombuffer(drawn, "<u8")[::2], kind="stable").astype(np.uint16)
 
 
-@in_place
+@kernel
 def _sanitize_records(
     rows: Records,
     clock_shift: int,

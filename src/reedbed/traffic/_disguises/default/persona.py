@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,6 @@ from reedbed._io.stored import StoredFormat
 from reedbed.traffic._disguises.default.donor_model import DonorModel
 from reedbed.traffic._flows.header_model import HeaderModel
 from reedbed.traffic._traces.trace import LARGEST_PACKET, Trace
-
-if TYPE_CHECKING:
-    pass
 
 FORMAT = StoredFormat("persona", version=1, compressed=True)
 HOUR, DAY = 3600, 86_400
