@@ -32,7 +32,8 @@ def get32(data: Octets, at: int) -> int:
 @inlined()
 def get64(data: Octets, at: int) -> int:
     """The top bit becomes the sign."""
-    return get32(data, at) << 32 | get32(data, at + 4)
+    high = get32(data, at)
+    return (high - (high >> 31 << 32)) << 32 | get32(data, at + 4)
 
 
 @inlined()
@@ -50,24 +51,24 @@ def get32_little(data: Octets, at: int) -> int:
 
 @inlined()
 def _byte(data: Octets, at: int) -> int:
-    return int64(data[uint64(at)])  # type: ignore[return-value]
+    return int(int64(data[uint64(at)]))  # numba's int() alone would not widen it.
 
 
 @inlined()
 def put8(data: Octets, at: int, value: int) -> None:
-    data[uint64(at)] = value
+    data[uint64(at)] = value & 0xFF
 
 
 @inlined()
 def put16(data: Octets, at: int, value: int) -> None:
-    data[uint64(at)] = value >> 8
-    data[uint64(at + 1)] = value
+    put8(data, at, value >> 8)
+    put8(data, at + 1, value)
 
 
 @inlined()
 def put32(data: Octets, at: int, value: int) -> None:
     for place in range(4):
-        data[uint64(at + place)] = value >> 24 - 8 * place
+        put8(data, at + place, value >> 24 - 8 * place)
 
 
 @inlined()
@@ -78,11 +79,11 @@ def put64(data: Octets, at: int, value: int) -> None:
 
 @inlined()
 def put16_little(data: Octets, at: int, value: int) -> None:
-    data[uint64(at)] = value
-    data[uint64(at + 1)] = value >> 8
+    put8(data, at, value)
+    put8(data, at + 1, value >> 8)
 
 
 @inlined()
 def put32_little(data: Octets, at: int, value: int) -> None:
     for place in range(4):
-        data[uint64(at + place)] = value >> 8 * place
+        put8(data, at + place, value >> 8 * place)

@@ -10,7 +10,14 @@ from reedbed._capture.borrowing import borrow
 from reedbed._capture.detection import PCAPNG_MAGIC
 from reedbed._capture.octets import put32_little
 from reedbed._capture.pcap import LONGEST_RECORD, SNAP_LENGTH, Parsed, get_word
-from reedbed._capture.records import LATEST_SECOND, NANOSECONDS, NO_TIME, Record, Records
+from reedbed._capture.records import (
+    LATEST_SECOND,
+    NANOSECONDS,
+    NO_TIME,
+    Record,
+    Records,
+    record_type,
+)
 from reedbed._core.arrays import Octets
 from reedbed._core.kernels import inlined, kernel
 
@@ -29,7 +36,7 @@ METADATA_BLOCKS = {
     STATISTICS: "statistics block",
     SECRETS: "secrets block",
 }
-INTERFACE_DESCRIPTION = np.dtype(
+INTERFACE_DESCRIPTION = record_type(
     [(name, "i8") for name in ("number", "link", "snap_length", "ticks_a_second", "time_offset")]
 )
 
@@ -171,7 +178,7 @@ def _read_packet(block: Octets, entry: Record, interfaces: Records, big_endian: 
 @inlined()
 def _time(ticks: int, ticks_a_second: int, offset: int) -> int:
     seconds, rest = divmod(ticks, ticks_a_second)
-    if ticks < 0 or not 0 <= seconds + offset < LATEST_SECOND:
+    if ticks >> 63 or not 0 <= seconds + offset < LATEST_SECOND:
         return NO_TIME
     while ticks_a_second > 8 * NANOSECONDS:  # The product below must fit in 63 bits.
         base = 10 if ticks_a_second % 10 == 0 else 2

@@ -98,17 +98,33 @@ TRANSPORT_FIELDS = [
     ("tcp_options", "i8"),  # See `option_layout`.
     ("sack_edges", "u4", (8,)),
 ]
-FRAME = np.dtype(FRAME_FIELDS, align=True)
-HEADER = np.dtype(
-    [
-        *FRAME_FIELDS,
-        *((name, "i4") for name in ADDRESS_FIELDS),
-        *LINK_FIELDS,
-        *IP_FIELDS,
-        *TRANSPORT_FIELDS,
-    ],
-    align=True,
-)
+
+
+class _Record(np.void):  # type: ignore[misc]
+    """Gives a kernel that runs uncompiled the records that numba would give it.
+
+    Fields are attributes. They are read as Python numbers, so that a sum or a shift cannot
+    overflow a narrow field's type, and they are truncated to that type when written.
+    """
+
+    def __getattribute__(self, name: str) -> Any:
+        if name not in super().__getattribute__("dtype").fields:
+            return super().__getattribute__(name)
+        value = self[name]
+        return value if value.ndim else value.item()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = np.array(value).astype(self.dtype[name])
+
+
+def record_type(fields: list[Any]) -> np.dtype[np.void]:
+    """The dtype of an array whose records a kernel reads or writes."""
+    return np.dtype((_Record, np.dtype(fields, align=True)))
+
+
+FRAME = record_type(FRAME_FIELDS)
+_ADDRESSES = [(name, "i4") for name in ADDRESS_FIELDS]
+HEADER = record_type([*FRAME_FIELDS, *_ADDRESSES, *LINK_FIELDS, *IP_FIELDS, *TRANSPORT_FIELDS])
 
 
 def option_layout(*kinds: int) -> int:

@@ -131,7 +131,7 @@ def write_transport(frame: Octets, ip_at: int, at: int, end: int, row: Record) -
 @inlined()
 def _write_tcp(frame: Octets, at: int, row: Record) -> int:
     options_end = _write_options(frame, at + TCP_LENGTH, at + LONGEST_TCP, row)
-    length = min(max(options_end - at, int(row.tcp_length)) + 3 & -4, LONGEST_TCP)
+    length = min(max(options_end - at, row.tcp_length) + 3 & -4, LONGEST_TCP)
     put32(frame, at, row.src_port << 16 | row.dst_port)
     put32(frame, at + 4, row.seq)
     put32(frame, at + 8, row.ack)
@@ -145,7 +145,7 @@ def _write_options(frame: Octets, at: int, end: int, row: Record) -> int:
     layout = row.tcp_options
     while True:
         kind = layout & 15
-        length = _option_length(kind, int(row.sack_blocks))
+        length = _option_length(kind, row.sack_blocks)
         if not length or at + length > end:
             return at
         put8(frame, at, kind)
@@ -160,6 +160,6 @@ def _write_options(frame: Octets, at: int, end: int, row: Record) -> int:
             put8(frame, at + 2, row.window_scale)
         elif kind == records.OPTION_SACK:
             for edge in range(2 * row.sack_blocks):
-                put32(frame, at + 2 + 4 * edge, row.sack_edges[edge])
+                put32(frame, at + 2 + 4 * edge, int(row.sack_edges[edge]))
         at += length
         layout >>= 4

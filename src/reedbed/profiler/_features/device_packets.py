@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from reedbed._capture import records
 from reedbed._capture.addresses import GROUP_BIT, MAC_BYTES, is_identifier
 from reedbed._capture.device import has_macs
-from reedbed._capture.records import Packets, Record, Records
+from reedbed._capture.records import Packets, Record, Records, record_type
 from reedbed._core.arrays import Indices, Mask
 from reedbed._core.kernels import kernel
 from reedbed.profiler._features import windows
 
 FIRST_CLIENT_PORT = 32768  # Linux's lowest; the standard range starts higher still.
-DEVICE_PACKET = np.dtype(
+DEVICE_PACKET = record_type(
     [
         ("time", "i8"),
         ("number", "i8"),  # Of the packet in its file.
@@ -29,8 +29,7 @@ DEVICE_PACKET = np.dtype(
         ("ttl", "u1"),
         ("tcp_header", "u1"),
         ("sent", "?"),
-    ],
-    align=True,
+    ]
 )
 
 
@@ -112,18 +111,18 @@ def _assign_to_devices(
     count = 0
     for number in range(len(rows)):
         row = rows[number]
-        sender = _device_at(row["src_mac"], row["src_ip"], linked[number], is_device)
-        receiver = _device_at(row["dst_mac"], row["dst_ip"], linked[number], is_device)
+        sender = _device_at(row.src_mac, row.src_ip, linked[number], is_device)
+        receiver = _device_at(row.dst_mac, row.dst_ip, linked[number], is_device)
         port = _service_port(row)
-        flag_bits = service_bits[port] | _flag_bits(row, is_group[row["dst_mac"]])
+        flag_bits = service_bits[port] | _flag_bits(row, is_group[row.dst_mac])
         for device, sent in ((sender, True), (receiver, False)):
             if is_device[device] and (sent or receiver != sender):
                 record = records_out[count]
-                record["number"], record["device"] = first + number, device
-                record["time"], record["size"] = row["time"], row["size"]
-                record["sent"], record["flag_bits"] = sent, flag_bits
-                record["ttl"], record["service_port"] = row["ttl"], port
-                record["tcp_window"], record["tcp_header"] = row["window"], row["tcp_length"]
+                record.number, record.device = first + number, device
+                record.time, record.size = row.time, row.size
+                record.sent, record.flag_bits = sent, flag_bits
+                record.ttl, record.service_port = row.ttl, port
+                record.tcp_window, record.tcp_header = row.window, row.tcp_length
                 count += 1
     return count
 
@@ -135,18 +134,18 @@ def _device_at(mac: int, ip: int, linked: bool, is_device: Mask) -> int:
 
 @kernel
 def _flag_bits(row: Record, multicast: bool) -> int:
-    protocol, flags = row["protocol"], row["tcp_flags"]
+    protocol, flags = row.protocol, row.tcp_flags
     facts = (  # In the order of `windows.FLAGS`, after the services.
-        row["ethertype"] == records.ETHERTYPE_ARP,
-        row["ethertype"] == records.ETHERTYPE_EAPOL,
-        row["llc_length"] > 0,
-        row["ip_version"] == 6,
+        row.ethertype == records.ETHERTYPE_ARP,
+        row.ethertype == records.ETHERTYPE_EAPOL,
+        row.llc_length > 0,
+        row.ip_version == 6,
         protocol == records.TCP,
         protocol == records.UDP,
         protocol in (records.ICMP, records.ICMPV6),
         protocol == records.IGMP,
         multicast,
-        row["dont_fragment"],
+        row.dont_fragment,
         flags & records.SYN != 0,
         flags & records.FIN != 0,
         flags & records.RST != 0,
@@ -161,8 +160,8 @@ def _flag_bits(row: Record, multicast: bool) -> int:
 @kernel
 def _service_port(row: Record) -> int:
     """The lower port of a TCP or UDP packet, or 0 if both look like a client's."""
-    lower: int = min(row["src_port"], row["dst_port"])
-    has_ports = row["transport"] in (records.TCP, records.UDP)
+    lower: int = min(row.src_port, row.dst_port)
+    has_ports = row.transport in (records.TCP, records.UDP)
     return lower if has_ports and lower < FIRST_CLIENT_PORT else 0
 
 

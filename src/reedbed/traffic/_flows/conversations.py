@@ -6,13 +6,13 @@ joins a conversation that can carry it, and a close that proves too early is tak
 
 import numpy as np
 
-from reedbed._capture.records import ACK, FIN, RST, SYN, TCP, Record, Records
+from reedbed._capture.records import ACK, FIN, RST, SYN, TCP, Record, Records, record_type
 from reedbed._core.arrays import Floats, Integers
 from reedbed._core.kernels import kernel
 from reedbed.traffic._flows.groups import NOTHING
 from reedbed.traffic._flows.header_model import FLOW_NUMBERS, PAUSE
 
-_CONVERSATION = np.dtype(
+_CONVERSATION = record_type(
     [
         ("last_row", "i8"),  # The donor row that its latest packet imitates...
         ("last_time", "f8"),  # ...and when that was.
@@ -20,12 +20,11 @@ _CONVERSATION = np.dtype(
         ("syn_pending", "?"),  # Its SYN has had no answer.
         ("established", "?"),  # It has carried something other than a SYN.
         ("closed", "?"),
-    ],
-    align=True,
+    ]
 )
 # Entry n holds the latest conversation at donor row n, in channel, service and family n, and the
 # one in family n whose SYN is unanswered.
-_LATEST = np.dtype(
+_LATEST = record_type(
     [(name, "i8") for name in ("at_row", "in_channel", "in_service", "in_family", "syn_pending")]
 )
 

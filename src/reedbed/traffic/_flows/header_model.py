@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reedbed._capture.addresses import parse_address
-from reedbed._capture.records import HEADER, Records
+from reedbed._capture.records import HEADER, Records, record_type
 from reedbed._core.errors import InputError
 from reedbed.traffic._flows.groups import NOTHING
 
@@ -74,7 +74,7 @@ COPIED_FIELDS = (
 ADDRESS_COLUMNS = ("src_mac", "dst_mac", "src_ip", "dst_ip")  # Positions in `HeaderModel.roles`.
 FLOW_NUMBERS = ("previous", "channel", "service", "family")
 
-TEMPLATE = np.dtype(
+TEMPLATE = record_type(
     [
         *((name, HEADER[name]) for name in (*COPIED_FIELDS, *ADDRESS_COLUMNS)),
         ("sent", "?"),
@@ -99,8 +99,7 @@ TEMPLATE = np.dtype(
         ("window_update", "?"),
         ("timestamps", "?"),  # It has that TCP option.
         ("unacknowledged", "i4"),  # How many of the peer's bytes it leaves in flight.
-    ],
-    align=True,
+    ]
 )
 ID_ZERO, ID_RANDOM, ID_RESTART = -1, -2, -3
 
@@ -174,7 +173,7 @@ def blank_templates(count: int) -> Records:
 
 def _assemble(table: str, arrays: Mapping[str, NDArray[Any]]) -> Records:
     columns = [arrays[f"{_PREFIX}{table}_{name}"] for name in _STORED[table].names or ()]
-    return np.asarray(np.rec.fromarrays(columns, dtype=_STORED[table])).reshape(-1)
+    return np.rec.fromarrays(columns, dtype=_STORED[table]).view(_STORED[table], np.ndarray).ravel()
 
 
 def _within(values: NDArray[Any], lowest: int | NDArray[Any], highest: int) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reedbed._capture.records import ACK, FIN, RST, SYN, TCP, Record, Records
+from reedbed._capture.records import ACK, FIN, RST, SYN, TCP, Record, Records, record_type
 from reedbed._core.arrays import Floats, Integers
 from reedbed._core.kernels import kernel
 from reedbed.traffic._flows.groups import NOTHING
@@ -11,7 +11,7 @@ from reedbed.traffic._flows.header_model import PAUSE
 USUAL_WINDOW = 8192
 
 # One direction of a connection. Its numbers are wider than TCP's, and wrap only when written.
-_SIDE = np.dtype(
+_SIDE = record_type(
     [
         ("first", "i8"),
         ("next", "i8"),
@@ -25,10 +25,9 @@ _SIDE = np.dtype(
         ("has_sent", "?"),
         ("probing", "?"),  # Its last packet was a keep-alive, which has had no answer.
         ("finished", "?"),
-    ],
-    align=True,
+    ]
 )
-_SEGMENT = np.dtype(
+_SEGMENT = record_type(
     [
         ("end", "i8"),
         ("next_in_flight", "i8"),
@@ -38,7 +37,7 @@ _SEGMENT = np.dtype(
         ),  # Acknowledgements that its side sends next, before any more data comes.
     ]
 )
-_LOOK_AHEAD = np.dtype([("acks_to_come", "i8"), ("time", "f8")])
+_LOOK_AHEAD = record_type([("acks_to_come", "i8"), ("time", "f8")])
 
 
 def number_segments(

@@ -96,15 +96,15 @@ def _sanitize_records(
         if row.time != NO_TIME:
             row.time += unset_shift if row.time < UNSET_CLOCK_BEFORE else clock_shift
         if row.ip_id:
-            row.ip_id += shifts[row.src_ip, IP_ID]
+            row.ip_id += int(shifts[row.src_ip, IP_ID])
         row.flow_label = 0  # Often a hash of the real addresses.
         if row.transport in (TCP, UDP):
             row.src_port, row.dst_port = ports[row.src_port], ports[row.dst_port]
         if row.transport == TCP:
-            peer_shift = shifts[row.dst_ip, SEQUENCE]
+            peer_shift = int(shifts[row.dst_ip, SEQUENCE])
             if row.seq or not row.tcp_flags & RST:
-                row.seq += shifts[row.src_ip, SEQUENCE]
+                row.seq += int(shifts[row.src_ip, SEQUENCE])
             row.ack = row.ack + peer_shift if row.tcp_flags & ACK else 0
             row.ts_value = row.ts_echo = 0
             for edge in range(2 * row.sack_blocks):
-                row.sack_edges[edge] += peer_shift
+                row.sack_edges[edge] = (int(row.sack_edges[edge]) + peer_shift) & 0xFFFFFFFF
