@@ -160,9 +160,9 @@ class Frames:
 
 @dataclass(frozen=True, eq=False)
 class Packets:
-    """Header records, and the addresses that they refer to by position.
+    """Records, `HEADER`s unless stated, and the addresses that they refer to by position.
 
-    An address is its bytes: 6 for a MAC, 4 or 16 for IP. The first is always empty.
+    An address is its bytes: 6 for a MAC, 4 or 16 for IP. With `HEADER`s, the first is always empty.
     """
 
     rows: Records
@@ -176,7 +176,9 @@ class Packets:
 
     def take(self, which: NDArray[Any] | slice) -> Self:
         """The rows that a mask, positions or a slice pick."""
-        return replace(self, rows=self.rows[which])
+        if isinstance(which, slice) or which.dtype == np.bool_:
+            return replace(self, rows=self.rows[which])
+        return replace(self, rows=self.rows.take(which))  # Faster than indexing, for records.
 
     def holds(self, field: str, address: bytes) -> Mask:
         """Which rows have `address` in `field`."""

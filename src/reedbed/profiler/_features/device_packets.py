@@ -1,9 +1,7 @@
 """Packets as each device sees them: once for the sender, and once for the receiver."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
 from ipaddress import ip_address
-from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +10,7 @@ from reedbed._capture import records
 from reedbed._capture.addresses import GROUP_BIT, MAC_BYTES, is_identifier
 from reedbed._capture.device import has_macs
 from reedbed._capture.records import Packets, Record, Records, record_type
-from reedbed._core.arrays import Indices, Mask
+from reedbed._core.arrays import Mask
 from reedbed._core.kernels import kernel
 from reedbed.profiler._features import windows
 
@@ -21,7 +19,7 @@ DEVICE_PACKET = record_type(
     [
         ("time", "i8"),
         ("number", "i8"),  # Of the packet in its file.
-        ("device", "i4"),  # A position in `Sightings.addresses`.
+        ("device", "i4"),  # A position in `Packets.addresses`.
         ("size", "u4"),
         ("flag_bits", "u4"),
         ("tcp_window", "u2"),
@@ -44,40 +42,25 @@ SERVICE_BITS = _service_bits()
 FIRST_OTHER_BIT = len(windows.SERVICES)
 
 
-@dataclass(frozen=True, eq=False)
-class Sightings:
-    rows: Records
-    addresses: Sequence[bytes]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, field: str) -> NDArray[Any]:
-        return self.rows[field]
-
-    def take(self, positions: Indices) -> Self:
-        return type(self)(self.rows.take(positions), self.addresses)
-
-    @classmethod
-    def by_device(cls, parts: Sequence["Sightings"]) -> Self:
-        """Join `parts`, with each device's packets together and still in order of arrival."""
-        numbers: dict[bytes, int] = {}
-        renumbered = []
-        for part in parts:
-            new = np.zeros(len(part.addresses), np.int32)
-            for old in np.flatnonzero(np.bincount(part["device"])).tolist():
-                new[old] = numbers.setdefault(part.addresses[old], len(numbers))
-            renumbered.append(new[part["device"]])
-        devices = np.concatenate(renumbered)
-        # As bytes, records are copied whole rather than field by field.
-        rows = np.concatenate([part.rows.view(np.uint8) for part in parts]).view(DEVICE_PACKET)
-        rows["device"] = devices
-        narrow = devices.astype(np.min_scalar_type(len(numbers)))  # For a radix sort.
-        return cls(rows, list(numbers)).take(np.argsort(narrow, kind="stable"))
+def grouped_by_device(parts: Sequence[Packets]) -> Packets:
+    """Join `parts`, with each device's packets together and still in order of arrival."""
+    numbers: dict[bytes, int] = {}
+    renumbered = []
+    for part in parts:
+        new = np.zeros(len(part.addresses), np.int32)
+        for old in np.flatnonzero(np.bincount(part["device"])).tolist():
+            new[old] = numbers.setdefault(part.addresses[old], len(numbers))
+        renumbered.append(new[part["device"]])
+    devices = np.concatenate(renumbered)
+    # As bytes, records are copied whole rather than field by field.
+    rows = np.concatenate([part.rows.view(np.uint8) for part in parts]).view(DEVICE_PACKET)
+    rows["device"] = devices
+    narrow = devices.astype(np.min_scalar_type(len(numbers)))  # For a radix sort.
+    return Packets(rows, list(numbers)).take(np.argsort(narrow, kind="stable"))
 
 
-def device_packets(packets: Packets, first: int, wanted: Container[bytes] | None) -> Sightings:
-    """Sight a chunk whose first packet is number `first` of its file.
+def device_packets(packets: Packets, first: int, wanted: Container[bytes] | None) -> Packets:
+    """The `DEVICE_PACKET` records of a chunk whose first packet is number `first` of its file.
 
     A device is a MAC address, or an IP address where the link does not name both ends or where
     `wanted` asks for it.
@@ -86,11 +69,11 @@ def device_packets(packets: Packets, first: int, wanted: Container[bytes] | None
     is_device = np.array([_is_host(a) if wanted is None else a in wanted for a in addresses])
     is_group = np.array([len(a) == MAC_BYTES and bool(a[0] & GROUP_BIT) for a in addresses])
     linked = has_macs(packets) if wanted is None else np.zeros(len(packets), np.bool_)
-    records_out = np.empty(2 * len(packets), DEVICE_PACKET)
+    assigned = np.empty(2 * len(packets), DEVICE_PACKET)
     count = _assign_to_devices(
-        packets.rows, first, linked, is_device, is_group, SERVICE_BITS, records_out
+        packets.rows, first, linked, is_device, is_group, SERVICE_BITS, assigned
     )
-    return Sightings(records_out[:count], addresses)
+    return Packets(assigned[:count], addresses)
 
 
 def _is_host(address: bytes) -> bool:
@@ -106,7 +89,7 @@ def _assign_to_devices(
     is_device: Mask,
     is_group: Mask,
     service_bits: NDArray[np.uint32],
-    records_out: Records,
+    assigned: Records,
 ) -> int:
     count = 0
     for number in range(len(rows)):
@@ -117,7 +100,7 @@ def _assign_to_devices(
         flag_bits = service_bits[port] | _flag_bits(row, is_group[row.dst_mac])
         for device, sent in ((sender, True), (receiver, False)):
             if is_device[device] and (sent or receiver != sender):
-                record = records_out[count]
+                record = assigned[count]
                 record.number, record.device = first + number, device
                 record.time, record.size = row.time, row.size
                 record.sent, record.flag_bits = sent, flag_bits

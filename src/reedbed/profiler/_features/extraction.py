@@ -13,10 +13,10 @@ import polars as pl
 from reedbed._capture.addresses import format_address
 from reedbed._capture.decoder import decode
 from reedbed._capture.reader import CaptureReader, chunk_threads
-from reedbed._capture.records import NANOSECONDS, NO_TIME, Frames
+from reedbed._capture.records import NANOSECONDS, NO_TIME, Frames, Packets
 from reedbed._core.arrays import Indices
 from reedbed._core.tasks import Workers, run_tasks
-from reedbed.profiler._features.device_packets import Sightings, device_packets
+from reedbed.profiler._features.device_packets import device_packets, grouped_by_device
 from reedbed.profiler._features.windows import (
     FLAGS,
     HEADER_NUMBERS,
@@ -34,7 +34,7 @@ CELLS_A_PIECE = 1 << 17  # Rows times window length; a piece's matrices stay in 
 
 
 class _Batch(NamedTuple):
-    packets: Sightings
+    packets: Packets
     starts: Indices
     stops: Indices
 
@@ -58,9 +58,9 @@ class Extraction:
         return run_tasks(describe, self._batches(threads), threads)
 
     def _batches(self, threads: int) -> Iterator[_Batch]:
-        pending: list[Sightings] = []
+        pending: list[Packets] = []
         for first, fresh in self._chunk_groups(threads):
-            packets = Sightings.by_device([*pending, *fresh])
+            packets = grouped_by_device([*pending, *fresh])
             if self.recipe.per == "window":
                 starts, stops, kept = _whole_windows(packets, self.recipe.window)
             else:
@@ -72,7 +72,7 @@ class Extraction:
         if pending:
             yield from self._unfinished(pending.pop())
 
-    def _chunk_groups(self, threads: int) -> Iterator[tuple[int, list[Sightings]]]:
+    def _chunk_groups(self, threads: int) -> Iterator[tuple[int, list[Packets]]]:
         """Several chunks at a time, with the number of their first packet."""
         reader = CaptureReader(self.path if self.home == Path.cwd() else self.home / self.path)
         numbered = ((frames, reader.count) for frames in reader.frames())
@@ -85,11 +85,11 @@ class Extraction:
                 self.used += int(np.count_nonzero(np.diff(packets["number"], prepend=-1)))
         self.notes = reader.notes
 
-    def _unfinished(self, pending: Sightings) -> Iterator[_Batch]:
+    def _unfinished(self, pending: Packets) -> Iterator[_Batch]:
         if self.recipe.per == "window":
             yield from self._in_order(pending, *_device_bounds(pending))
 
-    def _in_order(self, packets: Sightings, starts: Indices, stops: Indices) -> Iterator[_Batch]:
+    def _in_order(self, packets: Packets, starts: Indices, stops: Indices) -> Iterator[_Batch]:
         order = np.argsort(2 * packets["number"][stops - 1] + ~packets["sent"][stops - 1])
         rows = CELLS_A_PIECE // self.recipe.window
         for first in range(0, len(order), rows):
@@ -99,26 +99,26 @@ class Extraction:
 
 def _decode_by_device(
     wanted: Container[bytes] | None, task: tuple[Frames, int]
-) -> tuple[Sightings, int]:
+) -> tuple[Packets, int]:
     frames, packets_so_far = task
     return device_packets(
         decode(frames), packets_so_far - len(frames.index), wanted
     ), packets_so_far
 
 
-def _device_bounds(packets: Sightings) -> tuple[Indices, Indices]:
+def _device_bounds(packets: Packets) -> tuple[Indices, Indices]:
     """Where each device's packets start and stop."""
     edges = np.flatnonzero(np.diff(packets["device"], prepend=-1, append=-1))
     return edges[:-1], edges[1:]
 
 
-def _own_stretch(packets: Sightings) -> tuple[Indices, Indices]:
+def _own_stretch(packets: Packets) -> tuple[Indices, Indices]:
     """For each packet, where its device's packets start and stop."""
     starts, stops = _device_bounds(packets)
     return np.repeat(starts, stops - starts), np.repeat(stops, stops - starts)
 
 
-def _whole_windows(packets: Sightings, window: int) -> tuple[Indices, Indices, Indices]:
+def _whole_windows(packets: Packets, window: int) -> tuple[Indices, Indices, Indices]:
     """The starts and stops of full windows, and the packets that are left over."""
     firsts, lasts = _device_bounds(packets)
     full, spare = np.divmod(lasts - firsts, window)
@@ -135,7 +135,7 @@ def _counting_up(counts: Indices) -> Indices:
 
 
 def _trailing_windows(
-    packets: Sightings, window: int, first_new: int
+    packets: Packets, window: int, first_new: int
 ) -> tuple[Indices, Indices, Indices]:
     """The window that ends at each new packet, and the packets that later windows will need."""
     firsts, lasts = _own_stretch(packets)
@@ -172,7 +172,7 @@ def _table(capture: str, per: Per, batch: _Batch) -> pl.DataFrame:
     )
 
 
-def _own_features(packets: Sightings) -> Columns:
+def _own_features(packets: Packets) -> Columns:
     flag_bits = {name: packets["flag_bits"] >> bit & 1 for bit, name in enumerate(FLAGS)}
     return {
         "size": packets["size"],
