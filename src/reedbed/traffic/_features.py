@@ -1,33 +1,29 @@
 """`traffic features`: a table for learning, from any number of captures."""
 
-import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from reedbed._capture.addresses import format_address, parse_address
-from reedbed._capture.detection import find_captures
+from reedbed._capture.detection import Captures, find_captures
 from reedbed._core.errors import InputError
-from reedbed._core.progress import track
 from reedbed._core.results import Result
-from reedbed._core.tasks import Workers, run_tasks
+from reedbed._core.tasks import Workers
 from reedbed._core.wording import counted, listed
 from reedbed._io.frames import Source
 from reedbed._io.inputs import PathLike
 from reedbed._io.read import read_table
-from reedbed._io.write import claim_table, table_writer
+from reedbed._io.write import claim_table
 from reedbed.files import Dialect
 from reedbed.profiler._features.extraction import Extraction
 from reedbed.profiler._features.windows import CONTEXT_COLUMNS, WINDOW, Per, Recipe
+from reedbed.traffic._streaming import pieces_in_order, write_or_join
 
 LABEL = "device"
-MOST_HELD_BYTES = 1 << 20  # Of one capture's rows, while earlier captures are being written.
 MOST_DEVICES_COUNTED = 10_000
 MOST_NOTES = 10
 
@@ -82,7 +78,7 @@ class Features(Result):
         if self.absent:
             sentences.append(f"Named but never seen: {listed(self.absent)}.")
         if len(self.notes) > MOST_NOTES:
-            return [*sentences, *self.notes[:MOST_NOTES], "--json gives the remaining notes."]
+            return [*sentences, *self.notes[:MOST_NOTES], "The JSON summary has the other notes."]
         return sentences + self.notes
 
     def listing(self) -> pl.DataFrame:
@@ -91,7 +87,7 @@ class Features(Result):
 
 
 def features(
-    captures: PathLike | Iterable[PathLike],
+    captures: Captures,
     *,
     output: PathLike | None = None,
     names: Source | Mapping[str, str] | None = None,
@@ -112,100 +108,42 @@ def features(
     known = None if names is None else _read_names(names, dialect)
     wanted = None if known is None else frozenset(map(parse_address, known))
     extractions = [Extraction(path, recipe, wanted) for path in paths]
-    held: list[pl.DataFrame] = []
-    tally = _Tally()
-    with ExitStack() as stack:
-        write, folder = held.append, None
-        if destination is not None:
-            write = stack.enter_context(table_writer(destination))
-            beside = destination.path.resolve().parent
-            folder = stack.enter_context(tempfile.TemporaryDirectory(".rows", ".reedbed-", beside))
-        for piece in _pieces(extractions, folder, tally, jobs):
-            write(_labelled(piece, known))
-            tally.count_rows(piece)
-        if tally.rows == 0:
-            raise _no_rows(paths, named=known is not None)
-    by_device: Counter[str] = Counter()
-    for mac, rows in tally.rows_by_mac.items():
-        by_device[mac if known is None else known[mac]] += rows
+    columns: list[str] = []
+    rows, rows_by_device = 0, Counter[str]()
+
+    def pieces() -> Generator[pl.DataFrame]:
+        nonlocal rows, columns
+        for piece in pieces_in_order(extractions, destination, jobs):
+            rows += len(piece)
+            columns = [name for name in piece.columns if name not in CONTEXT_COLUMNS]
+            devices = piece["mac"]
+            if known:
+                devices = devices.replace_strict(known, return_dtype=pl.String).alias(LABEL)
+                piece.insert_column(len(CONTEXT_COLUMNS), devices)
+            for device, count in Counter(devices.to_list()).items():
+                if device in rows_by_device or len(rows_by_device) < MOST_DEVICES_COUNTED:
+                    rows_by_device[device] += count
+            yield piece
+        if not rows:
+            cause = "belongs to a named device" if known else "has a host's address"
+            fix = "Run `reedbed traffic devices` to see who is there"
+            raise InputError(f"no packet {cause}", fix, None if paths[1:] else paths[0])
+
+    table = write_or_join(pieces(), destination)
     return Features(
-        table=pl.concat(held) if held else None,
+        table=table,
         output=None if destination is None else destination.path,
         recipe=recipe,
-        columns=[name for name in piece.columns if name not in CONTEXT_COLUMNS],
+        columns=columns,
         captures=len(paths),
-        packets=tally.packets,
-        packets_used=tally.used,
-        rows=tally.rows,
-        rows_by_device=dict(sorted(by_device.items(), key=lambda pair: (-pair[1], pair[0]))),
+        packets=sum(extraction.packets for extraction in extractions),
+        packets_used=sum(extraction.used for extraction in extractions),
+        rows=rows,
+        rows_by_device=dict(sorted(rows_by_device.items(), key=lambda pair: (-pair[1], pair[0]))),
         named=known is not None,
-        absent=sorted(set((known or {}).values()) - set(by_device)),
-        notes=tally.notes,
+        absent=sorted(set((known or {}).values()) - set(rows_by_device)),
+        notes=[note for extraction in extractions for note in extraction.notes],
     )
-
-
-@dataclass
-class _Tally:
-    packets: int = 0
-    used: int = 0
-    rows: int = 0
-    rows_by_mac: Counter[str] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)
-
-    def count_rows(self, piece: pl.DataFrame) -> None:
-        self.rows += len(piece)
-        for mac, rows in Counter(piece["mac"].to_list()).items():
-            if mac in self.rows_by_mac or len(self.rows_by_mac) < MOST_DEVICES_COUNTED:
-                self.rows_by_mac[mac] += rows
-
-    def count_packets(self, done: Extraction) -> None:
-        self.packets += done.packets
-        self.used += done.used
-        self.notes += done.notes
-
-
-def _pieces(
-    extractions: list[Extraction], folder: str | None, tally: _Tally, jobs: Workers
-) -> Iterator[pl.DataFrame]:
-    if len(extractions) == 1:
-        with track("Describing traffic"):
-            yield from extractions[0].tables(jobs)
-        tally.count_packets(extractions[0])
-        return
-    with track("Describing traffic", total=len(extractions)) as advance:
-        for done, pieces in run_tasks(partial(_extract, folder=folder), extractions, jobs):
-            for piece in pieces:
-                if isinstance(piece, Path):
-                    yield pl.read_ipc(piece.read_bytes())
-                    piece.unlink()
-                else:
-                    yield piece
-            tally.count_packets(done)
-            advance(1)
-
-
-def _extract(
-    extraction: Extraction, folder: str | None
-) -> tuple[Extraction, list[pl.DataFrame | Path]]:
-    """All of one capture's rows. Given a `folder`, those of a large capture wait there."""
-    pieces: list[pl.DataFrame | Path] = []
-    size = 0.0
-    for piece in extraction.tables(jobs=1):
-        size += piece.estimated_size()
-        if folder is None or size <= MOST_HELD_BYTES:
-            pieces.append(piece)
-            continue
-        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-            piece.write_ipc(file.file, compression="lz4")
-        pieces.append(Path(file.name))
-    return extraction, pieces
-
-
-def _labelled(piece: pl.DataFrame, known: dict[str, str] | None) -> pl.DataFrame:
-    if known is None:
-        return piece
-    labels = piece["mac"].replace_strict(known, return_dtype=pl.String).alias(LABEL)
-    return piece.clone().insert_column(len(CONTEXT_COLUMNS), labels)
 
 
 def _read_names(names: Source | Mapping[str, str], dialect: Dialect | None) -> dict[str, str]:
@@ -228,9 +166,3 @@ def _read_names(names: Source | Mapping[str, str], dialect: Dialect | None) -> d
     if not known:
         raise table.error("no row has both a mac and a device", "Fill in both columns")
     return known
-
-
-def _no_rows(paths: list[Path], named: bool) -> InputError:
-    path = paths[0] if len(paths) == 1 else None
-    cause = "no packet belongs to a named device" if named else "no packet has a host's address"
-    return InputError(cause, 'See who is there with "reedbed traffic devices"', path)

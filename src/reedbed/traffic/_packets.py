@@ -1,9 +1,7 @@
 """`packets`: captures as a table, one row a packet."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +14,15 @@ from reedbed._capture.decoder import decode
 from reedbed._capture.detection import Captures, find_captures
 from reedbed._capture.device import Device
 from reedbed._capture.reader import CaptureReader, chunk_threads
-from reedbed._capture.records import Frames, Packets
+from reedbed._capture.records import Packets
 from reedbed._capture.table import packet_table
 from reedbed._core.errors import InputError
-from reedbed._core.progress import track
 from reedbed._core.results import Result
 from reedbed._core.tasks import Workers, run_tasks
 from reedbed._core.wording import counted
 from reedbed._io.inputs import PathLike
-from reedbed._io.write import claim_table, table_writer
+from reedbed._io.write import claim_table
+from reedbed.traffic._streaming import pieces_in_order, write_or_join
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,95 +76,58 @@ def packets(
     files = find_captures(captures)
     destination = claim_table(output, files, force) if output else None
     chosen = _choose(files, device, jobs)
-    readers = [CaptureReader(file) for file in files]
-    if len(readers) == 1:
-        pieces = _pieces(readers[0], chosen, chunk_threads(jobs))
-    else:
-        beside = destination.path.parent if destination else None
-        pieces = _pieces_of_many(readers, chosen, jobs, beside)
+    if len(files) == 1:
+        listings = [_Listing(CaptureReader(files[0]), chosen)]
+    else:  # A cluster's workers start in other folders.
+        listings = [_Listing(CaptureReader(file.absolute()), chosen, str(file)) for file in files]
 
-    table, rows = None, 0
-    if destination:
-        with table_writer(destination) as write, track("Listing packets"):
-            for piece in pieces:
-                write(piece)
-                rows += len(piece)
-            _require_rows(rows, chosen, files)
-    else:
-        table = pl.concat(pieces)
-        _require_rows(rows := len(table), chosen, files)
+    def pieces() -> Generator[pl.DataFrame]:
+        yield from pieces_in_order(listings, destination, jobs)
+        if chosen and not any(listing.rows for listing in listings):
+            fix = "Run `reedbed traffic devices` on it to see who is there"
+            raise InputError(f"no device in it is {chosen}", fix, None if files[1:] else files[0])
+
+    table = write_or_join(pieces(), destination)
     return PacketTable(
         table=table,
         output=Path(output) if output else None,
-        rows=rows,
-        packets=sum(reader.count for reader in readers),
+        rows=sum(listing.rows for listing in listings),
+        packets=sum(listing.reader.count for listing in listings),
         device=str(chosen) if chosen else None,
-        notes=tuple(note for reader in readers for note in reader.notes),
+        notes=tuple(note for listing in listings for note in listing.reader.notes),
     )
 
 
-def _choose(files: Sequence[Path], spelling: str | None, jobs: Workers) -> Device | None:
-    if spelling is None:
+def _choose(files: Sequence[Path], device: str | None, jobs: Workers) -> Device | None:
+    if device is None:
         return None
     if not all(file.is_file() for file in files):  # A pipe cannot be read twice.
-        return Device(parse_address(spelling))
-    return take_census(files, jobs).choose(spelling)
+        return Device(parse_address(device))
+    return take_census(files, jobs).choose(device)
 
 
-def _require_rows(rows: int, device: Device | None, files: Sequence[Path]) -> None:
-    if device and not rows:
-        fix = "Run `reedbed traffic devices` on it to see who is there"
-        raise InputError(f"no device in it is {device}", fix, files[0] if len(files) == 1 else None)
+@dataclass
+class _Listing:
+    """The rows of one capture."""
 
+    reader: CaptureReader
+    device: Device | None
+    capture: str | None = None  # For the column of that name.
+    rows: int = 0
 
-def _pieces(reader: CaptureReader, device: Device | None, threads: int) -> Iterator[pl.DataFrame]:
-    """At least one, so that a capture with no packets still gives the columns."""
-    yield from run_tasks(partial(_tabulate_frames, device), reader.frames(), threads)
-    if not reader.count:
-        yield _tabulate(device, Packets.join([]))
+    def tables(self, jobs: Workers) -> Iterator[pl.DataFrame]:
+        self.rows = 0
+        chunks, threads = self.reader.frames(), chunk_threads(jobs)
+        for piece in run_tasks(lambda frames: self._table(decode(frames)), chunks, threads):
+            self.rows += len(piece)
+            yield piece
+        if not self.reader.count:  # A capture with no packets still gives the columns.
+            yield self._table(Packets.join([]))
 
-
-def _tabulate_frames(device: Device | None, frames: Frames) -> pl.DataFrame:
-    return _tabulate(device, decode(frames))
-
-
-def _tabulate(device: Device | None, chunk: Packets) -> pl.DataFrame:
-    if device is None:
-        return packet_table(chunk)
-    own = chunk.take(device.involved(chunk))
-    return packet_table(own).with_columns(direction=device.sent(own).astype(np.int8))
-
-
-def _pieces_of_many(
-    readers: list[CaptureReader], device: Device | None, jobs: Workers, beside: Path | None
-) -> Iterator[pl.DataFrame]:
-    """Workers leave their rows on disk, so that no whole file's are ever in memory.
-
-    Each of `readers` is replaced by the one that did the reading, perhaps in another process.
-    """
-    with (
-        tempfile.TemporaryDirectory(prefix=".reedbed-", dir=beside) as folder,
-        track("Reading captures", total=len(readers)) as advance,
-    ):
-        spill = partial(_spill, device, Path(folder).absolute())
-        tasks = [(number, Path(reader.path).absolute()) for number, reader in enumerate(readers)]
-        for number, (reader, paths) in enumerate(run_tasks(spill, tasks, jobs)):
-            name = pl.lit(str(readers[number].path))
-            for path in paths:
-                yield pl.read_ipc(path.read_bytes()).with_columns(capture=name)
-                path.unlink()
-            readers[number] = reader
-            advance(1)
-
-
-def _spill(
-    device: Device | None, folder: Path, task: tuple[int, Path]
-) -> tuple[CaptureReader, list[Path]]:
-    number, path = task
-    own_folder = Path(tempfile.mkdtemp(prefix=f"{number}-", dir=folder))  # A task may run twice.
-    reader = CaptureReader(path)
-    paths: list[Path] = []
-    for piece in _pieces(reader, device, threads=1):
-        paths.append(own_folder / f"{len(paths)}.arrow")
-        piece.write_ipc(paths[-1], compression="lz4")
-    return reader, paths
+    def _table(self, chunk: Packets) -> pl.DataFrame:
+        if self.device is None:
+            table = packet_table(chunk)
+        else:
+            own = chunk.take(self.device.involved(chunk))
+            table = packet_table(own).with_columns(direction=self.device.sent(own).astype(np.int8))
+        return table.with_columns(capture=pl.lit(self.capture)) if self.capture else table
