@@ -23,12 +23,12 @@ from benchmarks.accuracy.disguise import (
 )
 from reedbed.traffic import Trace
 from reedbed.traffic._checks.feature_rows import window_rows
-from reedbed.traffic._disguises.generated import Transformed
+from reedbed.traffic._disguises.generated import Generated
 from reedbed.traffic._disguises.published import distances, laplace, lstm
 
 TARGETS = ["schlage", "sifely"]
 
-Method = Callable[[Trace, Trace, np.random.Generator], Transformed]
+Method = Callable[[Trace, Trace, np.random.Generator], Generated]
 METHODS: dict[str, Method] = {
     "laplace 6": lambda source, _, rng: laplace.add_noise(source, scale=6, rng=rng),
     "laplace 46": lambda source, _, rng: laplace.add_noise(source, scale=46, rng=rng),

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from reedbed import InputError, traffic
-from reedbed._capture.census import choose_device
+from reedbed._capture.census import take_census
 from tests.capture import made
 
 
@@ -45,18 +45,18 @@ def test_a_name_cannot_control_the_terminal(reedbed, home):
     ["B0-C5-54-25-5B-0E", "b0c5.5425.5b0e", "b0c554255b0e", " b0:c5:54:25:5b:e", made.CAMERA_IP],
 )
 def test_a_device_is_found_by_any_spelling(home, spelling):
-    assert str(choose_device(home, spelling)) == made.CAMERA
+    assert str(take_census(home).choose(spelling)) == made.CAMERA
 
 
 @pytest.mark.parametrize("spelling", [None, "camera", "02:00:00:00:00:09", "10.9.9.9"])
 def test_a_missing_or_wrong_device_lists_the_candidates(home, spelling):
     with pytest.raises(InputError, match=f"{made.CAMERA} .nursery-cam.*{made.PLUG}"):
-        choose_device(home, spelling)
+        take_census(home).choose(spelling)
 
 
 def test_the_only_device_need_not_be_named(home):
     home.write_bytes(made.pcap(made.home()[3:6]))
-    assert str(choose_device(home, None)) == made.CAMERA
+    assert str(take_census(home).choose(None)) == made.CAMERA
 
 
 @pytest.mark.parametrize(("link", "spelling"), [(101, made.CAMERA_IP), (113, made.CAMERA)])

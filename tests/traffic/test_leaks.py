@@ -63,8 +63,8 @@ def test_address_fields_and_metadata_are_searched(tmp_path, identifiers):
 
 
 def test_header_numbers_are_not_taken_for_ipv4_but_a_mac_among_them_counts(tmp_path):
-    addresses = Identifiers(frozenset({made.ip("8.0.69.0"), made.ip(made.CLOUD_IP)}))
-    addresses |= Identifiers(frozenset({made.mac(made.PLUG)}))
+    sought = made.ip("8.0.69.0"), made.ip(made.CLOUD_IP), made.mac(made.PLUG)
+    addresses = Identifiers(frozenset(sought))
     high, low = divmod(int.from_bytes(made.mac(made.PLUG)), 1 << 32)
     frames = [stranger(made.tcp(seq=int.from_bytes(made.ip(made.CLOUD_IP))), 6)] * 50
     frames.append(stranger(made.tcp(seq=high, ack=low), 6))

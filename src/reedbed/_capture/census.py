@@ -1,4 +1,8 @@
-"""Who is in some captures, and choosing one of them."""
+"""Who is in some captures, and choosing one of them.
+
+Each chunk of packets is counted by itself with numpy, and the counts are merged, so memory grows
+with the hosts and not with the packets.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,8 +11,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._capture import addresses as kinds
-from reedbed._capture.addresses import format_address, is_identifier, is_local, parse_address
+from reedbed._capture.addresses import (
+    IPV4_BYTES,
+    MAC_BYTES,
+    format_address,
+    is_identifier,
+    is_local,
+    parse_address,
+    vendor,
+)
 from reedbed._capture.decoder import decode
 from reedbed._capture.detection import Captures, find_captures
 from reedbed._capture.device import Device, has_macs
@@ -24,7 +35,7 @@ from reedbed._io.inputs import PathLike
 
 MOST_HOSTS, MOST_ADDRESSES_A_HOST = 100_000, 64
 PUBLIC_NETWORKS_OF_A_HOST = 4  # A MAC that sends from more is forwarding for others.
-NEVER = (1 << 63) - 1
+NEVER = (1 << 63) - 1  # Later than any time.
 
 
 @dataclass(eq=False)
@@ -39,7 +50,7 @@ class Host:
     size: int = 0
     first: int = NEVER
     last: int = NO_TIME
-    sources: set[bytes] = field(default_factory=set)
+    sources: set[bytes] = field(default_factory=set)  # The IP addresses that it sent from.
     forwards_inbound: bool = False
     """Whether it delivered packets from the internet to a private address."""
 
@@ -60,14 +71,12 @@ class Host:
 
     def __str__(self) -> str:
         role = "router" if self.router else None
-        facts = [role, self.name or kinds.vendor(self.address), counted(self.packets, "packet")]
+        facts = [role, self.name or vendor(self.address), counted(self.packets, "packet")]
         return f"{format_address(self.address)} ({', '.join(filter(None, facts))})"
 
     def add_source(self, ip: bytes) -> None:
-        room = MOST_ADDRESSES_A_HOST - len(self.sources)
-        if ip not in self.sources and (
-            room > 0 or (room > -MOST_ADDRESSES_A_HOST and is_local(ip))
-        ):
+        """A router's own addresses may come after many that it forwards, so they get more room."""
+        if len(self.sources) < MOST_ADDRESSES_A_HOST * (2 if is_local(ip) else 1):
             self.sources.add(ip)
 
     def merge(self, other: "Host") -> None:
@@ -98,35 +107,36 @@ class Census:
         """The busiest first."""
         return sorted(self.by_address.values(), key=lambda host: (-host.packets, host.address))
 
-    def choose(self, device: str | None) -> Device:
-        """The device with this MAC or IP address, or else the one that is in every packet."""
+    def choose(self, device: str | None, parameter: str = "device") -> Device:
+        """The device with this MAC or IP address, or else the one that is in every packet.
+
+        An error lists the candidates, and names `parameter` as the way to choose.
+        """
         if device is None:
             everywhere = [host for host in self.hosts if host.packets >= self.packets]
             chosen = [host for host in everywhere if not host.router]
             if len(chosen) != 1:
-                raise self._choice_error(
-                    "it holds several devices" if self.hosts else "it is empty"
-                )
+                raise self._choice_error("it holds several devices", parameter)
             return Device(chosen[0].address)
         try:
             address = parse_address(device)
         except InputError as error:
-            raise self._choice_error(error.cause) from None
+            raise self._choice_error(error.cause, parameter) from None
         owners = [host for host in self.hosts if address in host.sources and not host.router]
         if len(owners) == 1 and address not in self.by_address:
             address = owners[0].address  # An IP address names the whole device that has it.
         ips = frozenset(h.address for h in self.hosts if h.mac == address != h.address)
         known = address in self.by_address or any(address in h.sources for h in self.hosts)
         if self.complete and not known and not ips:
-            raise self._choice_error(f"no device in it is {format_address(address)}")
+            raise self._choice_error(f"no device in it is {format_address(address)}", parameter)
         return Device(address, ips)
 
-    def _choice_error(self, cause: str) -> InputError:
+    def _choice_error(self, cause: str, parameter: str) -> InputError:
         if not self.by_address:
             cause = "no packet in it has a MAC or IP address"
             return InputError(cause, "Give a capture of network traffic", self.path)
         candidates = listed(self.hosts, most=10)
-        return InputError(cause, f"Pass --device with one of: {candidates}", self.path)
+        return InputError(cause, f"Pass `{parameter}` with one of: {candidates}", self.path)
 
     def merge(self, other: "Census") -> None:
         self.packets += other.packets
@@ -155,11 +165,6 @@ def take_census(captures: Captures, jobs: Workers = None) -> Census:
     return census
 
 
-def choose_device(captures: Captures, device: str | None) -> Device:
-    """See `Census.choose`. An error lists the candidates."""
-    return take_census(captures).choose(device)
-
-
 def _count_file(path: PathLike) -> Census:
     census, reader = Census(path), CaptureReader(path)
     for frames in reader.frames():
@@ -177,7 +182,7 @@ def _count_chunk(frames: Frames, so_far: Census) -> Census:
     hosts = dict(_hosts_in(packets, sender, receiver))
 
     routed = packets["ip_version"] == 4
-    local = np.array([len(ip) == kinds.IPV4_BYTES and is_local(ip) for ip in addresses])
+    local = np.array([len(ip) == IPV4_BYTES and is_local(ip) for ip in addresses])
     public = np.array([is_identifier(address) for address in addresses]) & ~local
     inward = by_mac & routed & public[packets["src_ip"]] & local[packets["dst_ip"]]
     for position in hosts.keys() & np.unique(sender[inward]).tolist():
@@ -218,7 +223,7 @@ def _hosts_in(
     for position in np.flatnonzero(sent + received).tolist():
         address = packets.addresses[position]
         if is_identifier(address):
-            mac = address if len(address) == kinds.MAC_BYTES else None
+            mac = address if len(address) == MAC_BYTES else None
             yield position, Host(address, mac, None, *totals[position].tolist())
 
 

@@ -26,9 +26,13 @@ def audit(
     device: Annotated[
         str | None, typer.Option(metavar="MAC", help="The device to protect, in the original.")
     ] = None,
-    reference: Annotated[
+    references: Annotated[
         list[Path] | None,
-        typer.Option(metavar="CAPTURE", help="A real recording of other devices. May be repeated."),
+        typer.Option(
+            "--reference",
+            metavar="CAPTURE",
+            help="A real recording of other devices. May be repeated.",
+        ),
     ] = None,
     persona: Annotated[
         Path | None,
@@ -51,7 +55,7 @@ def audit(
         published,
         device=device,
         published_device=published_device,
-        references=reference or (),
+        references=references or (),
         persona=persona,
         seed=seed,
         jobs=jobs,
@@ -59,4 +63,6 @@ def audit(
     )
     if result.leak:
         return Done(result, next_step="reedbed traffic disguise --help", status=LEAK)
-    return Done(result, next_step=None if reference else "for more tests, add --reference and --as")
+    return Done(
+        result, next_step=None if references else "for more tests, add --reference and --as"
+    )

@@ -35,7 +35,7 @@ def features(
     jobs: "Workers",
     dialect: Dialect,
 ) -> Done:
-    """Write a table for learning: each device's sizes, gaps, protocols and header habits."""
+    """Write a table for learning: each device's sizes, gaps, protocols and header fields."""
     from reedbed import traffic
 
     result = traffic.features(

@@ -15,21 +15,13 @@ from reedbed._core.tasks import Workers
 from reedbed._core.wording import counted, listed
 from reedbed._io.inputs import PathLike
 from reedbed.files import Dialect
-from reedbed.traffic._checks import classifiers, snippets, utility
-from reedbed.traffic._checks.device_matching import (
-    Counterpart,
-    Party,
-    find_counterpart,
-    read_party,
-    read_references,
-    resembles,
-)
-from reedbed.traffic._checks.findings import Check, CheckOutcome, Measure, measured
+from reedbed.traffic._checks import classifiers, device_matching, snippets, utility
+from reedbed.traffic._checks.findings import Check, CheckOutcome, Measure
 from reedbed.traffic._checks.headers import check_headers
 from reedbed.traffic._checks.informed import check_informed
 from reedbed.traffic._checks.quick import quick_checks
 from reedbed.traffic._disguises.default.persona import Persona
-from reedbed.traffic._traces.recording import Sources
+from reedbed.traffic._traces.recording import Sources, read_recording
 from reedbed.traffic._traces.trace import Trace
 
 
@@ -93,7 +85,7 @@ class Audit(Result):
         for check in self.with_outcome("untested"):
             by_reason.setdefault(check.finding, []).append(check.name)
         sentences += [f"Not tested: {'; '.join(names)}. {why}" for why, names in by_reason.items()]
-        return [*sentences, f"Utility: {', '.join(map(_briefly, self.utility))}.", *self.notes]
+        return [*sentences, f"Utility: {', '.join(map(_measure_text, self.utility))}.", *self.notes]
 
     def listing(self) -> pl.DataFrame:
         rows = [
@@ -107,7 +99,7 @@ class Audit(Result):
         return table.with_columns(pl.col(*figures).round(3))
 
 
-def _briefly(measure: Measure) -> str:
+def _measure_text(measure: Measure) -> str:
     if measure.baseline is None:
         return f"{measure.name} {measure.value:,.0f}"
     return f"{measure.name} {measure.value:.2f} (against {measure.baseline:.2f})"
@@ -130,33 +122,46 @@ def audit(
     Each is a capture or a trace. `references` are real recordings of other devices, the persona's
     model among them if possible, and `persona` is the one that was worn; each allows more tests.
     """
-    worn = persona if persona is None or isinstance(persona, Persona) else Persona.load(persona)
+    if persona is not None and not isinstance(persona, Persona):
+        persona = Persona.load(persona)
     with track("Reading the recordings"):
-        protected = read_party(original, device, dialect)
-        counterpart = find_counterpart(protected, original, published, published_device, dialect)
+        before = read_recording(original, device=device, dialect=dialect)
+        match = device_matching.match_device(before, original, published, published_device, dialect)
         given = [references] if isinstance(references, str | os.PathLike) else references
-        known = read_references(given, dialect)
-    before, after = protected.recording, counterpart.party.recording
+        known = device_matching.read_references(given, dialect)
+    after = match.published
     source, shown = before.trace, after.trace
-    twins = [reference for reference in known if _same_model(source, reference.trace, seed)]
-    others = [reference for reference in known if reference not in twins]
+    same_model = [other for other in known if classifiers.is_same_model(source, other.trace, seed)]
+    others = [other for other in known if other not in same_model]
+    notes = []
+    if match.reason:
+        notes.append(
+            f"Tested device {after.name}, because {match.reason}. `published_device` picks another."
+        )
+    if same_model:
+        notes.append(f"Left out as the source's own model: {listed(r.name for r in same_model)}.")
 
     with track("Testing"):
         classification = classifiers.classify(source, shown, others, seed)
         lookalike = classification.lookalike
-        target = worn.donor if worn else lookalike.trace if lookalike else None
-        references = [other.trace for other in others]
+        target = persona.donor if persona else None
+        if lookalike and not persona:
+            target = lookalike.trace
+            notes.append(
+                f"Took {lookalike.name} for the donor, since the published device passes for it."
+            )
+            with suppress(InputError):  # Too thin to imitate.
+                persona = Persona.learn(target)
+        traces = [other.trace for other in others]
         checks = [
             *check_headers(before, after),
             *quick_checks(source, shown),
             snippets.check_snippets(source, shown),
             classifiers.check_resemblance(source, shown, seed),
-            *_check_neighbours(source, counterpart),
+            *device_matching.check_neighbours(source, match.neighbours),
             classification.check,
             classifiers.check_realism(shown, lookalike, seed),
-            *check_informed(
-                source, shown, references, worn or _stand_in(lookalike), seed=seed, jobs=jobs
-            ),
+            *check_informed(source, shown, traces, persona, seed=seed, jobs=jobs),
             *snippets.check_copying(shown, target),
         ]
         if all(check.outcome == "untested" for check in checks):
@@ -165,7 +170,7 @@ def audit(
         measures = [
             *utility.distance_measures(source, shown, target),
             *utility.activity_measures(source, shown, seed),
-            *_repeated_classification(classification),
+            *classification.utility,
         ]
     return Audit(
         checks=checks,
@@ -173,59 +178,8 @@ def audit(
         source=source,
         published=shown,
         target=target,
-        device=protected.name,
-        published_device=counterpart.party.name,
-        references=[str(reference.name) for reference in others],
-        notes=[
-            *_how_cast(counterpart, twins, None if worn else lookalike),
-            *dict.fromkeys([*before.notes, *after.notes]),
-        ],
+        device=before.name,
+        published_device=after.name,
+        references=[str(other.name) for other in others],
+        notes=[*notes, *dict.fromkeys([*before.notes, *after.notes])],
     )
-
-
-def _same_model(source: Trace, other: Trace, seed: int) -> bool:
-    return resembles(source, other) or classifiers.check_resemblance(source, other, seed).leak
-
-
-def _stand_in(lookalike: Party | None) -> Persona | None:
-    with suppress(InputError):  # Too thin to imitate.
-        return Persona.learn(lookalike.trace) if lookalike else None
-    return None
-
-
-def _check_neighbours(source: Trace, counterpart: Counterpart) -> list[Check]:
-    if not (neighbours := counterpart.neighbours):
-        return []
-    finding = (
-        f"The file holds {counted(len(neighbours), 'other device')} with the original sizes and "
-        "times, so their types can be recognised and their activity may betray the source's."
-    )
-    if twins := [other.name for other in neighbours if resembles(source, other.trace)]:
-        finding += f" The source's own model shows in {listed(twins)}."
-    return [measured("other devices", finding, value=1, floor=0, limit=1, beyond="caution")]
-
-
-def _repeated_classification(classification: classifiers.Classification) -> list[Measure]:
-    if classification.accuracy_on_published is None:
-        return []
-    meaning = (
-        "A profiler's accuracy on the references and the published device, beside the original."
-    )
-    accuracies = classification.accuracy_on_published, classification.accuracy_on_original
-    return [Measure("classification", *accuracies, meaning)]
-
-
-def _how_cast(counterpart: Counterpart, twins: list[Party], stand_in: Party | None) -> list[str]:
-    notes = []
-    if counterpart.reason:
-        notes.append(
-            f"Tested device {counterpart.party.name}, because {counterpart.reason}. "
-            "--published-device picks another."
-        )
-    if twins:
-        notes.append(f"Left out as the source's own model: {listed(twin.name for twin in twins)}.")
-    if stand_in:
-        notes.append(
-            f"Took {stand_in.name} for the donor, since the published device passes for it."
-        )
-    return notes

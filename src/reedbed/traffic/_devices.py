@@ -50,7 +50,7 @@ class Inventory(Result):
         found = f"Found {counted(len(self.table), 'device')} in {counted(self.packets, 'packet')}"
         lines = [f"{found}; the table is in {self.output}." if self.output else f"{found}."]
         if len(self.table) > MOST_LISTED and not self.output:
-            lines.append(f"These are the busiest {MOST_LISTED}; -o TABLE or --json gives them all.")
+            lines.append(f"These are the busiest {MOST_LISTED}; `output` writes them all.")
         return [*lines, *self.notes]
 
     def listing(self) -> pl.DataFrame:

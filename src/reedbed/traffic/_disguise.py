@@ -16,18 +16,27 @@ from reedbed._core.wording import counted, duration, listed
 from reedbed._io.frames import Frame, Source, like
 from reedbed._io.inputs import PathLike
 from reedbed._io.read import read_table
+from reedbed._io.write import write_table
 from reedbed.files import Dialect
 from reedbed.traffic._checks.findings import Check
 from reedbed.traffic._checks.quick import quick_checks
+from reedbed.traffic._disguises import sources
 from reedbed.traffic._disguises.default.activity import Reveal
 from reedbed.traffic._disguises.default.persona import Persona
+from reedbed.traffic._disguises.generated import Generated
 from reedbed.traffic._disguises.label_transfer import read_labels
-from reedbed.traffic._disguises.methods import Generated, Method, MethodName
+from reedbed.traffic._disguises.methods import DisguiseMethod, MethodName
 from reedbed.traffic._disguises.outputs import Outputs
 from reedbed.traffic._sanitizer.keys import KEY_BYTES, Key
 from reedbed.traffic._traces.recording import Recording, Sources, input_paths, read_recordings
 from reedbed.traffic._traces.table import TimeLike
 from reedbed.traffic._traces.trace import Trace
+
+WIDENED = (
+    "The period was widened at random, since the device's own first and last packet would give "
+    "it away. If you know when recording began and ended, pass `start` and `end`."
+)
+SEEDED = "Whoever knows the seed can remove the decoys. To publish, run again without `seed`."
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,15 +172,6 @@ class Disguise(Result):
         return [f"The donor's recording repeats about {most:,.1f} times, reordered and retimed."]
 
 
-WIDENING = (0.02, 0.1)  # Of the period, at each end.
-SHORTEST_WIDENED = 600.0  # Seconds. A shorter period is widened as much as one this long.
-WIDENED = (
-    "The period was widened at random, since the device's own first and last packet would give "
-    "it away. If you know when recording began and ended, pass --start and --end."
-)
-SEEDED = "Whoever knows the seed can remove the decoys. To publish, run again without --seed."
-
-
 class RecognisableError(InputError):
     """The disguise was not kept, because a quick check still found the source in it."""
 
@@ -206,110 +206,86 @@ def disguise(
     column `label` is carried over to `labels_output`. `sizes_only` and `scale` belong to the
     methods "lstm" and "laplace". Leave `seed` out for anything that is to be published.
     """
-    chosen = Method(name=method, reveal=reveal, sizes_only=sizes_only, scale=scale)
+    chosen = DisguiseMethod(name=method, reveal=reveal, sizes_only=sizes_only, scale=scale)
     names: list[str | None] = [devices] if isinstance(devices, str) else [*devices] or [None]
     given = [personas] if isinstance(personas, Persona | str | os.PathLike) else personas
     if labels is None and (label or labels_output):
-        raise InputError("no label file was given", "Pass --labels FILE")
+        raise InputError("no label file was given", "Pass one to `labels`")
     if labels is not None and reveal == "nothing":
-        raise InputError("no label can fit when nothing of the source passes", "Drop one option")
+        raise InputError(
+            "no label can fit when nothing of the source passes",
+            'Drop `labels` or `reveal="nothing"`',
+        )
     inputs = [*input_paths(source), *given, labels]
     outputs = Outputs.claim(output, labels_output, labels is not None, inputs, force)
-    cast = chosen.pair(
-        len(names), [p if isinstance(p, Persona) else Persona.load(p) for p in given]
-    )
+    loaded = [one if isinstance(one, Persona) else Persona.load(one) for one in given]
+    paired = chosen.pair(len(names), loaded)
 
     with track("Reading"):
-        recordings = read_recordings(source, names, start=start, end=end, dialect=dialect)
-    _check_recordings(recordings, keep_others, outputs)
+        recordings = read_recordings(
+            source, names, start=start, end=end, dialect=dialect, parameter="devices"
+        )
+    if keep_others and (recordings[0].packets is None or not outputs.is_capture):
+        raise InputError("`keep_others` needs a capture in and a capture out", "Leave it out")
+    sources.require_usable(recordings)
     rng = np.random.default_rng(seed)
     key = Key(rng.spawn(1)[0].bytes(KEY_BYTES))
-    widen = recordings[0].alone and None in (start, end) and method == "auto"
-    if widen:
-        recordings = _widened(recordings, start is None, end is None, rng)
-    truth = None
-    if labels is not None:
-        truth = read_labels(read_table(labels, dialect), label, recordings, names)
+    shift = 0.0 if keep_time else key.clock_shift / 1e9
+    notes = [*recordings[0].notes]
+    if recordings[0].alone and None in (start, end) and method == "auto":
+        recordings = sources.widened(recordings, start is None, end is None, rng)
+        notes.append(WIDENED)
+    if seed is not None:
+        notes.append(SEEDED)
+    truth = None if labels is None else read_labels(read_table(labels, dialect), label, recordings)
 
     with track("Disguising"):
-        made = [chosen.apply(r.trace, worn, rng) for r, worn in zip(recordings, cast, strict=True)]
-    if not all(len(one.trace) for one in made):
-        cause = f"the persona sends nothing in a period of {duration(recordings[0].trace.duration)}"
-        raise InputError(cause, "Give a longer recording, or a wider --start and --end")
-    shift = 0.0 if keep_time else key.clock_shift / 1e9
-    disguised = [_checked(*one, shift) for one in zip(names, recordings, made, strict=True)]
-    if method == "auto":
-        _require_no_leak(disguised)
+        generated = [chosen.apply(r.trace, p, rng) for r, p in zip(recordings, paired, strict=True)]
+    pairs = zip(recordings, generated, strict=True)
+    disguised = [_checked(*pair, shift, refuse_leaks=method == "auto") for pair in pairs]
 
     with track("Writing"):
-        written = outputs.write(recordings, made, shift, key if keep_others else None, rng)
-        carried = outputs.write_labels(truth, written, recordings, made, shift) if truth else None
-    notes = [*recordings[0].notes, *[WIDENED] * widen, *[SEEDED] * (seed is not None)]
+        others_key = key if keep_others else None
+        table, contents = outputs.write(recordings, generated, shift, others_key, rng)
+        carried = truth.carry(recordings, generated, contents, shift) if truth else None
+        if carried is not None and outputs.labels:
+            write_table(carried, outputs.labels)
     return Disguise(
         method=method,
         devices=[
             replace(device, mac=mac, ip=ip)
-            for device, mac, ip in zip(disguised, written.macs, written.ips, strict=True)
+            for device, mac, ip in zip(disguised, contents.macs, contents.ips, strict=True)
         ],
-        table=like(source, written.table, same_rows=False),
+        table=like(source, table, same_rows=False),
         labels=None if carried is None else like(labels, carried, same_rows=False),
         output=outputs.traffic.path if outputs.traffic else None,
         labels_output=outputs.labels.path if outputs.labels else None,
-        others_kept=len(written.other_rows),
-        left_out=_unused(recordings) - len(written.other_rows),
+        others_kept=len(contents.other_rows),
+        left_out=sources.count_other_packets(recordings) - len(contents.other_rows),
         clock_shift=shift,
         notes=notes,
     )
 
 
-def _check_recordings(recordings: list[Recording], keep_others: bool, outputs: Outputs) -> None:
-    first = recordings[0]
-    path = next(iter(first.paths), None)
-    if keep_others and (first.packets is None or not outputs.is_capture):
-        raise InputError("--keep-others needs a capture in and a capture out", "Leave it out")
-    if not all(len(recording.trace) for recording in recordings):
-        fix = "Check --device, --start, --end and their time zone"
-        raise InputError("the device has no packet in the period", fix, path)
-    if len({r.device or r.rows.tobytes() for r in recordings}) < len(recordings):
-        raise InputError("one device is named twice", "Give each --device once", path)
-    if first.trace.duration <= 0 and not first.alone:
-        raise InputError("all its packets have one time", "Pass --start and --end", path)
-
-
-def _widened(
-    recordings: list[Recording], at_start: bool, at_end: bool, rng: np.random.Generator
-) -> list[Recording]:
-    period = recordings[0].trace
-    before, after = rng.uniform(*WIDENING, 2) * max(period.duration, SHORTEST_WIDENED)
-    # A clock that starts near 0 stays positive, since a capture cannot hold an earlier time.
-    start = max(period.start - before * at_start, min(period.start, 0))
-    return [recording.between(start, period.end + after * at_end) for recording in recordings]
-
-
 def _checked(
-    name: str | None, recording: Recording, made: Generated, shift: float
+    recording: Recording, generated: Generated, shift: float, *, refuse_leaks: bool
 ) -> DisguisedDevice:
+    if not len(generated.trace):
+        cause = f"the persona sends nothing in a period of {duration(recording.trace.duration)}"
+        raise InputError(cause, "Give a longer recording, or a wider `start` and `end`")
+    checks = quick_checks(recording.trace, generated.trace)
+    if refuse_leaks and (leak := next((check for check in checks if check.leak), None)):
+        raise RecognisableError(
+            f"nothing was written, as the persona is too like {recording.name or 'the source'} "
+            f"to hide it: {leak.finding}",
+            "Choose a donor of another model",
+        )
     return DisguisedDevice(
-        device=str(recording.device) if recording.device else name,
+        device=recording.name,
         source=recording.trace,
-        published=made.trace.shifted(shift),
-        persona=made.persona,
-        checks=quick_checks(recording.trace, made.trace),
-        leaks=made.leaks,
-        details=made.details,
+        published=generated.trace.shifted(shift),
+        persona=generated.persona,
+        checks=checks,
+        leaks=generated.leaks,
+        details=generated.details,
     )
-
-
-def _require_no_leak(devices: list[DisguisedDevice]) -> None:
-    for device in devices:
-        if leak := next((check for check in device.checks if check.leak), None):
-            raise RecognisableError(
-                f"nothing was written, as the persona is too like {device.device or 'the source'} "
-                f"to hide it: {leak.finding}",
-                "Choose a donor of another model",
-            )
-
-
-def _unused(recordings: list[Recording]) -> int:
-    """How many of the input's packets are no disguised device's."""
-    return recordings[0].total - len(np.unique(np.concatenate([r.rows for r in recordings])))

@@ -96,7 +96,7 @@ class Sanitized(Result):
 
     def _secrets(self) -> Iterator[str]:
         if self.key is None:
-            yield "No key was saved; pass --key FILE to give later captures the same mapping."
+            yield "No key was saved; pass a file as `key` to give later captures the same mapping."
         elif self.key_created:
             yield f"Made a new key, {self.key}. Keep it secret: it undoes the mapping."
         if self.mapping:
@@ -105,7 +105,7 @@ class Sanitized(Result):
     def _caution(self) -> str:
         names = "" if self.files == (self.output,) else " The files keep their names: check those."
         return (
-            "Device types stay recognisable by sizes, timing and header habits until they are "
+            "Device types stay recognisable by sizes, timing and header fields until they are "
             f"disguised.{names}"
         )
 

@@ -264,7 +264,7 @@ def test_a_period_too_short_for_any_packet_leaves_no_file(persona, tmp_path):
 
 def test_labels_of_several_devices_ask_for_the_name_of_a_trace(source, persona):
     events = pl.DataFrame({"device": ["camera", "lock"], "time": [START + 600, START + 900]})
-    with pytest.raises(InputError, match=r'--device .* "camera" and "lock"'):
+    with pytest.raises(InputError, match=r'`devices` .* "camera" and "lock"'):
         traffic.disguise(source, personas=persona, labels=events)
     carried = traffic.disguise(source, devices="lock", personas=persona, labels=events).labels
     assert len(carried) == 1

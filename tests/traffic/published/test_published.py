@@ -102,9 +102,9 @@ def test_the_most_balanced_candidate_wins_and_retuning_waits_for_need(
     assert len(candidates) == count
     assert {candidate["target"] for candidate in candidates} == {0, 1}
     best = min(candidates, key=lambda c: abs(c["sot"] - c["stt"]) / max(c["sot"], c["stt"]))
-    assert made.target == best["target"]
+    assert made.details["target"] == best["target"]
     assert distances.sot(made.trace, CAMERA) == best["sot"]
-    assert distances.stt(made.trace, [LOCK, HUB][made.target]) == best["stt"]
+    assert distances.stt(made.trace, [LOCK, HUB][made.details["target"]]) == best["stt"]
     assert made.details["balanced"] == bool(tolerance)
     assert any("retuning" in leak for leak in made.leaks) != bool(tolerance)
 

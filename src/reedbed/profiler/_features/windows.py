@@ -45,9 +45,9 @@ class Recipe:
 
     def __post_init__(self) -> None:
         if self.per not in ("window", "packet"):
-            raise InputError(f'per is "{self.per}"', 'Choose "window" or "packet"')
+            raise InputError(f'`per` is "{self.per}"', 'Choose "window" or "packet"')
         if not 2 <= self.window <= LONGEST_WINDOW:
-            raise InputError(f"the window is {self.window}", f"Give 2 to {LONGEST_WINDOW} packets")
+            raise InputError(f"`window` is {self.window}", f"Give 2 to {LONGEST_WINDOW} packets")
 
 
 class Windows:

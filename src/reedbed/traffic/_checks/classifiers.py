@@ -11,10 +11,11 @@ from reedbed._core.arrays import Floats, Floats32
 from reedbed._learning import grouping
 from reedbed.profiler._classifier import Recogniser
 from reedbed.profiler._features.windows import WINDOW
-from reedbed.traffic._checks.device_matching import Party
+from reedbed.traffic._checks.device_matching import resembles
 from reedbed.traffic._checks.feature_rows import parts, stacked, window_rows
-from reedbed.traffic._checks.findings import Check, measured, untested
+from reedbed.traffic._checks.findings import Check, Measure, measured, untested
 from reedbed.traffic._checks.quick import TOO_FEW_PACKETS
+from reedbed.traffic._traces.recording import Recording
 from reedbed.traffic._traces.trace import Trace
 
 TEST_SHARE = 0.3
@@ -23,7 +24,7 @@ CONFUSION_LIMIT = 0.25  # Halfway between two unrelated devices and two copies o
 FEWEST_PACKETS = 4 * WINDOW
 LEAST_SKILL = 0.3
 TWO_SAMPLE_MARGIN = 0.1
-NEEDS_REFERENCES = "Give recordings of other devices with --reference."
+NEEDS_REFERENCES = "Give recordings of other devices with `references`."
 
 
 def _boosted_scores(first: Floats32, second: Floats32, unseen: Floats32, seed: int) -> Floats:
@@ -67,6 +68,10 @@ def check_resemblance(source: Trace, published: Trace, seed: int) -> Check:
     )
 
 
+def is_same_model(source: Trace, other: Trace, seed: int) -> bool:
+    return resembles(source, other) or check_resemblance(source, other, seed).leak
+
+
 @dataclass(frozen=True, eq=False)
 class _Profiler:
     """A profiler trained on the first half of each device's packets, to judge second halves."""
@@ -97,13 +102,12 @@ class Classification:
     """`lookalike` is the reference that the published device passes for, if any."""
 
     check: Check
-    lookalike: Party | None = None
-    accuracy_on_original: float | None = None
-    accuracy_on_published: float | None = None
+    lookalike: Recording | None = None
+    utility: tuple[Measure, ...] = ()
 
 
 def classify(
-    source: Trace, published: Trace, references: Sequence[Party], seed: int
+    source: Trace, published: Trace, references: Sequence[Recording], seed: int
 ) -> Classification:
     """Does a profiler that knows the source's model, and others, find it in the published file?"""
     name = "device classifier"
@@ -126,15 +130,18 @@ def classify(
     check = measured(name, finding, value=called[0], floor=floor, limit=(floor + own) / 2)
     if own - floor < LEAST_SKILL:
         check = untested(name, "A profiler cannot tell even the original from the references.")
-    repeated = _Profiler.of([published, *traces], seed)
-    return Classification(check, lookalike, profiler.accuracy(), repeated.accuracy())
+    accuracies = _Profiler.of([published, *traces], seed).accuracy(), profiler.accuracy()
+    meaning = (
+        "A profiler's accuracy on the references and the published device, beside the original."
+    )
+    return Classification(check, lookalike, (Measure("classification", *accuracies, meaning),))
 
 
-def check_realism(published: Trace, lookalike: Party | None, seed: int) -> Check:
+def check_realism(published: Trace, lookalike: Recording | None, seed: int) -> Check:
     """A two-sample test against the real device, beside the same test of it against itself."""
     name = "two-sample test"
     if lookalike is None:
-        return untested(name, "Give a recording of the persona's model with --reference.")
+        return untested(name, "Give a recording of the persona's model with `references`.")
     if min(len(published), len(lookalike.trace) // 2) < 2 * FEWEST_PACKETS:
         return untested(name, TOO_FEW_PACKETS)
     quarters = [window_rows(quarter) for quarter in parts(lookalike.trace, 4)]

@@ -1,8 +1,13 @@
-"""Who is who: the published device that stands for the source, and the auditor's own devices."""
+"""Which published device stands for the source, and which devices the references hold.
+
+The audit has no key, so it goes by evidence. A device with the source's packet times is the source.
+Otherwise the sanitised copies of other hosts and the disguise's invented peers are set aside, and
+of those left, the one whose busy times agree best is taken.
+"""
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast
 
@@ -11,9 +16,11 @@ import numpy as np
 from reedbed._capture.addresses import format_address
 from reedbed._capture.census import take_census
 from reedbed._capture.detection import is_capture
+from reedbed._core.wording import counted, listed
 from reedbed._io.frames import Source
 from reedbed._io.read import read_table
 from reedbed.files import Dialect
+from reedbed.traffic._checks.findings import Check, measured
 from reedbed.traffic._checks.quick import FEWEST_PACKETS, check_times, quick_checks
 from reedbed.traffic._checks.utility import activity_agreement
 from reedbed.traffic._traces.recording import (
@@ -21,7 +28,6 @@ from reedbed.traffic._traces.recording import (
     Recording,
     Sources,
     input_paths,
-    read_recording,
     read_recordings,
 )
 from reedbed.traffic._traces.trace import Trace
@@ -30,57 +36,52 @@ MOST_DEVICES = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Party:
-    """One device of a capture or table; the only one in a plain trace has no name."""
-
-    name: str | None
-    recording: Recording
-
-    @property
-    def trace(self) -> Trace:
-        return self.recording.trace
-
-
-@dataclass(frozen=True, eq=False)
-class Counterpart:
-    """The published device to test, how it was picked, and the others that are merely sanitised."""
-
-    party: Party
-    reason: str | None = None
-    neighbours: list[Party] = field(default_factory=list)
+class Match:
+    published: Recording  # The device to test.
+    reason: str | None = None  # Why it was picked, if there was a choice.
+    neighbours: list[Recording] = field(default_factory=list)  # Others that are only sanitised.
 
 
 def resembles(source: Trace, other: Trace) -> bool:
     return any(check.leak for check in quick_checks(source, other))
 
 
-def read_party(sources: Sources, device: str | None, dialect: Dialect | None) -> Party:
-    recording = read_recording(sources, device=device, dialect=dialect)
-    return Party(str(recording.device) if recording.device else device, recording)
-
-
-def find_counterpart(
-    source: Party,
+def match_device(
+    source: Recording,
     original: Sources,
     published: Sources,
     device: str | None,
     dialect: Dialect | None,
-) -> Counterpart:
-    """Find what became of the source, without the key, unless `device` says so."""
-    candidates = _parties_in(published, dialect)
+) -> Match:
+    """Find what became of the source, unless `device` names it."""
+    candidates = _devices_in(published, dialect)
     if len(candidates) == 1 and device is None:
-        return Counterpart(candidates[0])
-    others = [other.trace for other in _parties_in(original, dialect) if other.name != source.name]
+        return Match(candidates[0])
+    others = [other.trace for other in _devices_in(original, dialect) if other.name != source.name]
     neighbours = [found for found in candidates if _is_one_of(found.trace, others)]
-    chosen, reason = (
-        _choose(source.trace, candidates, neighbours)
-        if device is None
-        else (read_party(published, device, dialect), None)
+    if device is None:
+        chosen, reason = _choose(source.trace, candidates, neighbours)
+    else:
+        named = read_recordings(published, [device], dialect=dialect, parameter="published_device")
+        chosen, reason = named[0], None
+    return Match(chosen, reason, [other for other in neighbours if other.name != chosen.name])
+
+
+def check_neighbours(source: Trace, neighbours: list[Recording]) -> list[Check]:
+    if not neighbours:
+        return []
+    finding = (
+        f"The file holds {counted(len(neighbours), 'other device')} with the original sizes and "
+        "times, so their types can be recognised and their activity may betray the source's."
     )
-    return Counterpart(chosen, reason, [other for other in neighbours if other.name != chosen.name])
+    if same_model := [other.name for other in neighbours if resembles(source, other.trace)]:
+        finding += f" The source's own model shows in {listed(same_model)}."
+    return [measured("other devices", finding, value=1, floor=0, limit=1, beyond="caution")]
 
 
-def _choose(source: Trace, candidates: list[Party], neighbours: list[Party]) -> tuple[Party, str]:
+def _choose(
+    source: Trace, candidates: list[Recording], neighbours: list[Recording]
+) -> tuple[Recording, str]:
     for found in sorted(candidates, key=lambda found: abs(len(found.trace) - len(source))):
         if check_times(source, found.trace).leak:
             return found, "it has the source's packet times"
@@ -96,14 +97,14 @@ def _choose(source: Trace, candidates: list[Party], neighbours: list[Party]) -> 
     return best, f"its busy times agree best, among {len(left)} that could be the source"
 
 
-def _without_peers(parties: list[Party]) -> list[Party]:
+def _without_peers(recordings: list[Recording]) -> list[Recording]:
     """Drop hosts that appear only in the packets of busier ones, like a disguise's peers."""
-    kept, claimed = [], np.zeros(parties[0].recording.total, np.bool_)
-    for party in sorted(parties, key=lambda party: -len(party.trace)):
-        if not claimed[party.recording.rows].all():
-            kept.append(party)
-            claimed[party.recording.rows] = True
-    return kept or parties
+    kept, claimed = [], np.zeros(recordings[0].total, np.bool_)
+    for recording in sorted(recordings, key=lambda recording: -len(recording.trace)):
+        if not claimed[recording.rows].all():
+            kept.append(recording)
+            claimed[recording.rows] = True
+    return kept or recordings
 
 
 def _is_one_of(trace: Trace, others: Sequence[Trace]) -> bool:
@@ -111,7 +112,7 @@ def _is_one_of(trace: Trace, others: Sequence[Trace]) -> bool:
     return any(check_times(other, trace).leak for other in likeliest_first)
 
 
-def read_references(references: Iterable[Sources], dialect: Dialect | None) -> list[Party]:
+def read_references(references: Iterable[Sources], dialect: Dialect | None) -> list[Recording]:
     """Each device of each file, named after the file."""
     labelled: list[tuple[str, Sources]] = []
     for number, given in enumerate(references, 1):
@@ -121,16 +122,16 @@ def read_references(references: Iterable[Sources], dialect: Dialect | None) -> l
             labelled.append((f"reference {number}", given))
     found = []
     for label, sources in labelled:
-        parties = _parties_in(sources, dialect)
-        for party in parties:
-            name = label if len(parties) == 1 else f"{party.name} in {label}"
-            found.append(Party(name, party.recording))
+        recordings = _devices_in(sources, dialect)
+        for recording in recordings:
+            name = label if len(recordings) == 1 else f"{recording.name} in {label}"
+            found.append(replace(recording, name=name))
     return found
 
 
-def _parties_in(sources: Sources, dialect: Dialect | None) -> list[Party]:
+def _devices_in(sources: Sources, dialect: Dialect | None) -> list[Recording]:
     names: list[str | None] = [*_device_names(sources, dialect)[:MOST_DEVICES]] or [None]
-    return list(map(Party, names, read_recordings(sources, names, dialect=dialect)))
+    return read_recordings(sources, names, dialect=dialect)
 
 
 def _device_names(sources: Sources, dialect: Dialect | None) -> list[str]:

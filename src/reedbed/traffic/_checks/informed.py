@@ -42,10 +42,10 @@ def check_informed(
         reference for reference in references if reference.duration >= source.duration / 2
     ][:MOST_REFERENCES]
     if not references:
-        reason = "Give another device's recording, at least half as long, with --reference."
+        reason = "Give another device's recording, at least half as long, with `references`."
         return [untested(name, reason) for name in NAMES]
     if persona is None:
-        reason = "Give the persona with --as, or a recording of its model with --reference."
+        reason = "Give the persona with `persona`, or a recording of its model with `references`."
         return [untested(name, reason) for name in NAMES]
     length = min(trace.duration for trace in (source, published, *references))
     devices = [trace.between(trace.end - length, trace.end) for trace in (source, *references)]

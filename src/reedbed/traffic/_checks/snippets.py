@@ -56,7 +56,7 @@ def check_copying(published: Trace, donor: Trace | None) -> list[Check]:
     """Whoever holds the donor's recording can tell a copy of it from a real device."""
     names = ("exact copies of the donor", "near copies of the donor")
     if donor is None:
-        return [untested(name, "Give the persona with --as.") for name in names]
+        return [untested(name, "Give the persona with `persona`.") for name in names]
     if len(donor) < 6 * COPY_RUN or len(published) < COPY_RUN:
         return [untested(name, TOO_FEW_PACKETS) for name in names]
     runs = _runs(donor.take(slice(MOST_DONOR_PACKETS)))

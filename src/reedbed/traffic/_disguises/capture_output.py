@@ -1,7 +1,11 @@
-"""Writing disguised devices as a capture, with the other traffic if it is wanted."""
+"""Writing disguised devices as a capture, with the other hosts' traffic if it is wanted.
+
+The disguised packets are synthesised in memory. The others are streamed from the input, sanitised
+and merged in by time. All that is written is searched for the input's identifiers before the file
+is kept.
+"""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,28 +16,17 @@ from reedbed._capture.records import NANOSECONDS, Frames, Packets, blank_rows
 from reedbed._capture.writer import capture_writer
 from reedbed._core.arrays import Integers, Mask, Octets
 from reedbed._io.outputs import Destination
-from reedbed.traffic._disguises.methods import Generated
+from reedbed.traffic._disguises.generated import OTHER_HOST, Contents, Generated
 from reedbed.traffic._flows.synthesis import DeviceTrace, SyntheticCapture, synthesize
 from reedbed.traffic._leaks.search import Identifiers, Search, collect_identifiers
 from reedbed.traffic._sanitizer.headers import Sanitizer
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._traces.recording import Recording
 
-OTHERS = -1
-
-
-class Contents(NamedTuple):
-    """What each packet of the capture is, in the file's order."""
-
-    owners: Integers  # Which disguised device it belongs to, or OTHERS.
-    other_rows: Integers  # The place in the input of each of the others' packets.
-    macs: list[str]
-    ips: list[str]
-
 
 def write_capture(
     destination: Destination,
-    made: Sequence[Generated],
+    generated: Sequence[Generated],
     recordings: Sequence[Recording],
     shift: float,
     key: Key | None,
@@ -48,7 +41,7 @@ def write_capture(
     real = collect_identifiers(recordings[0].paths) if from_capture else Identifiers()
     pseudonyms = set(map(sanitizer.pseudonym, real.addresses)) if sanitizer else set()
     taken = Packets(blank_rows(0), [*real.addresses, *pseudonyms])
-    synthetic = synthesize([_imitation(one, shift) for one in made], rng=rng, taken=taken)
+    synthetic = synthesize([_device_trace(one, shift) for one in generated], rng=rng, taken=taken)
 
     search = Search(real, pseudonyms)
     others = _others(recordings, sanitizer) if sanitizer else iter(())
@@ -64,21 +57,21 @@ def write_capture(
     )
 
 
-def _imitation(made: Generated, shift: float) -> DeviceTrace:
-    headers = made.persona._header_model if made.persona else None
-    rows = made.rendering.rows if made.rendering else None
-    return DeviceTrace(made.trace.shifted(shift), headers, rows)
+def _device_trace(generated: Generated, shift: float) -> DeviceTrace:
+    headers = generated.persona._header_model if generated.persona else None
+    rows = generated.rendering.rows if generated.rendering else None
+    return DeviceTrace(generated.trace.shifted(shift), headers, rows)
 
 
 def _merged(
     synthetic: SyntheticCapture, others: Iterator[tuple[Packets, Integers]]
 ) -> Iterator[tuple[Packets, Integers, Integers]]:
-    """Stretches of the output, with each packet's device and the input rows of the others."""
+    """Chunks of the output, with each packet's owner, and the input rows of the other hosts'."""
     times, done = np.ascontiguousarray(synthetic.records["time"]), 0
     for packets, rows in others:
         due = slice(done, max(done, int(np.searchsorted(times, packets["time"][-1], "right"))))
         both = Packets.join([synthetic.records.take(due), packets])
-        owner = np.append(synthetic.device[due], np.full(len(packets), OTHERS))
+        owner = np.append(synthetic.device[due], np.full(len(packets), OTHER_HOST))
         order = np.argsort(both["time"], kind="stable")
         yield both.take(order), owner[order], rows
         done = due.stop
@@ -88,7 +81,7 @@ def _merged(
 def _others(
     recordings: Sequence[Recording], sanitizer: Sanitizer
 ) -> Iterator[tuple[Packets, Integers]]:
-    """Sanitised stretches of the packets that are not from, to or about a disguised device."""
+    """Sanitised chunks of the packets that are not from, to or about a disguised device."""
     period = recordings[0].trace
     own_rows = np.sort(np.concatenate([recording.rows for recording in recordings]))
     addresses = {address for recording in recordings for address in _addresses_of(recording)}
@@ -97,7 +90,7 @@ def _others(
         for frames in CaptureReader(path).frames():
             seconds = frames.index["time"] / NANOSECONDS
             kept = (seconds >= period.start) & (seconds <= period.end)
-            kept &= ~_mentioning(frames, addresses)
+            kept &= ~_containing(frames, addresses)
             own = own_rows[slice(*np.searchsorted(own_rows, [seen, seen + len(kept)]))]
             kept[own - seen] = False
             rows = np.flatnonzero(kept)
@@ -117,21 +110,21 @@ def _addresses_of(recording: Recording) -> set[bytes]:
     return set(filter(is_identifier, {device.address, *device.ips, *used}))
 
 
-def _mentioning(frames: Frames, addresses: set[bytes]) -> Mask:
+def _containing(frames: Frames, addresses: set[bytes]) -> Mask:
     """Which frames hold an address anywhere: in ARP, a DHCP offer, a DNS answer, an ICMP quote."""
     starts = frames.index["offset"]
     found = np.zeros(len(starts), np.bool_)
     for address in addresses:
-        places = _places_of(address, frames.data)
-        frame = np.maximum(np.searchsorted(starts, places, "right") - 1, 0)
-        into = places - starts[frame]
+        offsets = _offsets_of(address, frames.data)
+        frame = np.maximum(np.searchsorted(starts, offsets, "right") - 1, 0)
+        into = offsets - starts[frame]
         found[frame[(into >= 0) & (into < frames.index["stored"][frame])]] = True
     return found
 
 
-def _places_of(needle: bytes, data: Octets) -> Integers:
-    last = len(needle) - 1  # An address's last byte is its rarest.
-    places = np.flatnonzero(data[last:] == needle[last])
-    for offset, byte in enumerate(needle[:last]):
-        places = places[data[places + offset] == byte]
-    return places
+def _offsets_of(address: bytes, data: Octets) -> Integers:
+    last = len(address) - 1  # An address's last byte is its rarest.
+    offsets = np.flatnonzero(data[last:] == address[last])
+    for shift, byte in enumerate(address[:last]):
+        offsets = offsets[data[offsets + shift] == byte]
+    return offsets

@@ -1,16 +1,32 @@
-"""What a published method makes of a trace."""
+"""What the stages of a disguise hand on: from a method to the writer, and on to the labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+from reedbed._core.arrays import Integers
+from reedbed.traffic._disguises.default.persona import Persona
+from reedbed.traffic._disguises.default.rendering import Rendering
 from reedbed.traffic._traces.trace import Trace
+
+OTHER_HOST = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Transformed:
-    """Packet i of `trace` comes from packet i of the source, and goes the same way."""
+class Generated:
+    """What a method made of one device, on the source's clock."""
 
     trace: Trace
     leaks: tuple[str, ...]  # What the method is known to give away, in sentences.
     details: dict[str, Any]  # Settings and measures, for the summary.
-    target: int = 0  # Which of the targets on offer was imitated.
+    persona: Persona | None = None
+    rendering: Rendering | None = None  # Without one, packet i comes from the source's packet i.
+
+
+class Contents(NamedTuple):
+    """What the output holds."""
+
+    owners: Integers  # For each packet, which disguised device it belongs to, or OTHER_HOST.
+    other_rows: Integers  # For each packet of another host, its position in the input.
+    macs: Sequence[str | None]  # For each disguised device; None in a table.
+    ips: Sequence[str | None]

@@ -1,4 +1,9 @@
-"""Carrying a label file over to the output. Only its times and its label column are copied."""
+"""Carrying a label file over to the output. Only its times and its label column are copied.
+
+The file labels either the input's packets or times (intervals or events). Times only move with the
+clock. Packets have no counterpart after the default method, so each burst takes the label that the
+source had at that moment.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +18,8 @@ from reedbed._core.wording import counted, quoted
 from reedbed._io.table import Table
 from reedbed.traffic._disguises.default.activity import bin_width
 from reedbed.traffic._disguises.default.rendering import NO_SLOT
-from reedbed.traffic._disguises.methods import Generated
+from reedbed.traffic._disguises.generated import OTHER_HOST, Contents, Generated
+from reedbed.traffic._flows.groups import commonest
 from reedbed.traffic._traces.recording import DEVICE_COLUMNS, Recording
 from reedbed.traffic._traces.table import Times
 from reedbed.traffic._traces.trace import Trace
@@ -35,30 +41,30 @@ class PacketLabels:
     def carry(
         self,
         recordings: Sequence[Recording],
-        made: Sequence[Generated],
-        owners: Integers,
-        other_rows: Integers,
+        generated: Sequence[Generated],
+        contents: Contents,
+        shift: float,
     ) -> pl.DataFrame:
         """One row for each packet of the output, numbered from 1 as Wireshark does."""
-        codes = np.empty(len(owners), np.int64)
-        codes[owners < 0] = self.codes[other_rows]
-        for device, (recording, one) in enumerate(zip(recordings, made, strict=True)):
-            codes[owners == device] = self._of_device(recording, one)
+        codes = np.empty(len(contents.owners), np.int64)
+        codes[contents.owners == OTHER_HOST] = self.codes[contents.other_rows]
+        for device, (recording, one) in enumerate(zip(recordings, generated, strict=True)):
+            codes[contents.owners == device] = self._of_device(recording, one)
         labels = self.names.gather(pl.Series(codes).replace(UNLABELLED, None))
         return pl.DataFrame([pl.Series("packet", np.arange(1, len(codes) + 1)), labels])
 
-    def _of_device(self, recording: Recording, made: Generated) -> Integers:
+    def _of_device(self, recording: Recording, generated: Generated) -> Integers:
         """A slot takes the source's commonest label at that moment, other than the background."""
         source, codes = recording.trace, self.codes[recording.rows]
-        if made.rendering is None:
+        if generated.rendering is None:
             return codes
         width = bin_width(source.duration)
         background = self._background(codes, (source.time // width).astype(np.int64))
         times, codes = source.time[codes != background], codes[codes != background]
-        slots = made.rendering.activity.times
+        slots = generated.rendering.activity.times
         nearby = np.searchsorted(times, [slots - width, slots + width]).T
-        of_slot = [_commonest(codes[a:b]) if b > a else background for a, b in nearby]
-        played = made.rendering.slots
+        of_slot = [commonest(codes[first:stop], background) for first, stop in nearby]
+        played = generated.rendering.slots
         return np.where(played == NO_SLOT, background, np.array(of_slot)[played])
 
     def _background(self, codes: Integers, bins: Integers) -> int:
@@ -67,7 +73,7 @@ class PacketLabels:
             return int(usual.arg_true()[0])
         if UNLABELLED in codes:
             return UNLABELLED
-        return _commonest(np.unique(np.column_stack([bins, codes]), axis=0)[:, 1])
+        return commonest(np.unique(np.column_stack([bins, codes]), axis=0)[:, 1], UNLABELLED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,26 +87,31 @@ class TimedLabels:
     def carry(
         self,
         recordings: Sequence[Recording],
-        made: Sequence[Generated],
-        names: Sequence[str],
+        generated: Sequence[Generated],
+        contents: Contents,
         shift: float,
     ) -> pl.DataFrame:
         """The rows within the period, on the published clock."""
+        names = [mac or str(number) for number, mac in enumerate(contents.macs, 1)]
         parts = []
-        for recording, one, name, own in zip(recordings, made, names, self.owners, strict=True):
+        for recording, one, name, own in zip(
+            recordings, generated, names, self.owners, strict=True
+        ):
             part = self._of_device(recording.trace, one, own, shift)
-            parts.append(part.with_columns(device=pl.lit(name)) if len(made) > 1 else part)
+            parts.append(part.with_columns(device=pl.lit(name)) if len(generated) > 1 else part)
         return pl.concat(parts).sort(next(iter(self.times)), maintain_order=True)
 
-    def _of_device(self, source: Trace, made: Generated, own: Mask, shift: float) -> pl.DataFrame:
+    def _of_device(
+        self, source: Trace, generated: Generated, own: Mask, shift: float
+    ) -> pl.DataFrame:
         """The column `shown` tells whether the output has a burst for the row."""
         edges = [times.seconds for times in self.times.values()]
         starts, ends = edges[0], edges[-1]
         reach = bin_width(source.duration) * np.where(starts == ends, EVENT_REACH, 1)
-        bursts = made.rendering.activity.times if made.rendering else source.time
+        bursts = generated.rendering.activity.times if generated.rendering else source.time
         shown = np.searchsorted(bursts, ends + reach) > np.searchsorted(bursts, starts - reach)
         columns = [
-            replace(times, seconds=_moved(times.seconds, source, made) + shift).column(heading)
+            replace(times, seconds=_moved(times.seconds, source, generated) + shift).column(heading)
             for heading, times in self.times.items()
         ]
         labels = [] if self.labels is None else [self.labels]
@@ -109,7 +120,7 @@ class TimedLabels:
 
 
 def read_labels(
-    table: Table, label: str | None, recordings: Sequence[Recording], devices: Sequence[str | None]
+    table: Table, label: str | None, recordings: Sequence[Recording]
 ) -> PacketLabels | TimedLabels:
     """Tell from its columns and length whether a label file is of packets, intervals or events."""
     column = table.column(label) if label else _label_column(table)
@@ -117,7 +128,7 @@ def read_labels(
     labels = table.text(column) if column else None
     if start and end:
         times = {"start": Times.read(table, start), "end": Times.read(table, end)}
-        return TimedLabels(times, labels, _owners(table, recordings, devices))
+        return TimedLabels(times, labels, _owners(table, recordings))
     if (rows := _packet_rows(table, recordings)) is not None and labels is not None:
         names = labels.drop_nulls().unique(maintain_order=True)
         codes = np.full(recordings[0].total, UNLABELLED)
@@ -126,9 +137,9 @@ def read_labels(
         return PacketLabels(names, codes)
     if time:
         times = {"time": Times.read(table, time)}
-        return TimedLabels(times, labels, _owners(table, recordings, devices))
+        return TimedLabels(times, labels, _owners(table, recordings))
     if labels is None:
-        fix = f"Pass --label with one of {quoted(table.cells.columns)}"
+        fix = f"Pass `label` with one of {quoted(table.cells.columns)}"
         raise table.error("it is not clear which column holds the labels", fix)
     raise table.error(
         f"it has {counted(len(table.cells), 'row')}, "
@@ -159,18 +170,18 @@ def _packet_rows(table: Table, recordings: Sequence[Recording]) -> Integers | No
     return own if count == len(own) else None
 
 
-def _owners(table: Table, recordings: Sequence[Recording], devices: Sequence[str | None]) -> Mask:
+def _owners(table: Table, recordings: Sequence[Recording]) -> Mask:
     column = table.find(*DEVICE_COLUMNS)
     names = table.text(column).fill_null("") if column else pl.Series([""] * len(table.cells))
-    spellings = {name: _plain(name) for name in names.unique()}
-    wanted = [_plain(str(r.device or d)) for r, d in zip(recordings, devices, strict=True)]
-    owners = np.array([names.replace_strict(spellings) == name for name in wanted])
+    normalised = {name: _normalised(name) for name in names.unique()}
+    wanted = [_normalised(str(recording.name)) for recording in recordings]
+    owners = np.array([names.replace_strict(normalised) == name for name in wanted])
     if owners.any():
         return owners
-    if len(spellings) == 1 == len(wanted):
+    if len(normalised) == 1 == len(wanted):
         return ~owners
-    if recordings[0].device is None and devices[0] is None:
-        fix = f"Pass --device with the source's name: one of {quoted(names.unique().sort())}"
+    if recordings[0].name is None:
+        fix = f"Pass `devices` with the source's name: one of {quoted(names.unique().sort())}"
         raise table.error("it holds the labels of several devices", fix)
     raise table.error(
         "it does not say which rows belong to a disguised device",
@@ -178,7 +189,7 @@ def _owners(table: Table, recordings: Sequence[Recording], devices: Sequence[str
     )
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     """An address in its usual spelling, or any other name in lower case."""
     try:
         return format_address(parse_address(name))
@@ -186,14 +197,9 @@ def _plain(name: str) -> str:
         return name.lower()
 
 
-def _moved(seconds: Floats, source: Trace, made: Generated) -> Floats:
-    """A method that sums gaps of its own takes each moment along with the packets around it."""
-    if made.rendering:
+def _moved(seconds: Floats, source: Trace, generated: Generated) -> Floats:
+    """Where times fall in the output. The LSTM method's own gaps move them with the packets."""
+    if generated.rendering:
         return seconds
-    moved: Floats = seconds + np.interp(seconds, source.time, made.trace.time - source.time)
+    moved: Floats = seconds + np.interp(seconds, source.time, generated.trace.time - source.time)
     return moved
-
-
-def _commonest(codes: Integers) -> int:
-    values, counts = np.unique(codes, return_counts=True)
-    return int(values[counts.argmax()])

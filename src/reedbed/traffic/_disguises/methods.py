@@ -1,8 +1,8 @@
 """The three ways to disguise one device, behind one interface."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from reedbed._core.wording import quoted
 from reedbed.traffic._disguises.default.activity import Reveal
 from reedbed.traffic._disguises.default.method import disguise_trace
 from reedbed.traffic._disguises.default.persona import Persona
-from reedbed.traffic._disguises.default.rendering import Rendering
+from reedbed.traffic._disguises.generated import Generated
 from reedbed.traffic._traces.trace import Trace
 
 MethodName: TypeAlias = Literal["auto", "lstm", "laplace"]
@@ -25,19 +25,8 @@ LEAKS_BY_REVEAL: dict[Reveal, tuple[str, ...]] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Generated:
-    """What a method made of one device, on the source's clock."""
-
-    trace: Trace
-    persona: Persona | None
-    leaks: tuple[str, ...]
-    details: dict[str, Any]
-    rendering: Rendering | None = None  # Without one, packet i comes from the source's packet i.
-
-
 @dataclass(frozen=True, kw_only=True)
-class Method:
+class DisguiseMethod:
     name: MethodName
     reveal: Reveal
     sizes_only: bool
@@ -50,15 +39,17 @@ class Method:
         ):
             if value not in get_args(kind):
                 raise InputError(
-                    f'--{option} cannot be "{value}"', f"It takes {quoted(get_args(kind))}"
+                    f'`{option}` cannot be "{value}"', f"It takes {quoted(get_args(kind))}"
                 )
         for option, given, owner in (
-            ("--reveal", self.reveal != "levels", "auto"),
-            ("--sizes-only", self.sizes_only, "lstm"),
-            ("--scale", self.scale is not None, "laplace"),
+            ("reveal", self.reveal != "levels", "auto"),
+            ("sizes_only", self.sizes_only, "lstm"),
+            ("scale", self.scale is not None, "laplace"),
         ):
             if given and self.name != owner:
-                raise InputError(f"{option} belongs to --method {owner}", "Leave one of them out")
+                raise InputError(
+                    f'`{option}` belongs to `method="{owner}"`', "Leave one of them out"
+                )
         if self.name == "lstm":
             from reedbed.traffic._disguises.published import lstm
 
@@ -69,12 +60,14 @@ class Method:
         if self.name == "laplace" and not personas:
             return [()] * devices
         if not personas:
-            fix = "Make one from another device with `reedbed traffic persona`, and pass it to --as"
+            fix = "Make one with `reedbed traffic persona`, and pass it to `personas`"
             raise InputError("no persona was given", fix)
         if self.name == "lstm" and devices == 1:
             return [personas]
         if len(personas) != devices:
-            raise InputError("--device and --as do not pair up", "Give one --as for each --device")
+            raise InputError(
+                "`devices` and `personas` do not pair up", "Give one persona for each device"
+            )
         return [[persona] for persona in personas]
 
     def apply(
@@ -84,14 +77,13 @@ class Method:
             rendering = disguise_trace(source, personas[0], rng=rng, reveal=self.reveal)
             details = {"reveal": self.reveal, "slots": len(rendering.activity.times)}
             leaks = LEAKS_BY_REVEAL[self.reveal]
-            return Generated(rendering.trace, personas[0], leaks, details, rendering)
+            return Generated(rendering.trace, leaks, details, personas[0], rendering)
         from reedbed.traffic._disguises.published import laplace, lstm
 
         if self.name == "lstm":
             targets = [persona.donor for persona in personas]
-            changed = lstm.transform(source, targets, sizes_only=self.sizes_only, rng=rng)
-        else:
-            scale = laplace.DEFAULT_SCALE if self.scale is None else self.scale
-            changed = laplace.add_noise(source, scale=scale, rng=rng)
-        worn = personas[changed.target] if personas else None
-        return Generated(changed.trace, worn, changed.leaks, changed.details)
+            best = lstm.transform(source, targets, sizes_only=self.sizes_only, rng=rng)
+            return replace(best, persona=personas[best.details["target"]])
+        scale = laplace.DEFAULT_SCALE if self.scale is None else self.scale
+        noisy = laplace.add_noise(source, scale=scale, rng=rng)
+        return replace(noisy, persona=personas[0] if personas else None)

@@ -1,7 +1,7 @@
 """Where a disguise goes: a table or a capture, and perhaps a label file beside it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -9,25 +9,14 @@ import numpy as np
 import polars as pl
 
 from reedbed._capture.detection import has_capture_extension
-from reedbed._core.arrays import Integers
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim
 from reedbed._io.write import TABLE_EXTENSIONS, claim_table, write_table
-from reedbed.traffic._disguises.label_transfer import PacketLabels, TimedLabels
-from reedbed.traffic._disguises.methods import Generated
+from reedbed.traffic._disguises.generated import Contents, Generated
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._traces.recording import Recording
 from reedbed.traffic._traces.table import trace_table
-
-
-@dataclass(frozen=True, eq=False)
-class Written:
-    table: pl.DataFrame  # The disguised devices' packets.
-    owners: Integers  # For each packet of the output, its device; negative for other hosts.
-    macs: Sequence[str | None]
-    ips: Sequence[str | None]
-    other_rows: Integers = field(default_factory=lambda: np.empty(0, np.int64))
 
 
 @dataclass(frozen=True)
@@ -67,49 +56,26 @@ class Outputs:
     def write(
         self,
         recordings: Sequence[Recording],
-        made: Sequence[Generated],
+        generated: Sequence[Generated],
         shift: float,
         key: Key | None,
         rng: np.random.Generator,
-    ) -> Written:
-        """Other hosts' packets are kept, sanitised, if there is a `key` for them."""
-        written = _tabulate(made, shift, recordings[0].stamps)
-        if self.traffic is None:
-            return written
-        if not self.is_capture:
-            write_table(written.table, self.traffic)
-            return written
+    ) -> tuple[pl.DataFrame, Contents]:
+        """Write the traffic, and return the disguised devices' trace and what the output holds.
 
-        # Only a capture needs compiled code, which is slow to load.
-        from reedbed.traffic._disguises.capture_output import write_capture
+        Other hosts' packets are kept, sanitised, if there is a `key` for them.
+        """
+        stamps, count = recordings[0].stamps, len(generated)
+        table = pl.concat(trace_table(one.trace.shifted(shift), stamps) for one in generated)
+        owners = np.repeat(np.arange(count), [len(one.trace) for one in generated])
+        if count > 1:  # They share the table, and are numbered from 1.
+            table = table.with_columns(device=owners + 1).sort("time", maintain_order=True)
+            owners = table["device"].to_numpy() - 1
+        if self.traffic and self.is_capture:
+            # Only a capture needs compiled code, which is slow to load.
+            from reedbed.traffic._disguises.capture_output import write_capture
 
-        return replace(
-            written, **write_capture(self.traffic, made, recordings, shift, key, rng)._asdict()
-        )
-
-    def write_labels(
-        self,
-        truth: PacketLabels | TimedLabels,
-        written: Written,
-        recordings: Sequence[Recording],
-        made: Sequence[Generated],
-        shift: float,
-    ) -> pl.DataFrame:
-        if isinstance(truth, TimedLabels):
-            names = [mac or str(number) for number, mac in enumerate(written.macs, 1)]
-            carried = truth.carry(recordings, made, names, shift)
-        else:
-            carried = truth.carry(recordings, made, written.owners, written.other_rows)
-        if self.labels:
-            write_table(carried, self.labels)
-        return carried
-
-
-def _tabulate(made: Sequence[Generated], shift: float, stamps: pl.Datetime | None) -> Written:
-    """Several devices share one table, in which they are numbered from 1."""
-    table = pl.concat(trace_table(one.trace.shifted(shift), stamps) for one in made)
-    owners = np.repeat(np.arange(len(made)), [len(one.trace) for one in made])
-    if len(made) > 1:
-        table = table.with_columns(device=owners + 1).sort("time", maintain_order=True)
-        owners = table["device"].to_numpy() - 1
-    return Written(table, owners, macs=[None] * len(made), ips=[None] * len(made))
+            return table, write_capture(self.traffic, generated, recordings, shift, key, rng)
+        if self.traffic:
+            write_table(table, self.traffic)
+        return table, Contents(owners, np.empty(0, np.int64), [None] * count, [None] * count)

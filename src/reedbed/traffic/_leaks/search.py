@@ -22,7 +22,6 @@ import numpy as np
 from reedbed._capture.addresses import IPV6_BYTES, MAC_BYTES, format_address, is_identifier
 from reedbed._capture.decoder import decode
 from reedbed._capture.detection import Captures, find_captures
-from reedbed._capture.device import Device
 from reedbed._capture.names import Identifier, payload_identifiers
 from reedbed._capture.reader import CaptureReader
 from reedbed._capture.records import ADDRESS_FIELDS, Frames
@@ -44,9 +43,6 @@ class Identifiers:
     addresses: frozenset[bytes] = frozenset()
     names: frozenset[str] = frozenset()
 
-    def __or__(self, other: "Identifiers") -> "Identifiers":
-        return Identifiers(self.addresses | other.addresses, self.names | other.names)
-
 
 @dataclass(frozen=True, order=True)
 class Hit:
@@ -62,14 +58,12 @@ class LeakError(OSError):
     """An output was not kept, because it would have given something away."""
 
 
-def collect_identifiers(captures: Captures, device: Device | None = None) -> Identifiers:
-    """Gather the addresses and names in all packets, or in those of one device."""
+def collect_identifiers(captures: Captures) -> Identifiers:
+    """Gather the addresses and names in the headers and payloads of all packets."""
     found: set[Identifier] = set()
     for path in find_captures(captures):
         for frames in CaptureReader(path).frames():
             packets = decode(frames)
-            if device:
-                packets = packets.take(device.involved(packets))
             found |= packets.used_addresses() | payload_identifiers(frames, packets)
     return Identifiers(
         frozenset(item for item in found if isinstance(item, bytes) and is_identifier(item)),

@@ -1,15 +1,20 @@
-"""Reading devices' traces out of captures or tables."""
+"""Reading devices' traces out of captures or tables.
+
+Whichever the input is, each device becomes a `Recording`: its trace, and enough about its origin to
+carry labels over, learn headers and search the files again. Only a capture loads compiled code.
+"""
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from reedbed._capture.detection import find_captures, is_capture
+from reedbed._capture.device import Device
 from reedbed._capture.records import NANOSECONDS, NO_TIME, Packets
 from reedbed._core.arrays import Floats, Integers, Mask
 from reedbed._core.errors import InputError
@@ -22,9 +27,6 @@ from reedbed.files import Dialect
 from reedbed.traffic._traces.table import TimeLike, read_columns, seconds_of
 from reedbed.traffic._traces.trace import Trace
 
-if TYPE_CHECKING:
-    from reedbed._capture.device import Device
-
 Sources: TypeAlias = Trace | Source | Sequence[PathLike]
 """Captures or traces. Paths may be folders or patterns."""
 
@@ -35,6 +37,7 @@ DEVICE_COLUMNS = ("device", "mac")
 class Recording:
     """One device's trace, and where it came from."""
 
+    name: str | None  # The device's address or name. The only one in a plain trace has none.
     trace: Trace
     rows: Integers  # The place of each of its packets among all of the input's.
     total: int  # How many packets the input holds.
@@ -43,7 +46,7 @@ class Recording:
     paths: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     packets: Packets | None = None  # From a capture: the header of each packet of the trace.
-    device: "Device | None" = None
+    device: Device | None = None
     stamps: pl.Datetime | None = None  # From a table of timestamps: their type.
 
     def between(self, start: float, end: float) -> "Recording":
@@ -72,11 +75,15 @@ def read_recordings(
     start: TimeLike | None = None,
     end: TimeLike | None = None,
     dialect: Dialect | None = None,
+    parameter: str = "device",
 ) -> list[Recording]:
-    """Read several devices in one pass. The period is the whole input's unless it is given."""
-    since = None if start is None else seconds_of(start, "--start", dialect)
-    until = None if end is None else seconds_of(end, "--end", dialect)
-    recordings = _read(sources, devices, dialect)
+    """Read several devices in one pass. The period is the whole input's unless it is given.
+
+    `parameter` is what the user's call names `devices`, for errors.
+    """
+    since = None if start is None else seconds_of(start, "start", dialect)
+    until = None if end is None else seconds_of(end, "end", dialect)
+    recordings = _read(sources, devices, dialect, parameter)
     if since is None and until is None:
         return recordings
     whole = recordings[0].trace
@@ -88,7 +95,7 @@ def read_recordings(
 
 
 def input_paths(sources: Sources) -> list[Path]:
-    """The files that `sources` names; none if it is in memory. Captures hide tables beside them."""
+    """The files that `sources` names, if any. Where some are captures, the others are ignored."""
     if not isinstance(sources, str | os.PathLike | list | tuple):
         return []
     paths = expand_paths(sources)
@@ -96,18 +103,18 @@ def input_paths(sources: Sources) -> list[Path]:
 
 
 def _read(
-    sources: Sources, devices: Sequence[str | None], dialect: Dialect | None
+    sources: Sources, devices: Sequence[str | None], dialect: Dialect | None, parameter: str
 ) -> list[Recording]:
     if isinstance(sources, Trace):
         if len(devices) > 1:
             raise InputError("a trace holds one device", "Give a capture, or name one device")
-        period = (sources.start, sources.end)
-        return [Recording(sources, np.arange(len(sources)), len(sources), False, [period])]
+        rows, period = np.arange(len(sources)), (sources.start, sources.end)
+        return [Recording(devices[0], sources, rows, len(rows), alone=False, periods=[period])]
     paths = input_paths(sources)
     if any(map(is_capture, paths)):
-        return _read_captures(paths, devices)
+        return _read_captures(paths, devices, parameter)
     tables = [read_table(source, dialect) for source in paths or [sources]]  # type: ignore[list-item]
-    return _read_tables([table.with_index() for table in tables], devices)
+    return _read_tables([table.with_index() for table in tables], devices, parameter)
 
 
 class _Columns(NamedTuple):
@@ -120,15 +127,21 @@ class _Columns(NamedTuple):
         return Trace(self.time[rows], self.size[rows], self.sent[rows], start, end)
 
 
-def _read_tables(tables: list[Table], devices: Sequence[str | None]) -> list[Recording]:
+def _read_tables(
+    tables: list[Table], devices: Sequence[str | None], parameter: str
+) -> list[Recording]:
     times, sizes, directions = zip(*map(read_columns, tables), strict=True)
     seconds = [column.seconds for column in times]
     columns = _Columns(*map(np.concatenate, (seconds, sizes, directions)))
     periods = [(float(column.min()), float(column.max())) for column in seconds]
-    chosen = [np.concatenate([_rows_of(table, device) for table in tables]) for device in devices]
+    chosen = [
+        np.concatenate([_rows_of(table, device, parameter) for table in tables])
+        for device in devices
+    ]
     order = np.argsort(columns.time, kind="stable")
     return [
         Recording(
+            device,
             columns.trace(order[own[order]], periods),
             order[own[order]],
             len(order),
@@ -138,11 +151,11 @@ def _read_tables(tables: list[Table], devices: Sequence[str | None]) -> list[Rec
             notes=list(dict.fromkeys(note for table in tables for note in table.notes)),
             stamps=times[0].stamps,
         )
-        for own in chosen
+        for device, own in zip(devices, chosen, strict=True)
     ]
 
 
-def _rows_of(table: Table, device: str | None) -> Mask:
+def _rows_of(table: Table, device: str | None, parameter: str) -> Mask:
     """A table holds one device, unless a column tells several apart."""
     column = table.find(*DEVICE_COLUMNS)
     if column is None or (names := table.text(column)).n_unique() == 1:
@@ -151,11 +164,13 @@ def _rows_of(table: Table, device: str | None) -> Mask:
     if not own.any():
         cause = "it holds several devices" if device is None else f'no device in it is "{device}"'
         candidates = quoted(names.drop_nulls().unique(maintain_order=True))
-        raise table.error(cause, f"Pass --device with one of {candidates}")
+        raise table.error(cause, f"Pass `{parameter}` with one of {candidates}")
     return own.to_numpy()
 
 
-def _read_captures(paths: list[Path], spellings: Sequence[str | None]) -> list[Recording]:
+def _read_captures(
+    paths: list[Path], names: Sequence[str | None], parameter: str
+) -> list[Recording]:
     # Imported here, so that traces do not wait for numba.
     from reedbed._capture.census import take_census
     from reedbed._capture.reader import CaptureReader
@@ -163,7 +178,7 @@ def _read_captures(paths: list[Path], spellings: Sequence[str | None]) -> list[R
     if Path(STANDARD_INPUT) in paths:
         raise InputError("the capture must be read twice", "Save it to a file", STANDARD_INPUT)
     census = take_census(paths)
-    devices = [census.choose(spelling) for spelling in spellings]
+    devices = [census.choose(name, parameter) for name in names]
     parts, places, periods, total = [], [], [], 0
     for path in paths:
         ends = []
@@ -188,6 +203,7 @@ def _read_captures(paths: list[Path], spellings: Sequence[str | None]) -> list[R
         rows = order[device.involved(packets)[order]]
         recordings.append(
             Recording(
+                str(device),
                 columns.trace(rows, periods),
                 place[rows],
                 total,

@@ -50,13 +50,14 @@ class Times:
         return pl.Series(name, np.rint(self.seconds * 1e6).astype(np.int64)).cast(self.stamps)
 
 
-def seconds_of(moment: TimeLike, option: str, dialect: Dialect | None) -> float:
-    """The value of `--start` or `--end`, read as a cell of a trace would be."""
-    table = Table(pl.DataFrame({option: [moment]}), dialect=dialect or Dialect())
+def seconds_of(time: TimeLike, parameter: str, dialect: Dialect | None) -> float:
+    """The value of a parameter such as `start`, read as a cell of a trace would be."""
+    table = Table(pl.DataFrame({parameter: [time]}), dialect=dialect or Dialect())
     try:
-        return float(Times.read(table, option).seconds[0])
+        return float(Times.read(table, parameter).seconds[0])
     except InputError as error:
-        raise InputError(error.cause.replace("in column", "for"), error.fix) from None
+        cause = error.cause.replace("in column", "for").replace(f'"{parameter}"', f"`{parameter}`")
+        raise InputError(cause, error.fix) from None
 
 
 def read_columns(table: Table) -> tuple[Times, Integers, Mask]:
@@ -83,7 +84,7 @@ def _are_seconds(table: Table, numbers: pl.Series) -> bool:
         return False
     if epoch_unit(numbers) == "excel":
         cause = f'the times in column "{numbers.name}" may be seconds, or spreadsheet dates'
-        raise table.error(cause, "Pass --epoch s or --epoch excel")
+        raise table.error(cause, 'Pass `Dialect(epoch="s")` or `Dialect(epoch="excel")`')
     return True
 
 

@@ -62,7 +62,7 @@ class Persona:
             raise InputError(
                 f"this persona could send {packets:,.0f} packets in {duration(seconds)}, "
                 f"and the limit is {MOST_PACKETS:,}",
-                "Choose a quieter persona, or a shorter period with --start and --end",
+                "Choose a quieter persona, or a shorter period with `start` and `end`",
             )
         return slots
 
@@ -112,5 +112,5 @@ def _require_short_enough(seconds: float) -> None:
     if seconds > LONGEST_PERIOD:
         raise InputError(
             f"the period lasts {duration(seconds)}, and the limit is {duration(LONGEST_PERIOD)}",
-            "Check for packets with a wrong date, and pass --start and --end",
+            "Check for packets with a wrong date, and pass `start` and `end`",
         )

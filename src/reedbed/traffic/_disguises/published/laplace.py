@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from reedbed._core.errors import InputError
-from reedbed.traffic._disguises.generated import Transformed
+from reedbed.traffic._disguises.generated import Generated
 from reedbed.traffic._traces.trace import Trace
 
 DEFAULT_SCALE = 46.0
@@ -21,13 +21,13 @@ LEAKS = (
 
 def add_noise(
     source: Trace, *, scale: float = DEFAULT_SCALE, rng: np.random.Generator
-) -> Transformed:
+) -> Generated:
     """Add independent noise of `scale` bytes to each size, within Ethernet's limits."""
     if not 0 < scale < math.inf:
         raise InputError(
-            f"the noise scale must be a positive number of bytes, not {scale}",
+            f"`scale` must be a positive number of bytes, not {scale}",
             "The paper uses 6 and 46",
         )
     noisy = np.rint(source.size + rng.laplace(0, scale, len(source.size)))
     size = noisy.clip(SMALLEST_FRAME, LARGEST_FRAME).astype(np.int64)
-    return Transformed(replace(source, size=size), LEAKS, {"scale": scale})
+    return Generated(replace(source, size=size), LEAKS, {"scale": scale})

@@ -10,7 +10,7 @@ import numpy as np
 from reedbed._core.arrays import Floats, Mask
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
-from reedbed.traffic._disguises.generated import Transformed
+from reedbed.traffic._disguises.generated import Generated
 from reedbed.traffic._disguises.published.distances import sot, stt
 from reedbed.traffic._disguises.published.series import activity_threshold, stretch_and_snap
 from reedbed.traffic._traces.trace import Trace
@@ -96,7 +96,7 @@ def transform(
     *,
     sizes_only: bool = False,
     rng: np.random.Generator,
-) -> Transformed:
+) -> Generated:
     """Make a candidate for each target and setting, and keep the one nearest to SOT = STT.
 
     While none is balanced, the best one's target is tried again with further settings.
@@ -137,9 +137,7 @@ def transform(
         "target_threshold": models[chosen.target].threshold,
         "candidates": [candidate.details() for candidate in candidates],
     }
-    return Transformed(
-        chosen.trace, leaks if balanced else (*leaks, _UNBALANCED), details, chosen.target
-    )
+    return Generated(chosen.trace, leaks if balanced else (*leaks, _UNBALANCED), details)
 
 
 def _imitate(
