@@ -146,10 +146,9 @@ def quick(_folder: Path) -> None:
             whole = traces[source]
             start = rng.uniform(whole.start, max(whole.end - QUARTER_HOUR_S, whole.start))
             cuts = [whole.between(start, start + QUARTER_HOUR_S)]
+            # A week of a streaming camera would be a hundred million packets.
             if source.collection == "uclouvain" or donor.collection == "fit":
-                cuts.append(
-                    whole
-                )  # A week of a streaming camera would be a hundred million packets.
+                cuts.append(whole)
             for trace in cuts * QUICK_SEEDS:
                 made = disguise_trace(trace, persona, rng=rng).trace
                 yield f"{source.name} as {donor.name}", quick_checks(trace, made)

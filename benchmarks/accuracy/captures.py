@@ -15,9 +15,8 @@ from benchmarks.harness import real_data
 from reedbed import traffic
 from reedbed._capture.detection import find_captures
 from reedbed._io.inputs import open_input
-from reedbed.traffic._sanitizer.keys import Key
 
-KEY = Key(bytes(range(32)))
+KEY = bytes(range(32))
 MACS = ["eth.src", "eth.dst", "arp.src.hw_mac", "dhcp.hw.mac_addr", "sll.src.eth", "wlan.addr"]
 IPS = ["ip.src", "ip.dst", "ipv6.src", "ipv6.dst", "arp.src.proto_ipv4", "dns.a", "dns.aaaa"]
 NAMES = [
@@ -81,7 +80,8 @@ def reads_alike(row, time, packet):
 
 
 def judge(sources, folder, tally, *, compare_fields):
-    outputs = traffic.sanitize(sources, output=folder, key=KEY, force=True, jobs=1).files
+    (key := folder / "fixed.key").write_bytes(KEY)
+    outputs = traffic.sanitize(sources, output=folder, key=key, force=True, jobs=1).files
     originals = dissect(sources, [*FRAME, *MACS, *IPS, *NAMES, *PORTS], folder)
     malformed = []
     for source, output in zip(sources, outputs, strict=True):

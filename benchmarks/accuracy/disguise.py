@@ -171,11 +171,13 @@ def trial(devices: list[Device], setting: str, step: float, rng) -> Iterator[Fig
 
     profiler = learn([window_rows(device.part(1 / 3, 2 / 3)) for device in devices])
     for target in devices:
-        donor, rival = target.part(0, 1 / 3), target.part(1 / 3, 1 / 2)
-        wear, wear_rival = (partial(disguise, Persona.learn(trace)) for trace in (donor, rival))
+        donor, second_donor = target.part(0, 1 / 3), target.part(1 / 3, 1 / 2)
+        as_donor, as_second_donor = (
+            partial(disguise, Persona.learn(trace)) for trace in (donor, second_donor)
+        )
         sources = [device for device in devices if device is not target]
-        known = [[wear(source.earlier) for _ in range(RUNS)] for source in sources]
-        unknown = [[wear(source.published) for _ in range(RUNS)] for source in sources]
+        known = [[as_donor(source.earlier) for _ in range(RUNS)] for source in sources]
+        unknown = [[as_donor(source.published) for _ in range(RUNS)] for source in sources]
         by_window = advantages(window_rows, known, unknown)
         by_block = advantages(partial(block_rows, step=step, length=BLOCK_STEPS), known, unknown)
         for source, (earlier, *_), runs in zip(sources, known, unknown, strict=True):
@@ -187,13 +189,13 @@ def trial(devices: list[Device], setting: str, step: float, rng) -> Iterator[Fig
                 "advantage, one window": next(by_window)[0],
                 "advantage, whole trace": next(by_block)[1],
                 "AUC against the target": two_sample_auc(
-                    target, wear_rival(source.earlier), runs[0]
+                    target, as_second_donor(source.earlier), runs[0]
                 ),
-                "AUC of a real replay": two_sample_auc(target, rival, donor),
+                "AUC of a real replay": two_sample_auc(target, second_donor, donor),
                 "exact copies": exact,
                 "near copies": close,
                 "events": event_precision(source.events, earlier, runs[0], step),
-                "floods": floods_found(source.published, wear, step, rng),
+                "floods": floods_found(source.published, as_donor, step, rng),
                 "activity": np.mean([activity(source.published, run, step) for run in runs]),
             }
             yield from ((name, source.name, value) for name, value in figures.items())

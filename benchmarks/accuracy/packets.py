@@ -37,7 +37,7 @@ def devices() -> dict[str, tuple[Path, str]]:
 
 
 def examine_donor(name: str, source: Trace, scratch: Path) -> dict[str, Counter[str]]:
-    """The donor's own headers, and the source's packets woven in three ways."""
+    """The donor's own headers, and the source's packets synthesised in three ways."""
     rng = np.random.default_rng(0)
     folder, mac = devices()[name]
     donor = read_recording(folder, device=mac)
@@ -54,9 +54,9 @@ def examine_donor(name: str, source: Trace, scratch: Path) -> dict[str, Counter[
     secrets = collect_identifiers([folder, devices()[SOURCE][0]])
     found = {"real": examine(_written(donor.packets, scratch / "real.pcap"))}
     for method, device in by_method.items():
-        path = _written(synthesize([device], rng=rng).records, scratch / "woven.pcap")
+        path = _written(synthesize([device], rng=rng).records, scratch / "synthetic.pcap")
         found[method] = examine(path)
-        found[method]["survivors"] = len(search_capture(path, secrets))
+        found[method]["identifiers"] = len(search_capture(path, secrets))
     return found
 
 

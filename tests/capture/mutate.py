@@ -6,10 +6,9 @@ import tracemalloc
 from pathlib import Path
 
 from reedbed import InputError, traffic
-from reedbed._capture.reader import read_packets
 from reedbed.traffic._leaks.search import collect_identifiers
-from reedbed.traffic._sanitizer.keys import Key
 from tests.capture import made
+from tests.capture.files import KEY_FILE, read_packets
 
 EXTREMES = (
     b"\0\0\0\0",
@@ -31,7 +30,7 @@ def damaged(data, rng):
 
 
 def captures(rng, rounds):
-    """Damaged containers, and then sound containers of damaged frames."""
+    """Damaged containers, and then intact containers of damaged frames."""
     datagram = made.ipv4(made.tcp(b"data"), 6)
     frames_by_link = {
         1: made.home(),
@@ -48,8 +47,8 @@ def captures(rng, rounds):
     simple = made.block(3, len(frames[0]).to_bytes(4, "little") + frames[0])
     for _ in range(rounds):
         yield damaged(rng.choice([made.pcap(frames), b"".join([*blocks, simple])]), rng)
-    for link, sound in frames_by_link.items():
-        yield made.pcap([damaged(rng.choice(sound), rng) for _ in range(10 * rounds)], link)
+    for link, intact in frames_by_link.items():
+        yield made.pcap([damaged(rng.choice(intact), rng) for _ in range(10 * rounds)], link)
 
 
 def main(folder, seed, rounds):
@@ -58,7 +57,7 @@ def main(folder, seed, rounds):
     for data in captures(random.Random(seed), rounds):
         source.write_bytes(data)
         try:
-            traffic.sanitize(source, output=output, key=Key(bytes(32)), force=True, jobs=1)
+            traffic.sanitize(source, output=output, key=KEY_FILE, force=True, jobs=1)
         except InputError:
             refused += 1
             continue

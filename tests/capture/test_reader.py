@@ -13,9 +13,10 @@ import pytest
 from reedbed import InputError, traffic
 from reedbed._capture import reader
 from reedbed._capture.detection import find_captures
-from reedbed._capture.reader import CaptureReader, read_packets
+from reedbed._capture.reader import CaptureReader
 from reedbed._capture.records import NO_TIME, TCP, UDP
 from tests.capture import made
+from tests.capture.files import read_packets
 
 FRAME = made.ethernet(made.ipv4(made.udp(b"hello")))
 
@@ -172,7 +173,7 @@ def test_chunk_boundaries_do_not_matter(saved, monkeypatch, container):
     assert traffic.packets(path).table.equals(whole)
 
 
-def test_more_addresses_than_the_first_book_holds(saved):
+def test_more_addresses_than_the_first_hash_table_holds(saved):
     targets = [f"10.0.{number // 250}.{number % 250}" for number in range(3000)]
     path = saved(made.pcap([made.ipv4(made.udp(), dst=target) for target in targets], 101))
     assert traffic.packets(path).table["dst_ip"].to_list() == targets

@@ -3,27 +3,20 @@ import pytest
 
 from reedbed import InputError
 from reedbed._capture import records
-from reedbed._capture.reader import read_packets
 from reedbed._capture.records import Packets, blank_rows, option_layout
 from reedbed._capture.table import packet_table
-from reedbed._capture.writer import capture_writer, claim_capture
 from tests.capture import made
+from tests.capture.files import read_packets, write_packets
 
 ADDRESSES = [b"", made.mac(made.CAMERA), made.mac(made.ROUTER)]
 ADDRESSES += map(made.ip, (made.CAMERA_IP, made.CLOUD_IP, made.CAMERA_IP6, made.CLOUD_IP6))
-
-
-def write(packets, path, **options):
-    with capture_writer(claim_capture(path), **options) as writer:
-        writer.write(packets)
-    return path
 
 
 @pytest.mark.parametrize("name", ["copy.pcap", "copy.pcapng", "copy.pcapng.gz"])
 def test_a_round_trip_keeps_every_field(tmp_path, name):
     (tmp_path / "home.pcap").write_bytes(made.pcap(made.home()))
     before = read_packets(tmp_path / "home.pcap")
-    after = read_packets(write(before, tmp_path / name))
+    after = read_packets(write_packets(tmp_path / name, before))
     assert after.addresses == before.addresses
     assert after["stored"].tolist() == before["header_length"].tolist()
     for field in set(records.HEADER.names) - {"offset", "stored"}:
@@ -32,7 +25,7 @@ def test_a_round_trip_keeps_every_field(tmp_path, name):
 
 def test_a_cut_capture_keeps_its_sizes_on_the_wire(data, tmp_path):
     before = read_packets(data / "capture-formats/made-snaplen-60.pcap")
-    after = read_packets(write(before, tmp_path / "copy.pcap"))
+    after = read_packets(write_packets(tmp_path / "copy.pcap", before))
     assert after["size"].sum() == 31018
     assert packet_table(after).equals(packet_table(before))
 
@@ -47,7 +40,7 @@ def test_lengths_and_checksums_follow_from_the_size(tmp_path):
     rows["size"] = [58, 42, 900, 78, 62, 900]
     rows["src_port"], rows["dst_port"], rows["tcp_flags"] = 50000, 50001, records.SYN
     rows["tcp_options"], rows["mss"] = option_layout(records.OPTION_MSS), 1460
-    path = write(Packets(rows, ADDRESSES), tmp_path / "made.pcap")
+    path = write_packets(tmp_path / "made.pcap", Packets(rows, ADDRESSES))
 
     fields = ["ip.len", "ipv6.plen", "udp.length", "tcp.options.mss_val", "_ws.malformed"]
     seen = made.tshark(path, *fields, "tcp.checksum.status", "udp.checksum.status")
@@ -67,8 +60,8 @@ def test_what_pcap_cannot_hold_is_refused_and_pcapng_takes(tmp_path):
     mixed["link"], late["time"] = [1, 101], 2**32 * 10**9
     for number, rows in enumerate((mixed, late)):
         with pytest.raises(InputError, match="pcapng"):
-            write(Packets(rows, [b""]), tmp_path / "refused.pcap")
-        copy = read_packets(write(Packets(rows, [b""]), tmp_path / f"{number}.pcapng"))
+            write_packets(tmp_path / "refused.pcap", Packets(rows, [b""]))
+        copy = read_packets(write_packets(tmp_path / f"{number}.pcapng", Packets(rows, [b""])))
         assert copy.rows[["link", "time"]].tolist() == rows[["link", "time"]].tolist()
     assert not (tmp_path / "refused.pcap").exists()
 
@@ -77,4 +70,4 @@ def test_a_record_cannot_point_past_its_addresses(tmp_path):
     rows = blank_rows(1)
     rows["src_mac"] = len(ADDRESSES)
     with pytest.raises(IndexError):
-        write(Packets(rows, ADDRESSES), tmp_path / "made.pcap")
+        write_packets(tmp_path / "made.pcap", Packets(rows, ADDRESSES))

@@ -74,7 +74,7 @@ def test_packet_rows_have_rolling_statistics_across_chunks(long_recording):
         assert_described(table.row(last, named=True), time[rows], tokens[rows])
 
 
-def test_header_habits_are_the_devices_own(home):
+def test_header_fields_are_those_that_the_device_sent(home):
     table = traffic.features(home, names=names_of("plug")).table
     habits = table.select("ttl_min", "ttl_max", "tcp_window_max", "service_port_min", "mqtt_share")
     assert habits.unique().rows() == [(255, 255, 25500, 8883, 1.0)]

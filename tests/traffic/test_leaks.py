@@ -83,7 +83,7 @@ def test_random_bytes_do_not_count_but_a_repeated_address_among_them_does(tmp_pa
 
 
 @pytest.mark.parametrize("shortest", [4, 5, 6, 9])
-def test_needles_are_counted_as_by_a_plain_search(shortest):
+def test_patterns_are_counted_as_by_a_plain_search(shortest):
     rng = random.Random(shortest)
     data = bytes(rng.choices(b"ab", k=2000))
     patterns = [data[:shortest], data[-shortest:]]

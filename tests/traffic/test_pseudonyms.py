@@ -1,6 +1,5 @@
 import random
 from ipaddress import ip_address
-from pathlib import Path
 
 import pytest
 
@@ -8,8 +7,9 @@ from reedbed._capture.addresses import format_address, is_local, parse_address
 from reedbed.traffic._sanitizer.ciphers import Aes, Ff1
 from reedbed.traffic._sanitizer.headers import Sanitizer
 from reedbed.traffic._sanitizer.keys import Key
+from tests.capture.files import KEY_FILE
 
-KEY = Key.load(Path(__file__).parents[1] / "stored/0.1.0/secret.key")
+KEY = Key.load(KEY_FILE)
 DEFAULT = Sanitizer(KEY)
 CRYPTO_PAN_KEY = "1522178d33a4cf80130a5b1649907d10d8988f837979652762574c2d2a842202"
 

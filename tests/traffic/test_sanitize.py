@@ -10,15 +10,16 @@ from reedbed import InputError, traffic
 from reedbed._capture import reader as reading
 from reedbed._capture.addresses import is_identifier
 from reedbed._capture.detection import find_captures
-from reedbed._capture.reader import CaptureReader, read_packets
+from reedbed._capture.reader import CaptureReader
 from reedbed._capture.records import NO_TIME, Packets
 from reedbed._capture.writer import capture_writer, claim_capture
 from reedbed.traffic._leaks.search import collect_identifiers, search_capture
 from reedbed.traffic._sanitizer.headers import UNSET_CLOCK_BEFORE, Sanitizer
 from reedbed.traffic._sanitizer.keys import Key
 from tests.capture import made
+from tests.capture.files import KEY_FILE, read_packets
 
-KEY = Key(bytes(range(32)))
+KEY = Key.load(KEY_FILE)
 KEPT = ["size", "ip_version", "ip_length", "protocol", "src_port", "dst_port", "ttl", "tcp_flags"]
 CHECKSUMS = [f"{layer}.checksum.status" for layer in ("ip", "tcp", "udp", "icmp", "icmpv6")]
 WRONG = "0"
@@ -31,7 +32,9 @@ def home(tmp_path):
 
 
 def sanitized(source, name="clean.pcap", **options):
-    return traffic.sanitize(source, output=source.with_name(name), **{"key": KEY, **options}).output
+    return traffic.sanitize(
+        source, output=source.with_name(name), **{"key": KEY_FILE, **options}
+    ).output
 
 
 def assert_same_but_for_identifiers(source, output):
@@ -83,7 +86,7 @@ def test_an_unset_clock_does_not_give_the_shift_away(tmp_path, unset):
     packets = [made.packet(made.home()[3], second * 10**6) for second in seconds]
     source = tmp_path / "boot.pcapng"
     source.write_bytes(b"".join([made.section(), made.interface(1), *packets]))
-    result = traffic.sanitize(source, output=tmp_path / "clean.pcap", key=KEY)
+    result = traffic.sanitize(source, output=tmp_path / "clean.pcap", key=KEY_FILE)
     shifts = read_packets(result.output)["time"] - read_packets(source)["time"]
     assert 0 < shifts[0] == shifts[1] != shifts[2] == shifts[3] == KEY.clock_shift
     assert "2 packets dated by an unset clock" in result.notes[0]
@@ -171,7 +174,7 @@ def test_the_output_depends_on_neither_threads_nor_chunks_nor_process(home, monk
     copy = home.with_name("copy")
     copy.write_bytes(home.read_bytes())
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        result = traffic.sanitize([home, copy], output=home.parent / "out", key=KEY, jobs=pool)
+        result = traffic.sanitize([home, copy], output=home.parent / "out", key=KEY_FILE, jobs=pool)
     assert result.files[1].read_bytes() == whole
 
 
@@ -228,7 +231,7 @@ def test_an_empty_capture_keeps_its_link_type(home):
 def test_fragments_of_one_datagram_still_share_an_id(data, tmp_path):
     for name in ("ip4-fragments.pcap", "ip6-fragments.pcap"):
         source = data / "capture-formats" / name
-        traffic.sanitize(source, output=tmp_path / name, key=KEY)
+        traffic.sanitize(source, output=tmp_path / name, key=KEY_FILE)
         before, after = read_packets(source), read_packets(tmp_path / name)
         pairs = set(zip(before["ip_id"].tolist(), after["ip_id"].tolist(), strict=True))
         assert len(pairs) == len(set(before.rows[["ip_id", "src_ip"]].tolist()))
@@ -240,7 +243,7 @@ def samples(data, tmp_path_factory):
     """Each format sample and one real run of each device, with its sanitised copy."""
     folder = tmp_path_factory.mktemp("samples")
     sources = find_captures([data / "capture-formats", data / "captures/sentinel/*/*-A-1-STA*"])
-    outputs = traffic.sanitize(sources, output=folder, key=KEY).files
+    outputs = traffic.sanitize(sources, output=folder, key=KEY_FILE).files
     return list(zip(sources, outputs, strict=True))
 
 

@@ -1,4 +1,8 @@
-"""Addresses as kernels see them: numbered while decoding, and looked up while building."""
+"""Addresses as kernels see them: numbered while decoding, and looked up while building.
+
+A header record holds a small number in place of each address, so a chunk's few distinct addresses
+can be formatted or replaced once each, in Python, without touching its packets.
+"""
 
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -46,6 +50,7 @@ def is_half_full(table: AddressTable) -> bool:
 
 @inlined()
 def _position(table: AddressTable, width: int, high: int, low: int) -> int:
+    """The address's number, from 1. A new address gets the next one."""
     last = len(table) - 1
     slot = ((high * HASH_MULTIPLIER ^ low) * HASH_MULTIPLIER >> 40) & (last - 1)
     while table[slot, POSITION]:

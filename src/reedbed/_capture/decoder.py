@@ -26,7 +26,7 @@ def decode(frames: Frames) -> Packets:
 
 @kernel
 def _decode(data: Octets, index: Records, rows: Records, table: AddressTable) -> bool:
-    """False if the book is too small for the addresses."""
+    """False if the table is too small for the addresses."""
     data, table = borrow(data), borrow(table)
     for number in range(len(index)):
         if is_half_full(table):

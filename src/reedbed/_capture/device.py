@@ -1,4 +1,4 @@
-"""One device's share of a capture."""
+"""Which packets of a capture are one device's."""
 
 from dataclasses import dataclass
 

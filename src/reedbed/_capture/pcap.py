@@ -29,7 +29,7 @@ class Parsed(NamedTuple):
 
 
 class PcapParser:
-    """Finds the packets in successive stretches of a pcap file."""
+    """Finds the packets in successive chunks of a pcap file."""
 
     def __init__(self) -> None:
         self.link: int | None = None

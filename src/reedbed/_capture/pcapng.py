@@ -1,4 +1,8 @@
-"""The pcapng file format (draft-ietf-opsawg-pcapng)."""
+"""The pcapng file format (draft-ietf-opsawg-pcapng).
+
+A kernel runs through the packet blocks, which are nearly all of a file. It stops at any other
+block, which Python reads before starting the kernel again.
+"""
 
 import struct
 from collections import Counter
@@ -42,7 +46,7 @@ INTERFACE_DESCRIPTION = record_type(
 
 
 class PcapngParser:
-    """Finds the packets in successive stretches of a pcapng file, and counts what else is there."""
+    """Finds the packets in successive chunks of a pcapng file, and counts what else is there."""
 
     def __init__(self) -> None:
         self.link: int | None = None
@@ -129,7 +133,7 @@ class PcapngParser:
 def _parse(
     data: Octets, at: int, index: Records, count: int, interfaces: Records, big_endian: bool
 ) -> tuple[int, int, int]:
-    """Stops before any block that is not a whole, sound packet. Counts those with options."""
+    """Stops before any block that is not a whole, valid packet. Counts those with options."""
     data, interfaces = borrow(data), borrow(interfaces)
     annotated = 0
     while count < len(index):

@@ -45,7 +45,7 @@ class CaptureReader:
         return map(decode, self.frames())
 
     def frames(self) -> Iterator[Frames]:
-        """Give the file in stretches that each hold some packets, to `decode` on any thread."""
+        """The chunks that hold packets, to `decode` on any thread."""
         return (frames for frames in self.chunks() if len(frames.index))
 
     def start(self) -> Iterator[Frames]:
@@ -54,7 +54,7 @@ class CaptureReader:
         return chain(list(islice(frames, 1)), frames)
 
     def chunks(self) -> Iterator[Frames]:
-        """Give every byte of the file, with the packets among them, if there are any."""
+        """Every byte of the file, in chunks that may hold no packet."""
         self.count, self.untimed, self.undecoded, self.cut_short = 0, 0, {}, False
         with open_input(self.path) as stream:
             data = self._extend(np.empty(0, np.uint8), stream)
@@ -127,7 +127,7 @@ class CaptureReader:
 
     def _damage_error(self) -> InputError:
         if self.count:
-            fix = f"Copy it again, or keep the sound part with: editcap -r IN OUT 1-{self.count}"
+            fix = f"Copy it again, or keep the intact part with: editcap -r IN OUT 1-{self.count}"
         else:
             fix = "Copy it again"
         cause = "the capture is damaged: a record's length or header is impossible"
@@ -142,8 +142,3 @@ def chunk_threads(jobs: Workers) -> int:
 def links_in(index: Records) -> list[int]:
     links = index["link"]
     return list(map(int, links[:1] if (links == links[:1]).all() else np.unique(links)))
-
-
-def read_packets(path: PathLike) -> Packets:
-    """All the header records of a capture at once: about 180 bytes of memory each."""
-    return Packets.join(list(CaptureReader(path)))

@@ -147,7 +147,7 @@ def blank_rows(count: int) -> Records:
 
 @dataclass(frozen=True, eq=False)
 class Frames:
-    """A stretch of a capture file, and where each packet lies in it."""
+    """A chunk of a capture file, and where each packet lies in it."""
 
     data: Octets
     index: Records

@@ -1,4 +1,8 @@
-"""Writing a capture, whole or not at all."""
+"""Writing a capture, whole or not at all.
+
+The file's header waits for the first packet, which gives the link type. Building and appending are
+separate steps, so that chunks can be built on several threads and still be written in order.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -112,7 +116,7 @@ def capture_writer(
 ) -> Iterator[CaptureWriter]:
     """The extension picks pcap or pcapng, unless `as_pcapng` overrules it.
 
-    `link` is the type of a file that gets no packets. `inspect` sees each stretch of packets before
+    `link` is the type of a file that gets no packets. `inspect` sees each chunk of packets before
     it is written.
     """
     as_pcapng |= destination.extension == PCAPNG_EXTENSION

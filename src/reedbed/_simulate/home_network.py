@@ -89,9 +89,9 @@ def _traffic(device: SimulatedDevice, rng: np.random.Generator) -> Iterator[Time
 
     control, opening = connect(start + 0.1)
     yield from opening
-    for beat in np.arange(start + device.heartbeat_s, START + DAY - 1, device.heartbeat_s):
+    for due in np.arange(start + device.heartbeat_s, START + DAY - 1, device.heartbeat_s):
         exchange = control.exchange(*map(rng.bytes, device.heartbeat_bytes))
-        yield from _paced(beat + rng.normal(0, 0.03), exchange, rng)
+        yield from _paced(due + rng.normal(0, 0.03), exchange, rng)
 
     hours = rng.triangular(6, 18, 23, device.uses_a_day)
     for moment in START + 3600 * hours:

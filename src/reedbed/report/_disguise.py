@@ -53,7 +53,7 @@ def sizes_and_gaps(traces: Mapping[str, Trace]) -> list[Chart]:
     sizes = {name: trace.size.astype(np.float64) for name, trace in traces.items()}
     gaps = {name: np.maximum(np.diff(trace.time), SHORTEST_GAP) for name, trace in traces.items()}
     return [
-        charts.draw(partial(_paint_shares, values, unit), caption, width=charts.HALF)
+        charts.draw(partial(_paint_cdfs, values, unit), caption, width=charts.HALF)
         for values, unit, caption in (
             (sizes, "bytes on the wire", "Sizes: the share of packets up to each size."),
             (gaps, "seconds", "Gaps: the share of packets that wait up to each time."),
@@ -61,7 +61,7 @@ def sizes_and_gaps(traces: Mapping[str, Trace]) -> list[Chart]:
     ]
 
 
-def _paint_shares(samples: Mapping[str, Floats], unit: str, axes: Axes) -> None:
+def _paint_cdfs(samples: Mapping[str, Floats], unit: str, axes: Axes) -> None:
     for (name, values), colour, style in zip(samples.items(), COLOURS, STYLES, strict=False):
         if len(values):
             steps = np.quantile(values, QUANTILES, method="inverted_cdf")

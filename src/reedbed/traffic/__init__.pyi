@@ -1,8 +1,11 @@
 from ._audit import Audit as Audit
 from ._audit import audit as audit
+from ._checks.findings import Check as Check
+from ._checks.findings import Measure as Measure
 from ._devices import Inventory as Inventory
 from ._devices import devices as devices
 from ._disguise import Disguise as Disguise
+from ._disguise import DisguisedDevice as DisguisedDevice
 from ._disguise import RecognisableError as RecognisableError
 from ._disguise import disguise as disguise
 from ._disguises.default.persona import Persona as Persona

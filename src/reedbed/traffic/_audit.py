@@ -1,4 +1,4 @@
-"""`traffic audit`: run every test that the files at hand allow."""
+"""`audit`: run every test for a leak that the files at hand allow. The tests are in `_checks`."""
 
 import os
 from collections.abc import Iterable
@@ -27,7 +27,19 @@ from reedbed.traffic._traces.trace import Trace
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit(Result):
-    """`source` and `published` are the devices compared; the second imitates `target`."""
+    """What a reader of a published file could learn about one device.
+
+    Attributes:
+        checks: The result of each test.
+        utility: What the published trace is still good for.
+        source: The device's packets in the original.
+        published: Those of the published device that was compared with it.
+        target: Those of the donor that the published device imitates, if that is known.
+        device: The source's address or name, if it has one.
+        published_device: That of the published device.
+        references: The names of the references that were used.
+        notes: The choices that the audit made, and anything odd about the input.
+    """
 
     checks: list[Check]
     utility: list[Measure]
@@ -41,9 +53,15 @@ class Audit(Result):
 
     @property
     def leak(self) -> bool:
+        """Whether any test found a leak."""
         return any(check.leak for check in self.checks)
 
     def with_outcome(self, *outcomes: CheckOutcome) -> list[Check]:
+        """The checks that ended in a certain way.
+
+        Args:
+            *outcomes: The outcomes to select.
+        """
         return [check for check in self.checks if check.outcome in outcomes]
 
     def _names(self, outcome: CheckOutcome) -> list[str]:
@@ -51,6 +69,7 @@ class Audit(Result):
 
     @property
     def verdict(self) -> str:
+        """The conclusion, in a sentence."""
         run = counted(len(self.with_outcome("pass", "caution", "leak")), "test")
         if self.leak:
             leaks = self._names("leak")
@@ -117,10 +136,31 @@ def audit(
     jobs: Workers = None,
     dialect: Dialect | None = None,
 ) -> Audit:
-    """Find out what a reader of `published` could learn about `device` in `original`.
+    """Find out what a reader of `published` could learn about one device in `original`.
 
-    Each is a capture or a trace. `references` are real recordings of other devices, the persona's
-    model among them if possible, and `persona` is the one that was worn; each allows more tests.
+    Args:
+        original: The capture or trace that stays private.
+        published: The capture or trace that is to be published in its place.
+        device: The address or name of the device to protect, if `original` holds several.
+        published_device: Its address or name in `published`. By default, the audit finds it.
+        references: Real recordings of other devices, the persona's model among them if possible.
+            They allow more tests.
+        persona: The persona that the device was given, or its file. It allows more tests.
+        seed: For the classifiers and the trial disguises.
+        jobs: A number of threads. By default, every core.
+        dialect: How to read traces.
+
+    Returns:
+        Each test's outcome, and measures of utility. A leak is a result, not an error.
+
+    Raises:
+        InputError: An input is unusable, a device is not clear, or the recordings are too short for
+            any test.
+
+    Example:
+        >>> from reedbed import traffic
+        >>> traffic.audit("donor.pcap", "donor.pcap").leak
+        True
     """
     if persona is not None and not isinstance(persona, Persona):
         persona = Persona.load(persona)

@@ -35,7 +35,15 @@ MOST_LISTED = 40
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inventory(Result):
-    """`table` has one row a device, the busiest first."""
+    """The devices in some captures.
+
+    Attributes:
+        table: One row a device, the busiest first: `mac`, `vendor`, `addresses`, `name`, `router`,
+            `packets`, `sent`, `received`, `bytes`, and the `first` and `last` time in UTC.
+        packets: How many were read.
+        output: Where the table was written, if anywhere.
+        notes: Anything odd about the input, in sentences.
+    """
 
     table: pl.DataFrame
     packets: int
@@ -71,7 +79,25 @@ class Inventory(Result):
 def devices(
     captures: Captures, *, output: PathLike | None = None, force: bool = False, jobs: Workers = None
 ) -> Inventory:
-    """List the devices by MAC or, where a link has none, by IP address. Times are UTC."""
+    """List the devices by MAC or, where a link has none, by IP address.
+
+    Args:
+        captures: pcap or pcapng files, folders or patterns; "-" is standard input.
+        output: A table to write too.
+        force: Replace outputs that exist.
+        jobs: A number of threads, or an executor. By default, every core.
+
+    Returns:
+        The devices, with their addresses, names and traffic.
+
+    Raises:
+        InputError: A file is missing, damaged or no capture, or the output cannot be written.
+
+    Example:
+        >>> from reedbed import traffic
+        >>> traffic.devices("home.pcap").table.filter(router=False)["mac"].to_list()
+        ['02:00:00:00:00:01', '02:00:00:00:00:02', '02:00:00:00:00:03']
+    """
     files = find_captures(captures)
     destination = claim_table(output, files, force) if output else None
     census = take_census(files, jobs)

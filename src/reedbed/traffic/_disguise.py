@@ -1,4 +1,4 @@
-"""`traffic disguise`: read, disguise, check, and only then write."""
+"""`disguise`: read, generate, check, and only then write. The methods are in `_disguises`."""
 
 import os
 from collections.abc import Sequence
@@ -41,16 +41,28 @@ SEEDED = "Whoever knows the seed can remove the decoys. To publish, run again wi
 
 @dataclass(frozen=True, eq=False)
 class DisguisedDevice:
-    """One device, before and after."""
+    """One device, before and after.
 
-    device: str | None  # Its real name or address, if it had one.
+    Attributes:
+        device: Its real address or name, if it had one.
+        source: Its real packets.
+        published: Those that replace them, on the published clock.
+        persona: The one that it was given, if any.
+        checks: The audit's quick tests, run on `published`.
+        leaks: What the method is known to give away, in sentences.
+        details: The method's settings and measures.
+        mac: Its new MAC, if the output is a capture.
+        ip: Its new IPv4 address, likewise.
+    """
+
+    device: str | None
     source: Trace
-    published: Trace  # On the published clock.
+    published: Trace
     persona: Persona | None
     checks: list[Check]
-    leaks: tuple[str, ...]  # What the method is known to give away.
+    leaks: tuple[str, ...]
     details: dict[str, Any]
-    mac: str | None = None  # Its new addresses, in a capture.
+    mac: str | None = None
     ip: str | None = None
 
     @property
@@ -73,7 +85,20 @@ class DisguisedDevice:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Disguise(Result):
-    """`table` is the published trace, and `labels` those that were carried over, if any were."""
+    """What `disguise` made. It describes the original too, so keep it private.
+
+    Attributes:
+        method: The one that was used.
+        devices: Each disguised device, before and after.
+        table: The published trace: `time`, `size`, `direction` and, for several devices, `device`.
+        labels: The labels that were carried over, if any were.
+        output: Where the traffic was written, if anywhere.
+        labels_output: Where the labels were.
+        others_kept: How many packets of other hosts were kept, sanitised.
+        left_out: How many of the input's packets were neither disguised nor kept.
+        clock_shift: The seconds added to every time. It is secret, so it is in no summary.
+        notes: Warnings, and anything odd about the input.
+    """
 
     method: MethodName
     devices: list[DisguisedDevice]
@@ -82,12 +107,13 @@ class Disguise(Result):
     output: Path | None
     labels_output: Path | None
     others_kept: int
-    left_out: int  # The input's packets that are neither disguised nor kept.
-    clock_shift: float  # Seconds. Secret, so in no summary.
+    left_out: int
+    clock_shift: float
     notes: list[str]
 
     @property
     def packets(self) -> int:
+        """How many packets the output holds."""
         return sum(len(device.published) for device in self.devices) + self.others_kept
 
     def summary(self) -> dict[str, Any]:
@@ -199,12 +225,45 @@ def disguise(
 ) -> Disguise:
     """Replace the traffic of `devices` with that of `personas`, busy at the same moments.
 
-    `source` is a capture or a trace, and `output` is either, by its extension. `devices` pair up
-    with `personas`, and may be left out if the source holds only one. `reveal` is how much of
-    the source passes, from "levels" through "times" and "half" to "nothing". `start` and `end`
-    give the period of recording. `labels` is a table of packets, intervals or events, whose
-    column `label` is carried over to `labels_output`. `sizes_only` and `scale` belong to the
-    methods "lstm" and "laplace". Leave `seed` out for anything that is to be published.
+    Args:
+        source: A capture or a trace.
+        personas: One persona, or its file, for each device. For a single device, "lstm" picks the
+            best of several. "laplace" needs none.
+        devices: Addresses, or names in a trace. They may be left out if `source` holds only one.
+        output: A capture or a trace to write, by its extension.
+        method: "lstm" and "laplace" are published methods, for comparison. They are known to leak.
+        reveal: How much of the source's busiest moments "auto" passes: their times and "levels",
+            their "times", "half" of those, or "nothing".
+        keep_time: Leave the clock alone.
+        keep_others: Add the other hosts' traffic, sanitised. It needs a capture in and out.
+        start: When recording began, as seconds since 1970 or a timestamp. By default, the input's
+            first packet.
+        end: When it ended. By default, the input's last packet.
+        labels: A table of packets, intervals or events, to carry over.
+        label: The column of `labels` to carry. By default, the first with a usual name.
+        labels_output: Where to write them. By default, beside `output` as NAME.labels.csv.
+        sizes_only: For "lstm": keep the source's gaps.
+        scale: For "laplace": the noise, in bytes. By default, 46.
+        seed: Repeats the output, for tests. Leave it out for anything that is to be published.
+        force: Replace outputs that exist.
+        dialect: How to read traces, labels and timestamps.
+
+    Returns:
+        The published trace, and each device before and after.
+
+    Raises:
+        RecognisableError: With "auto", the source can still be found in the result. Nothing is
+            written.
+        InputError: An input is unusable, the options do not fit together, or an output cannot be
+            written.
+        OSError: The output still held an identifier, which is a fault in reedbed. It is not kept.
+
+    Example:
+        >>> from reedbed import traffic
+        >>> speaker = traffic.persona("donor.pcap").persona
+        >>> result = traffic.disguise("home.pcap", devices="02:00:00:00:00:01", personas=speaker)
+        >>> result.table.columns
+        ['time', 'size', 'direction']
     """
     chosen = DisguiseMethod(name=method, reveal=reveal, sizes_only=sizes_only, scale=scale)
     names: list[str | None] = [devices] if isinstance(devices, str) else [*devices] or [None]

@@ -30,7 +30,22 @@ MOST_NOTES = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Features(Result):
-    """`table` holds the rows, unless they went to `output`."""
+    """A table for learning, and what it was made from.
+
+    Attributes:
+        table: The rows, unless they went to `output`.
+        output: Where they were written, if anywhere.
+        recipe: Its `per` and `window` are those that were asked for.
+        columns: The names of the columns that are features.
+        captures: How many files were read.
+        packets: How many packets they hold.
+        packets_used: How many of those are in some device's rows.
+        rows: How many rows were made.
+        rows_by_device: The same for each name or address, the largest first.
+        named: Whether `names` was given.
+        absent: The named devices that were never seen.
+        notes: Anything odd about the input, in sentences.
+    """
 
     table: pl.DataFrame | None
     output: Path | None
@@ -97,11 +112,30 @@ def features(
     jobs: Workers = None,
     dialect: Dialect | None = None,
 ) -> Features:
-    """Describe each device's traffic, `window` packets at a time, or packet by packet.
+    """Describe each device's sizes, gaps, protocols and header fields, for a classifier.
 
-    `names` is a table of `mac` and `device`, or a mapping from one to the other. With it, only
-    those devices get rows, labelled in the column `device`. With an `output`, memory use does
-    not depend on the size of the captures.
+    Args:
+        captures: pcap or pcapng files, folders or patterns; "-" is standard input.
+        output: A table to stream the rows to, so that memory does not grow.
+        names: A table of `mac` and `device`, or a mapping from one to the other. Only these devices
+            get rows, labelled in the column `device`.
+        per: Whether a row describes a window of packets, or one packet and those before it.
+        window: The packets in a window, from 2 to 1,000.
+        force: Replace outputs that exist.
+        jobs: A number of threads, or an executor. By default, every core.
+        dialect: How to read `names`.
+
+    Returns:
+        The table, or only its counts if there is an `output`.
+
+    Raises:
+        InputError: An input or option is unusable, no packet belongs to a device, or the output
+            cannot be written.
+
+    Example:
+        >>> from reedbed import traffic
+        >>> list(traffic.features("home.pcap", names="names.csv").rows_by_device)
+        ['camera', 'plug', 'lock']
     """
     paths, recipe = find_captures(captures), Recipe(per, window)
     destination = None if output is None else claim_table(output, [*paths, names], force)

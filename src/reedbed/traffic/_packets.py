@@ -27,7 +27,16 @@ from reedbed.traffic._streaming import pieces_in_order, write_or_join
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PacketTable(Result):
-    """`table` holds the rows, unless they went to `output`."""
+    """Captures as a table.
+
+    Attributes:
+        table: One row a packet, unless the rows went to `output`.
+        output: Where they were written, if anywhere.
+        rows: How many packets were listed.
+        packets: How many were read.
+        device: The address of the chosen device, if one was.
+        notes: Anything odd about the input, in sentences.
+    """
 
     table: pl.DataFrame | None
     output: Path | None
@@ -68,10 +77,28 @@ def packets(
     force: bool = False,
     jobs: Workers = None,
 ) -> PacketTable:
-    """Tabulate every packet in file order, or those that `device` (a MAC or IP) sent or received.
+    """Tabulate packets in file order, from their outermost headers.
 
-    With `output`, the rows stream to that table and memory does not grow. With several captures,
-    a `capture` column names each row's file.
+    Args:
+        captures: pcap or pcapng files, folders or patterns; "-" is standard input. With several,
+            the column `capture` names each row's file.
+        device: A MAC or IP address. Only its packets are listed, with their `direction`.
+        output: A table to stream the rows to, so that memory does not grow.
+        force: Replace outputs that exist.
+        jobs: A number of threads, or an executor. By default, every core.
+
+    Returns:
+        The table, or only its counts if there is an `output`.
+
+    Raises:
+        InputError: A file is missing, damaged or no capture, `device` is not in it, or the output
+            cannot be written.
+
+    Example:
+        >>> from reedbed import traffic
+        >>> table = traffic.packets("home.pcap", device="02:00:00:00:00:01").table
+        >>> table.select("dst_port", "direction").row(0)
+        (53, 1)
     """
     files = find_captures(captures)
     destination = claim_table(output, files, force) if output else None

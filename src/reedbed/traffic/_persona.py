@@ -26,7 +26,13 @@ NO_LARGE_EPISODE = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Casting(Result):
-    """A new persona, and what was found in its donor."""
+    """A new persona, and what was found in its donor.
+
+    Attributes:
+        persona: To give to `disguise`.
+        output: Where it was saved, if anywhere.
+        notes: Anything odd about the input, in sentences.
+    """
 
     persona: Persona
     output: Path | None
@@ -93,8 +99,27 @@ def persona(
 ) -> Casting:
     """Learn how a donor device behaves, so that `disguise` can imitate it.
 
-    `donors` are captures or traces of one device, which `device` names if there are others in
-    them. `start` and `end` give the period of recording. The time between files is left out.
+    Args:
+        donors: Captures or traces of the device. The time between files is left out.
+        output: An .npz file to save the persona in.
+        device: The donor's address, or its name in a trace, if the files hold other devices.
+        start: When recording began, as seconds since 1970 or a timestamp. By default, the input's
+            first packet.
+        end: When it ended. By default, the input's last packet.
+        force: Replace outputs that exist.
+        dialect: How to read traces and timestamps.
+
+    Returns:
+        The persona, with a summary of its timers and episodes.
+
+    Raises:
+        InputError: An input is unusable, the donor is not clear or has too few packets, or the
+            output cannot be written.
+
+    Example:
+        >>> from reedbed import traffic
+        >>> traffic.persona("donor.pcap").listing()["period_s"].round().to_list()
+        [70.0]
     """
     destination = (
         None if output is None else claim(output, input_paths(donors), force, private=True)
@@ -107,12 +132,12 @@ def persona(
 
         learnt = replace(learnt, _header_model=learn_headers(packets, donor.sent))
     if destination:
-        learnt.save(destination)
+        learnt.save(destination.path, force=force)
     return Casting(learnt, destination.path if destination else None, recording.notes)
 
 
 def _without_breaks(recording: Recording) -> Trace:
-    """Close up the time between files, which would otherwise pass for the donor's silence."""
+    """Close up the time between files, which would otherwise be taken for the donor's silence."""
     trace = recording.trace
     firsts, lasts = np.clip(sorted(recording.periods), trace.start, trace.end).T
     breaks = firsts[1:] - np.maximum.accumulate(lasts)[:-1] - PAUSE_BETWEEN_FILES

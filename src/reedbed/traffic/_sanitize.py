@@ -26,7 +26,27 @@ from reedbed.traffic._sanitizer.keys import Key
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sanitized(Result):
-    """What `sanitize` wrote and what it took out. It holds no address, and not the key."""
+    """What `sanitize` wrote and what it took out. It holds no address, and not the key.
+
+    Attributes:
+        output: The capture or folder that was written.
+        files: Each capture that was written.
+        packets: How many they hold.
+        macs: How many different MACs were replaced.
+        ips: How many different IP addresses were.
+        all_addresses_counted: False if counting stopped, at about 100,000. All are still replaced.
+        payloads: How many packets lost bytes.
+        payload_bytes: How many bytes they lost.
+        undecoded: How many frames lost every byte, as they were not safe to rebuild.
+        metadata: How many of each kind of pcapng metadata were left out.
+        time_shifted: Whether the clock was moved.
+        prefixes_kept: Whether IP addresses were mapped with Crypto-PAn.
+        ports_masked: Whether ports were replaced.
+        key: The key file, if there is one.
+        key_created: Whether this call made it.
+        mapping: The table of pseudonyms, if one was written.
+        notes: Anything odd about the input, in sentences.
+    """
 
     output: Path
     files: tuple[Path, ...]
@@ -114,7 +134,7 @@ def sanitize(
     captures: Captures,
     *,
     output: PathLike,
-    key: PathLike | Key | None = None,
+    key: PathLike | None = None,
     keep_time: bool = False,
     keep_prefixes: bool = False,
     mask_ports: bool = False,
@@ -124,13 +144,34 @@ def sanitize(
 ) -> Sanitized:
     """Copy captures with every packet, gap and wire length, and none of their identifiers.
 
-    `output` is a capture, or a folder for several. `key` is a key file, which is made if it does
-    not exist; without one, the mapping can never be repeated. `mapping` names a table to write of
-    each address and its pseudonym.
+    Args:
+        captures: pcap or pcapng files, folders or patterns; "-" is standard input.
+        output: A capture, or a folder for several.
+        key: A key file, which is made if it does not exist. Without one, the pseudonyms can never
+            be repeated.
+        keep_time: Leave the clock alone.
+        keep_prefixes: Keep subnets together, with Crypto-PAn.
+        mask_ports: Replace TCP and UDP ports too.
+        mapping: A table to write of each address and its pseudonym. Keep it secret.
+        force: Replace outputs that exist.
+        jobs: A number of threads, or an executor. By default, every core.
+
+    Returns:
+        What was written and what was removed.
+
+    Raises:
+        InputError: A capture or the key is unusable, or an output cannot be written.
+        OSError: The output still held an identifier, which is a fault in reedbed. It is not kept.
+
+    Example:
+        >>> from reedbed import traffic
+        >>> result = traffic.sanitize("home.pcap", output="sanitised.pcap", force=True)
+        >>> result.macs, result.time_shifted
+        (4, True)
     """
     given, output = as_given(captures), Path(output)
     sources = find_captures(given)
-    key_path = None if key is None or isinstance(key, Key) else Path(key)
+    key_path = None if key is None else Path(key)
     _require_distinct(output, key_path, mapping)
     kept = [*sources, key_path]
     if (
@@ -143,14 +184,13 @@ def sanitize(
         destinations = [claim_capture(output, kept, force).path]
     table = claim_table(mapping, kept, force, private=True) if mapping else None
     new_key = claim(key_path, private=True) if key_path and not key_path.exists() else None
-    if not isinstance(key, Key):
-        key = Key.load(key_path) if key_path and not new_key else Key.fresh()
-    sanitizer = Sanitizer(key, keep_time, keep_prefixes, mask_ports, split_clock=True)
+    secret = Key.load(key_path) if key_path and not new_key else Key.fresh()
+    sanitizer = Sanitizer(secret, keep_time, keep_prefixes, mask_ports, split_clock=True)
 
     with all_or_none(destinations, output) as drafts:
         removed = _sanitize_all(sources, drafts, sanitizer, table is not None, jobs)
         if new_key:
-            key.save(claim(new_key.path, private=True))  # Unless another run has made one since.
+            secret.save(claim(new_key.path, private=True))  # Unless another run has made one since.
         if table:
             _write_mapping(removed.addresses, sanitizer, table)
 

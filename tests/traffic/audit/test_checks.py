@@ -126,9 +126,9 @@ def test_a_replayed_donor_is_called_a_copy(camera):
 
 def test_with_references_every_test_of_a_trace_runs(camera):
     persona = Persona.learn(recording("plug", seed=2))
-    made = disguise_trace(camera, persona, rng=np.random.default_rng(0)).trace.shifted(1e6 + 17)
+    result = disguise_trace(camera, persona, rng=np.random.default_rng(0)).trace.shifted(1e6 + 17)
     references = [recording("plug"), recording("lock"), recording("camera", seed=3)]
-    audit = traffic.audit(camera, made, references=references, persona=persona)
+    audit = traffic.audit(camera, result, references=references, persona=persona)
     assert audit.summary()["untested"] == ["identifiers", "header fingerprint", "service ports"]
     assert audit.references == ["reference 1", "reference 2"]
     assert not audit.leak
@@ -145,11 +145,11 @@ def test_the_informed_auditor_sees_activity_that_comes_in_clusters():
     time = (bursts[:, None] + np.arange(40) / 100).ravel()
     sizes = np.random.default_rng(0).integers(900, 1500, len(time))
     clustered = replace(quiet, time=time, size=sizes, sent=sizes % 2 == 0)
-    persona, rivals = Persona.learn(recording("plug")), [recording("lock", hours=48)]
+    persona, references = Persona.learn(recording("plug")), [recording("lock", hours=48)]
 
     def outcome(behind):
-        made = disguise_trace(behind, persona, rng=np.random.default_rng(1)).trace
-        audit = traffic.audit(clustered, made, references=rivals, persona=persona)
+        result = disguise_trace(behind, persona, rng=np.random.default_rng(1)).trace
+        audit = traffic.audit(clustered, result, references=references, persona=persona)
         return by_name(audit.checks)["informed auditor, activity"].outcome
 
     assert outcome(clustered) == "leak"

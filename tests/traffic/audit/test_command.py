@@ -62,9 +62,11 @@ def test_the_default_passes_and_the_gaps_in_the_audit_are_named(
 
 def test_the_disguised_device_is_found_among_sanitised_ones(audit, home, persona, tmp_path):
     output = tmp_path / "out.pcap"
-    made = traffic.disguise(home, personas=persona, devices=CAMERA, keep_others=True, output=output)
+    result = traffic.disguise(
+        home, personas=persona, devices=CAMERA, keep_others=True, output=output
+    )
     summary = audit(output, status=0)
-    assert summary["published_device"] == made.devices[0].mac
+    assert summary["published_device"] == result.devices[0].mac
     assert "other devices" in summary["cautions"]
 
 

@@ -9,12 +9,11 @@ import pytest
 
 from reedbed import traffic
 from reedbed._capture.addresses import parse_address
-from reedbed._capture.reader import read_packets
 from reedbed._capture.records import Packets, blank_rows
-from reedbed._capture.writer import capture_writer, claim_capture
 from reedbed._simulate.home_network import DEVICES, DONOR, ROUTER, simulate_capture
 from reedbed.traffic._leaks.search import collect_identifiers, search_capture
 from reedbed.traffic._traces.recording import read_recording
+from tests.capture.files import read_packets, write_packets
 
 CAMERA, PLUG, LOCK = (device.host for device in DEVICES)
 
@@ -57,17 +56,19 @@ def test_a_persona_holds_no_identifier_of_its_donor(folder):
 def test_the_output_holds_the_disguised_device_alone(run, folder, tmp_path, output):
     summary = run(output=output)
     home, (device,) = folder / "home.pcap", summary["devices"]
-    made = packets_of(tmp_path / output, device["mac"])
-    assert len(made) == len(read_packets(tmp_path / output)) == summary["packets"]
-    assert set(made.size) <= set(read_packets(folder / "donor.pcap")["size"])
+    result = packets_of(tmp_path / output, device["mac"])
+    assert len(result) == len(read_packets(tmp_path / output)) == summary["packets"]
+    assert set(result.size) <= set(read_packets(folder / "donor.pcap")["size"])
     assert summary["left_out"] == len(read_packets(home)) - len(packets_of(home, CAMERA.mac))
     assert not search_capture(tmp_path / output, collect_identifiers([home, folder / "donor.pcap"]))
 
 
 def test_the_period_is_the_whole_captures(folder):
     home = folder / "home.pcap"
-    made = traffic.disguise(home, devices=LOCK.mac, personas=folder / "speaker.npz", keep_time=True)
-    times, published = read_packets(home)["time"] / 1e9, made.devices[0].published
+    result = traffic.disguise(
+        home, devices=LOCK.mac, personas=folder / "speaker.npz", keep_time=True
+    )
+    times, published = read_packets(home)["time"] / 1e9, result.devices[0].published
     assert (published.start, published.end) == (times.min(), times.max())
 
 
@@ -79,9 +80,9 @@ def test_several_devices_in_one_pass_with_the_others_kept(run, folder, tmp_path)
     assert len(written) == summary["packets"]
     assert np.diff(written["time"]).min() >= 0
     for device in summary["devices"]:
-        made = packets_of(out, device["mac"])
-        assert len(made) == device["packets"]
-        assert made.time[0] - made.start < 100  # All share one shifted clock.
+        result = packets_of(out, device["mac"])
+        assert len(result) == device["packets"]
+        assert result.time[0] - result.start < 100  # All share one shifted clock.
     assert not search_capture(out, collect_identifiers(home))
 
 
@@ -92,8 +93,8 @@ def test_frames_about_the_device_go_too(run, folder, tmp_path):
     asking["time"], asking["size"], asking["arp_operation"] = home["time"][-1], 60, 1
     asking["src_mac"] = asking["arp_src_mac"] = 1
     asking["dst_mac"], asking["src_ip"], asking["dst_ip"] = 2, 3, [4, 5]
-    with capture_writer(claim_capture(tmp_path / "asked.pcap")) as writer:
-        writer.write(Packets.join([home, Packets(asking, [b"", *map(parse_address, hosts)])]))
+    asked = Packets.join([home, Packets(asking, [b"", *map(parse_address, hosts)])])
+    write_packets(tmp_path / "asked.pcap", asked)
     assert run("--keep-others", source=tmp_path / "asked.pcap")["left_out"] == 1
     assert np.count_nonzero(read_packets(tmp_path / "out.pcap")["arp_operation"]) == 1
 

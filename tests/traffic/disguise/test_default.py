@@ -40,20 +40,20 @@ def periods(trace):
     return sorted(round(timer.period) for timer in find_timers(trace))
 
 
-def test_timers_are_found_and_events_with_their_sizes_are_not_taken_for_beats():
+def test_timers_are_found_and_events_of_the_same_sizes_are_left_out():
     rng = np.random.default_rng(0)
     fast, slow = np.arange(7, DAY, 60), np.arange(30, DAY, HOUR)
-    off_beat = rng.choice(fast, 10, replace=False) + 20
-    parts = [exchanges(np.append(fast, off_beat), [85, -89], rng), exchanges(slow, [350], rng)]
+    irregular = rng.choice(fast, 10, replace=False) + 20
+    parts = [exchanges(np.append(fast, irregular), [85, -89], rng), exchanges(slow, [350], rng)]
     found = find_timers(trace_of(parts, DAY))
     assert [(round(t.period), len(t.exchanges)) for t in found] == [(60, len(fast)), (HOUR, 24)]
 
 
-def test_a_timer_that_keeps_poor_time_keeps_all_its_beats():
+def test_a_timer_with_jitter_keeps_all_its_exchanges():
     rng = np.random.default_rng(0)
-    beats = (240 + rng.choice([0, 0, 0, 5, 9], 300)).cumsum()
-    (timer,) = find_timers(trace_of([exchanges(beats, [99, -60], rng)], DAY))
-    assert len(timer.exchanges) == len(beats)
+    onsets = (240 + rng.choice([0, 0, 0, 5, 9], 300)).cumsum()
+    (timer,) = find_timers(trace_of([exchanges(onsets, [99, -60], rng)], DAY))
+    assert len(timer.exchanges) == len(onsets)
 
 
 def test_random_traffic_has_no_timer():
@@ -62,12 +62,12 @@ def test_random_traffic_has_no_timer():
 
 
 def test_sizes_and_timers_are_the_donors_and_events_are_the_sources(persona):
-    made = disguised(camera(), persona)
-    assert set(made.trace.tokens) == set(persona.donor.tokens)
-    assert np.array_equal(made.trace.tokens, persona.donor.tokens[made.rows])
-    assert periods(made.trace) == [70]
-    assert bursts_near(made.trace, START + EVENTS, within=11).all()
-    assert np.all(np.diff(made.trace.time, prepend=START, append=START + DAY) >= 0)
+    result = disguised(camera(), persona)
+    assert set(result.trace.tokens) == set(persona.donor.tokens)
+    assert np.array_equal(result.trace.tokens, persona.donor.tokens[result.rows])
+    assert periods(result.trace) == [70]
+    assert bursts_near(result.trace, START + EVENTS, within=11).all()
+    assert np.all(np.diff(result.trace.time, prepend=START, append=START + DAY) >= 0)
 
 
 def test_only_the_summary_passes(persona):
@@ -75,15 +75,21 @@ def test_only_the_summary_passes(persona):
     rng, events = np.random.default_rng(0), 1000 + 9000 * np.arange(8) + 300 * np.arange(8) ** 2
     sources = [
         trace_of(
-            [exchanges(np.arange(20, DAY, period), beat, rng), exchanges(events + 5, burst, rng)],
+            [
+                exchanges(np.arange(20, DAY, period), heartbeat, rng),
+                exchanges(events + 5, burst, rng),
+            ],
             DAY,
         )
-        for period, beat, burst in ((50, [131, -97], [1514] * 60), (100, [85], [-700, 300] * 20))
+        for period, heartbeat, burst in (
+            (50, [131, -97], [1514] * 60),
+            (100, [85], [-700, 300] * 20),
+        )
     ]
     assert same(*(disguised(source, persona).trace for source in sources))
 
 
-def test_at_the_end_of_the_dial_nothing_passes(persona):
+def test_reveal_nothing_makes_the_output_independent_of_the_source(persona):
     sources = camera(), camera(moments(90, seed=5), period=13)
     assert same(*(disguised(source, persona, reveal="nothing").trace for source in sources))
     assert not same(*(disguised(source, persona).trace for source in sources))
@@ -92,13 +98,13 @@ def test_at_the_end_of_the_dial_nothing_passes(persona):
 @pytest.mark.parametrize(
     ("reveal", "least", "most"), [("times", 1, 1), ("half", 0.35, 0.65), ("nothing", 0, 0.05)]
 )
-def test_the_dial_sets_the_share_of_events_that_pass(persona, reveal, least, most):
+def test_reveal_sets_the_share_of_events_that_pass(persona, reveal, least, most):
     traces = [disguised(camera(), persona, seed, reveal=reveal).trace for seed in range(20)]
     assert least <= np.mean([bursts_near(t, START + EVENTS, 11) for t in traces]) <= most
 
 
 @pytest.mark.parametrize(("reveal", "ranked"), [("levels", True), ("times", False)])
-def test_only_the_first_setting_tells_a_large_event_from_a_decoy(persona, reveal, ranked):
+def test_only_reveal_levels_tells_a_large_event_from_a_decoy(persona, reveal, ranked):
     levels = []
     for seed in range(20):
         activity = disguised(camera(EVENTS[:1]), persona, seed, reveal=reveal).activity
@@ -115,8 +121,8 @@ def test_a_silent_source_and_a_busy_one_get_the_same_slots(persona):
 def test_a_loose_schedule_does_not_pass_as_events(persona):
     rounds = HOUR + np.random.default_rng(0).uniform(-60, 60, 70)
     source = device(45, [131], [700, -300], rounds.cumsum(), 3 * DAY)
-    made = disguised(source, persona).trace
-    assert bursts_near(made, START + rounds.cumsum(), 11).mean() < 0.15
+    result = disguised(source, persona).trace
+    assert bursts_near(result, START + rounds.cumsum(), 11).mean() < 0.15
 
 
 def test_no_gap_of_the_donor_is_copied_in_sequence(persona):
@@ -130,11 +136,11 @@ def test_no_gap_of_the_donor_is_copied_in_sequence(persona):
 def test_an_event_restarts_a_keep_alive_as_it_did_in_the_donor():
     rng, uses = np.random.default_rng(0), moments(20)
     edges = zip([0, *uses], [*uses, DAY], strict=True)
-    beats = np.concatenate([np.arange(since + 300, until - 2, 300) for since, until in edges])
-    parts = [exchanges(beats, [60, -60], rng), exchanges(uses, [-1300, 78, -640], rng)]
-    made = disguised(camera(), Persona.learn(trace_of(parts, DAY))).trace
-    beat, used = made.time[made.tokens == 60], made.time[made.tokens == -1300]
-    waits = beat[np.searchsorted(beat, used[:-1])] - used[:-1]
+    onsets = np.concatenate([np.arange(since + 300, until - 2, 300) for since, until in edges])
+    parts = [exchanges(onsets, [60, -60], rng), exchanges(uses, [-1300, 78, -640], rng)]
+    result = disguised(camera(), Persona.learn(trace_of(parts, DAY))).trace
+    heartbeat, used = result.time[result.tokens == 60], result.time[result.tokens == -1300]
+    waits = heartbeat[np.searchsorted(heartbeat, used[:-1])] - used[:-1]
     assert np.median(waits) == pytest.approx(300, abs=1)
 
 
@@ -146,9 +152,9 @@ def test_a_quarter_of_an_hour_of_chatter_keeps_its_events():
 
     events = moments(6, 900, seed=7)
     donor = chatty(moments(12, 900, seed=8), [-1300, 78], seed=1)
-    made = disguised(chatty(events, [1514, -54], seed=2), Persona.learn(donor)).trace
-    assert bursts_near(made, START + events, within=1.5).all()
-    assert bursts_near(made, START + moments(200, 900, seed=9), within=1.5).mean() < 0.1
+    result = disguised(chatty(events, [1514, -54], seed=2), Persona.learn(donor)).trace
+    assert bursts_near(result, START + events, within=1.5).all()
+    assert bursts_near(result, START + moments(200, 900, seed=9), within=1.5).mean() < 0.1
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -169,9 +175,9 @@ def test_any_accepted_donor_can_disguise_any_source(seed):
 
     persona = Persona.learn(odd(rng.integers(100, 400), rng.choice([300, HOUR, DAY])))
     source = odd(rng.integers(1, 400), rng.choice([0.5, 60, DAY]))
-    made = disguised(source, persona, seed).trace
-    assert len(made)
-    assert np.all(np.diff(made.time, prepend=source.start, append=source.end) >= 0)
+    result = disguised(source, persona, seed).trace
+    assert len(result)
+    assert np.all(np.diff(result.time, prepend=source.start, append=source.end) >= 0)
 
 
 @pytest.mark.parametrize(("packets", "seconds"), [(100, 300), (50, DAY)])
@@ -205,6 +211,6 @@ def test_a_real_lock_takes_the_timers_of_another(data):
     source, donor = (
         read_recording(data / f"traces/week/{name}.csv").trace for name in ("schlage", "lockly")
     )
-    made = disguised(source, Persona.learn(donor)).trace
+    result = disguised(source, Persona.learn(donor)).trace
     assert 300 in periods(source)
-    assert periods(made) == periods(donor)
+    assert periods(result) == periods(donor)

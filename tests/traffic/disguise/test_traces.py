@@ -82,11 +82,11 @@ def test_a_damaged_persona_is_refused(damage, tmp_path):
 
 def test_with_the_real_clock_events_stay_in_place(run, tmp_path):
     summary = run(*PERIOD, "--keep-time").json
-    made = read_recording(tmp_path / "out.csv").trace
-    assert (len(made), summary["clock_shifted"]) == (summary["packets"], False)
-    assert START <= made.start < START + 80
-    assert START + DAY - 80 < made.end <= START + DAY
-    assert bursts_near(made, START + EVENTS, within=11).all()
+    result = read_recording(tmp_path / "out.csv").trace
+    assert (len(result), summary["clock_shifted"]) == (summary["packets"], False)
+    assert START <= result.start < START + 80
+    assert START + DAY - 80 < result.end <= START + DAY
+    assert bursts_near(result, START + EVENTS, within=11).all()
 
 
 def test_by_default_the_clock_moves_and_each_run_differs(run, tmp_path):
@@ -106,8 +106,8 @@ def test_a_seed_repeats_the_output_and_earns_a_warning(run, tmp_path):
 
 def test_a_lone_devices_period_is_widened_only_where_it_is_not_given(source, persona):
     def period(**options):
-        made = traffic.disguise(source, personas=persona, keep_time=True, **options)
-        return made.devices[0].published.start, made.devices[0].published.end
+        result = traffic.disguise(source, personas=persona, keep_time=True, **options)
+        return result.devices[0].published.start, result.devices[0].published.end
 
     (start, end), (again, _) = period(), period()
     assert start < START - 1000
@@ -118,15 +118,17 @@ def test_a_lone_devices_period_is_widened_only_where_it_is_not_given(source, per
 
 
 def test_a_donor_that_shares_the_sources_heartbeat_earns_a_caution(source):
-    cousin = traffic.persona(device(45, [131, -97, 66], [-1300, 78], EVENTS + 999)).persona
-    assert "Caution" in repr(traffic.disguise(source, personas=cousin))
+    donor = traffic.persona(device(45, [131, -97, 66], [-1300, 78], EVENTS + 999)).persona
+    assert "Caution" in repr(traffic.disguise(source, personas=donor))
 
 
 def test_a_donor_of_the_sources_own_model_leaves_no_file(reedbed, tmp_path):
     def unit(seed):
         rng, periods = np.random.default_rng(seed), (31, 47, 110, 290, 1000)
-        beats = [np.arange(rng.uniform(0, period), DAY, period) for period in periods]
-        return trace_of([exchanges(at, [100 + n, -80 - n], rng) for n, at in enumerate(beats)], DAY)
+        onsets = [np.arange(rng.uniform(0, period), DAY, period) for period in periods]
+        return trace_of(
+            [exchanges(at, [100 + n, -80 - n], rng) for n, at in enumerate(onsets)], DAY
+        )
 
     source = saved(unit(1), tmp_path / "camera.csv")
     twin = traffic.persona(unit(2), output=tmp_path / "twin.npz").output
@@ -190,9 +192,9 @@ def test_times_in_any_form_and_order_give_one_trace():
 def test_the_callers_kind_of_table_comes_back(persona):
     table = trace_table(camera(), pl.Datetime("us", "UTC"))
     frame = pd.DataFrame(table.to_dict(as_series=False))
-    made = traffic.disguise(frame, personas=persona, keep_time=True).table
+    result = traffic.disguise(frame, personas=persona, keep_time=True).table
     assert (
-        made["time"].iloc[len(made) // 2].date()
+        result["time"].iloc[len(result) // 2].date()
         == datetime.fromtimestamp(START + DAY / 2, UTC).date()
     )
     array = traffic.disguise(trace_table(camera()).to_numpy(), personas=persona).table
@@ -204,10 +206,12 @@ def test_intervals_move_with_the_clock_and_nothing_else_of_them_is_copied(source
     labels = pl.DataFrame(
         {"start": starts, "end": starts + 5, "event": ["ring", "idle", "old"], "room": "Ann's"}
     )
-    made = traffic.disguise(source, personas=persona, labels=labels, seed=0)
-    assert made.labels.drop("start", "end").rows() == [("ring", True), ("idle", False)]
-    assert made.labels["start"].to_numpy() == pytest.approx(starts[:2] + made.clock_shift, abs=1e-3)
-    assert bursts_near(made.devices[0].published, made.labels["start"][:1], within=11).all()
+    result = traffic.disguise(source, personas=persona, labels=labels, seed=0)
+    assert result.labels.drop("start", "end").rows() == [("ring", True), ("idle", False)]
+    assert result.labels["start"].to_numpy() == pytest.approx(
+        starts[:2] + result.clock_shift, abs=1e-3
+    )
+    assert bursts_near(result.devices[0].published, result.labels["start"][:1], within=11).all()
 
 
 def test_packet_labels_follow_the_burst_that_stands_for_the_attack(run, tmp_path):
@@ -215,21 +219,23 @@ def test_packet_labels_follow_the_burst_that_stands_for_the_attack(run, tmp_path
     flooded = (np.abs(trace.time - attack) < 3) & (trace.size > 800)
     pl.DataFrame({"kind": np.where(flooded, "flood", "calm")}).write_csv(tmp_path / "truth.csv")
     run(*PERIOD, "--keep-time", "--labels", tmp_path / "truth.csv", "--seed", 0)
-    made = pl.read_csv(tmp_path / "out.csv").hstack(pl.read_csv(tmp_path / "out.labels.csv"))
-    marked = made.filter(kind="flood")
+    result = pl.read_csv(tmp_path / "out.csv").hstack(pl.read_csv(tmp_path / "out.labels.csv"))
+    marked = result.filter(kind="flood")
     assert set(marked["size"]) == {1300, 78, 640}
     assert (marked["time"] - attack).abs().max() < 15
-    assert len(marked) + len(made.filter(kind="calm")) == len(made)
+    assert len(marked) + len(result.filter(kind="calm")) == len(result)
 
 
 def test_labels_follow_their_packets_through_the_lstms_own_gaps():
     source, donor = camera([200, 500], 900, period=9), speaker(900, period=12, uses=3)
     labels = pl.DataFrame({"time": source.time[[40, 300]], "event": ["a", "b"]})
-    worn = traffic.persona(donor).persona
-    made = traffic.disguise(source, personas=worn, method="lstm", labels=labels, seed=0)
-    assert set(made.table["size"]) <= set(donor.size)
-    assert made.labels["time"].to_numpy() == pytest.approx(made.table["time"][[40, 300]], abs=1e-4)
-    assert {"sot", "stt"} <= made.summary()["devices"][0].keys()
+    persona = traffic.persona(donor).persona
+    result = traffic.disguise(source, personas=persona, method="lstm", labels=labels, seed=0)
+    assert set(result.table["size"]) <= set(donor.size)
+    assert result.labels["time"].to_numpy() == pytest.approx(
+        result.table["time"][[40, 300]], abs=1e-4
+    )
+    assert {"sot", "stt"} <= result.summary()["devices"][0].keys()
 
 
 def test_labels_that_fit_nothing_are_refused(source, persona):

@@ -27,8 +27,8 @@ def trace_of(parts, seconds):
 def device(period, heartbeat, burst, events, seconds=DAY, seed=0):
     """`events` are in seconds from the start. Each is a burst of its own length."""
     rng = np.random.default_rng(seed)
-    beats = np.arange(rng.uniform(0, period), seconds, period)
-    parts = [exchanges(beats + rng.normal(0, period / 3000, len(beats)), heartbeat, rng)]
+    onsets = np.arange(rng.uniform(0, period), seconds, period)
+    parts = [exchanges(onsets + rng.normal(0, period / 3000, len(onsets)), heartbeat, rng)]
     parts += [exchanges([at], np.tile(burst, rng.integers(8, 20)), rng) for at in events]
     return trace_of(parts, seconds)
 

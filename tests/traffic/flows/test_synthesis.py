@@ -5,14 +5,13 @@ import pytest
 
 from benchmarks.examining import examine
 from reedbed._capture.addresses import is_identifier, is_local, parse_address
-from reedbed._capture.reader import read_packets
 from reedbed._capture.records import ACK, FIN, ICMP, RST, SYN, TCP, UDP
-from reedbed._capture.writer import capture_writer, claim_capture
 from reedbed._core.errors import InputError
 from reedbed.traffic._flows.header_model import HeaderModel
 from reedbed.traffic._flows.learning import learn_headers
 from reedbed.traffic._flows.synthesis import DeviceTrace, synthesize
 from reedbed.traffic._traces.trace import Trace
+from tests.capture.files import read_packets, write_packets
 from tests.traffic.flows import donor as plug
 
 PACKETS, DONOR = plug.record()
@@ -47,20 +46,18 @@ KINDS = {
     "shuffled": shuffled,
     "shredded": shredded,
     "noise": noise,
-    "noise with habits": lambda seed: noise(seed, HEADERS),
+    "noise with headers": lambda seed: noise(seed, HEADERS),
     "a bare trace": lambda seed: DeviceTrace(shuffled(seed).trace),
 }
 
 
 @pytest.fixture
 def published(tmp_path):
-    """Weave, write and read back."""
+    """Synthesise, write and read back."""
 
     def publish(*devices, seed=0, taken=None):
         synthetic = synthesize(devices, rng=np.random.default_rng(seed), taken=taken)
-        path = tmp_path / "woven.pcap"
-        with capture_writer(claim_capture(path, [], True)) as writer:
-            writer.write(synthetic.records)
+        path = write_packets(tmp_path / "synthetic.pcap", synthetic.records)
         return synthetic, read_packets(path), path
 
     return publish
@@ -222,7 +219,7 @@ def test_more_devices_than_a_subnet_holds():
     assert len(set(synthetic.ips)) == len(set(synthetic.macs)) == 300
 
 
-def test_stored_habits_weave_the_same_bytes(published):
+def test_a_stored_model_gives_the_same_bytes(published):
     device = shuffled(4)
     before = published(device)[2].read_bytes()
     loaded = HeaderModel.from_arrays({"other": np.zeros(1), **HEADERS.arrays()})
@@ -232,7 +229,7 @@ def test_stored_habits_weave_the_same_bytes(published):
 
 
 @pytest.mark.parametrize(
-    ("column", "spoil"),
+    ("column", "damage"),
     [
         ("packets_previous", lambda values: values + 10**6),
         ("packets_src_ip", lambda values: -values),
@@ -241,7 +238,7 @@ def test_stored_habits_weave_the_same_bytes(published):
         ("stacks_highest_port", lambda values: values * 0),
     ],
 )
-def test_damaged_habits_are_refused(column, damage):
+def test_damaged_headers_are_refused(column, damage):
     arrays = HEADERS.arrays()
     arrays[f"habits_{column}"] = damage(arrays[f"habits_{column}"])
     with pytest.raises(InputError, match="damaged"):

@@ -73,40 +73,40 @@ def test_a_predictor_learns_what_comes_next():
 
 
 def test_sizes_and_gaps_become_the_targets_part_by_part():
-    made = transform(CAMERA, [LOCK])
-    trace, active = made.trace, CAMERA.size > 66
+    result = transform(CAMERA, [LOCK])
+    trace, active = result.trace, CAMERA.size > 66
     assert {420, 530} <= set(trace.size[active]) <= {420, 470, 530}
     assert {60, 90} <= set(trace.size[~active]) <= {60, 74, 90}
     assert set(np.diff(trace.time).round(4)) <= {0, 0.25, 4, 30}
     assert trace.sent.tolist() == CAMERA.sent.tolist()
     assert trace.start <= trace.time[0] <= trace.time[-1] <= trace.end
-    assert (made.details["source_threshold"], made.details["target_threshold"]) == (66, 90)
+    assert (result.details["source_threshold"], result.details["target_threshold"]) == (66, 90)
 
 
 def test_sizes_only_keeps_the_times_and_says_so():
-    made = transform(CAMERA, [LOCK], sizes_only=True)
-    assert made.trace.time.tolist() == CAMERA.time.tolist()
-    assert any("timers survive" in leak for leak in made.leaks)
+    result = transform(CAMERA, [LOCK], sizes_only=True)
+    assert result.trace.time.tolist() == CAMERA.time.tolist()
+    assert any("timers survive" in leak for leak in result.leaks)
     assert (
-        made.trace.size.tolist() == transform(CAMERA, [LOCK], sizes_only=True).trace.size.tolist()
+        result.trace.size.tolist() == transform(CAMERA, [LOCK], sizes_only=True).trace.size.tolist()
     )
 
 
 @pytest.mark.parametrize(("tolerance", "count"), [(1.0, 4), (0.0, 6)])
-def test_the_most_balanced_candidate_wins_and_retuning_waits_for_need(
+def test_the_most_balanced_candidate_wins_and_is_retuned_only_if_unbalanced(
     monkeypatch, tolerance, count
 ):
     monkeypatch.setattr(lstm, "BALANCED", tolerance)
-    made = transform(CAMERA, [LOCK, HUB], sizes_only=True)
-    candidates = made.details["candidates"]
+    result = transform(CAMERA, [LOCK, HUB], sizes_only=True)
+    candidates = result.details["candidates"]
     assert len(candidates) == count
     assert {candidate["target"] for candidate in candidates} == {0, 1}
     best = min(candidates, key=lambda c: abs(c["sot"] - c["stt"]) / max(c["sot"], c["stt"]))
-    assert made.details["target"] == best["target"]
-    assert distances.sot(made.trace, CAMERA) == best["sot"]
-    assert distances.stt(made.trace, [LOCK, HUB][made.details["target"]]) == best["stt"]
-    assert made.details["balanced"] == bool(tolerance)
-    assert any("retuning" in leak for leak in made.leaks) != bool(tolerance)
+    assert result.details["target"] == best["target"]
+    assert distances.sot(result.trace, CAMERA) == best["sot"]
+    assert distances.stt(result.trace, [LOCK, HUB][result.details["target"]]) == best["stt"]
+    assert result.details["balanced"] == bool(tolerance)
+    assert any("retuning" in leak for leak in result.leaks) != bool(tolerance)
 
 
 def test_one_packet_or_one_size_is_enough():

@@ -103,7 +103,7 @@ def _read_options(frame: Octets, at: int, end: int, row: Record) -> None:
 
 @inlined()
 def write_transport(frame: Octets, ip_at: int, at: int, end: int, row: Record) -> int:
-    """The checksum is that of an all-zero payload up to `end`; the real one is a hash of it."""
+    """The checksum is that of an all-zero payload up to `end`: the real one would leak a hash."""
     length = end - at
     if row.transport == TCP:
         header_length, checksum_at = _write_tcp(frame, at, row), at + 16

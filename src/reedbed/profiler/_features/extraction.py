@@ -1,4 +1,8 @@
-"""The feature extractor: a capture in, pieces of a table out, in bounded memory."""
+"""The feature extractor: a capture in, pieces of a table out, in bounded memory.
+
+A few chunks at a time are decoded and grouped by device. Each device's packets are cut into
+windows, and those that later windows still need are carried over to the next chunks.
+"""
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
@@ -112,7 +116,7 @@ def _device_bounds(packets: Packets) -> tuple[Indices, Indices]:
     return edges[:-1], edges[1:]
 
 
-def _own_stretch(packets: Packets) -> tuple[Indices, Indices]:
+def _bounds_by_packet(packets: Packets) -> tuple[Indices, Indices]:
     """For each packet, where its device's packets start and stop."""
     starts, stops = _device_bounds(packets)
     return np.repeat(starts, stops - starts), np.repeat(stops, stops - starts)
@@ -138,7 +142,7 @@ def _trailing_windows(
     packets: Packets, window: int, first_new: int
 ) -> tuple[Indices, Indices, Indices]:
     """The window that ends at each new packet, and the packets that later windows will need."""
-    firsts, lasts = _own_stretch(packets)
+    firsts, lasts = _bounds_by_packet(packets)
     new = np.flatnonzero(packets["number"] >= first_new)
     needed = np.flatnonzero(np.arange(len(packets)) > lasts - window)
     return np.maximum(new + 1 - window, firsts[new]), new + 1, needed
@@ -151,22 +155,21 @@ def _table(capture: str, per: Per, batch: _Batch) -> pl.DataFrame:
     features = shape_features(windows, seconds, packets["size"], packets["sent"])
     if per == "window":
         features |= header_features(windows, packets.rows)
-        named = starts
+        anchors = starts
     else:
-        named = stops - 1
-        gap = np.maximum(seconds[named] - seconds[np.maximum(named - 1, starts)], 0)
-        features = {"gap": gap.round(6), **_own_features(packets.take(named)), **features}
-    devices, device_of_row = np.unique(packets["device"][named], return_inverse=True)
+        anchors = stops - 1
+        gap = np.maximum(seconds[anchors] - seconds[np.maximum(anchors - 1, starts)], 0)
+        features = {"gap": gap.round(6), **_own_features(packets.take(anchors)), **features}
+    devices, device_of_row = np.unique(packets["device"][anchors], return_inverse=True)
     macs = pl.Series(
         [format_address(packets.addresses[device]) for device in devices], dtype=pl.String
     )
+    times = pl.Series(packets["time"][anchors].view("datetime64[ns]"))
     return pl.DataFrame(
         {
-            "capture": pl.repeat(capture, len(named), dtype=pl.String, eager=True),
+            "capture": pl.repeat(capture, len(anchors), dtype=pl.String, eager=True),
             "mac": macs.gather(device_of_row),
-            "time": pl.Series(packets["time"][named].view("datetime64[ns]")).dt.replace_time_zone(
-                "UTC"
-            ),
+            "time": times.dt.replace_time_zone("UTC"),
             **features,
         }
     )

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._capture.records import Records
 from reedbed._core.arrays import Floats, Floats32, Indices, Mask
 from reedbed._core.errors import InputError
 
@@ -85,8 +86,8 @@ def shape_features(windows: Windows, time: Floats, size: NDArray[Any], sent: Mas
     return features | _distribution("log_gap", ordered_gaps, count)
 
 
-def header_features(windows: Windows, packets: NDArray[np.void]) -> Columns:
-    """What protocols and header fields add. `packets` holds size, sent, traits and the HABITS."""
+def header_features(windows: Windows, packets: Records) -> Columns:
+    """What protocols and header fields add. `packets` are `DEVICE_PACKET` records."""
     flag_bits = windows.of(packets["flag_bits"]) * windows.filled
     sizes, outgoing = windows.of(packets["size"]), windows.of(packets["sent"])
     has = {name: (flag_bits & np.uint32(1 << bit)) != 0 for bit, name in enumerate(FLAGS)}

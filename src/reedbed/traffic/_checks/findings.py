@@ -8,10 +8,16 @@ CheckOutcome: TypeAlias = Literal["pass", "caution", "leak", "untested"]
 
 @dataclass(frozen=True)
 class Check:
-    """A test's `value`, beside the `floor` that it gives when there is nothing to find.
+    """The result of one test for a leak.
 
-    From `limit` upwards the outcome is "leak", or "caution" for a test whose finding deserves
-    attention but does not tell a reader what the source is.
+    Attributes:
+        name: Such as "packet times".
+        outcome: "leak" once `value` reaches `limit`, or "caution" if that does not tell a reader
+            what the source is. "untested" if the files do not allow the test.
+        finding: What was found, or what the test needs, in a sentence.
+        value: The test's statistic, from 0 to 1. None if untested, as are the next two.
+        floor: The value that it gives when there is nothing to find.
+        limit: The least value that does not pass.
     """
 
     name: str
@@ -23,12 +29,20 @@ class Check:
 
     @property
     def leak(self) -> bool:
+        """Whether the outcome is "leak"."""
         return self.outcome == "leak"
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A figure, beside the `baseline` that its `meaning` explains."""
+    """One measure of what a published trace is still good for.
+
+    Attributes:
+        name: Such as "activity".
+        value: The figure.
+        baseline: What to compare it with, if anything.
+        meaning: What both are, in a sentence.
+    """
 
     name: str
     value: float

@@ -1,4 +1,9 @@
-"""The auditor who knows the tool: she disguises her own devices and learns what shows through."""
+"""The informed auditor: a reader who knows the tool, and learns what shows through it.
+
+The source and each reference are disguised several times, as the default method would. A forest
+learns from the first halves which device lay behind each disguise. Its votes for the source on the
+published second half are compared with its votes on the references' second halves.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -33,11 +38,7 @@ def check_informed(
     seed: int,
     jobs: Workers,
 ) -> list[Check]:
-    """Disguise the source and each rival many times, as the default method would.
-
-    A forest learns from first halves which device lay behind each disguise. Its votes for the
-    source on the published second half are set beside its votes on the rivals' second halves.
-    """
+    """One test on windows of packets, and one on blocks of activity."""
     references = [
         reference for reference in references if reference.duration >= source.duration / 2
     ][:MOST_REFERENCES]
@@ -100,9 +101,9 @@ def _judge(
     limit = float(max(np.quantile(of_others, 1 - FALSE_ALARMS), (floor + own.mean()) / 2))
     caught = int(np.count_nonzero(own > limit))
     finding = (
-        f"Trained on disguises, she gives the source {value:.0%} of her votes, against {floor:.0%} "
-        f"when another device lies behind. In rehearsal she caught it {caught} times in {len(own)}."
+        f"Trained on disguises, a forest gives the source {value:.0%} of its votes, against "
+        f"{floor:.0%} with another device behind. It caught {caught} of {len(own)} trial disguises."
     )
-    # One who fails in her own rehearsals is reacting to something else, such as another donor.
+    # A forest that fails its own trials is reacting to something else, such as another donor.
     beyond: CheckOutcome = "leak" if 2 * caught >= len(own) else "caution"
     return measured(name, finding, value=value, floor=floor, limit=limit, beyond=beyond)

@@ -15,7 +15,7 @@ from reedbed.traffic._traces.trace import Trace
 SHORTEST_PERIOD_S = 1.0
 PERIOD_TOLERANCE = 0.02
 FEWEST_REPETITIONS = 5
-COVERAGE = 0.25  # The share of a recording that a timer's beats must span.
+COVERAGE = 0.25  # The share of a recording that a timer's repetitions must span.
 LOG_PERIOD_RANGE = 32  # More than the logarithm of any period, so that tokens never overlap.
 
 
@@ -25,7 +25,7 @@ class Periodic(NamedTuple):
 
 
 def periodic_packets(trace: Trace) -> list[Periodic]:
-    """Each signed size that keeps a beat, with the period that most of its returns are close to."""
+    """Each token that recurs steadily, with the period that most of its intervals are close to."""
     intervals = _intervals(trace)
     candidates = intervals[::FEWEST_REPETITIONS]
     candidates = candidates[_is_periodic(candidates, intervals, COVERAGE * trace.duration)]
@@ -36,7 +36,7 @@ def periodic_packets(trace: Trace) -> list[Periodic]:
 
 
 def still_periodic(timers: list[Periodic], trace: Trace) -> list[Periodic]:
-    """Half the coverage will do, so that a timer which only just qualified is not missed."""
+    """Those that recur in `trace`. Half the coverage will do, so that a marginal one is found."""
     tokens, periods = np.transpose(timers)
     periodic = _is_periodic(
         _packed(tokens, periods), _intervals(trace), COVERAGE * trace.duration / 2

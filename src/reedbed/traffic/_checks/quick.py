@@ -110,7 +110,7 @@ def check_timers(source: Trace, published: Trace) -> Check:
     """Packets of one size and direction that recur at one period in both traces.
 
     Unrelated devices share the timers of DHCP, ARP and common cloud clients. So a leak takes
-    several timers, and nearly all that the source has; or one whose very beats were kept.
+    several timers, and nearly all that the source has; or one whose exact times were kept.
     """
     name = "timers"
     if not (timers := periodic_packets(source)):
@@ -123,7 +123,7 @@ def check_timers(source: Trace, published: Trace) -> Check:
         finding += f", such as {abs(token)} bytes every {duration(period)}"
     return measured(
         name,
-        f"{finding}, beat for beat." if kept else f"{finding}.",
+        f"{finding}, with the same intervals." if kept else f"{finding}.",
         value=len(recurring) / len(timers),
         floor=0,
         limit=1 / len(timers) if kept else TIMERS_LIMIT,

@@ -1,4 +1,8 @@
-"""Finding runs of one series in another, by their hashes."""
+"""Finding runs of one series in another, by their hashes.
+
+A run that occurs once in each series pairs two positions. If many pairs have the same offset, one
+series was copied from the other, wherever it starts and whatever its clock.
+"""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -62,7 +66,7 @@ class UniqueRuns:
         return len(self.hashes)
 
     def shared_with(self, other: "UniqueRuns") -> tuple[Indices, Indices]:
-        """Where the landmarks that both have lie here, and where in `other`."""
+        """Where the runs that both have lie here, and where in `other`."""
         _, here, there = np.intersect1d(
             self.hashes, other.hashes, assume_unique=True, return_indices=True
         )
@@ -70,7 +74,7 @@ class UniqueRuns:
 
 
 def densest(values: NDArray[Any], tolerance: float) -> tuple[float, int]:
-    """The value with the most others up to `tolerance` above it, and how many those are."""
+    """The middle of the interval of width `tolerance` with the most values, and their count."""
     if len(values) == 0:
         return 0.0, 0
     ordered = np.sort(values)

@@ -16,7 +16,7 @@ from reedbed.traffic._traces.trace import Trace
 
 MethodName: TypeAlias = Literal["auto", "lstm", "laplace"]
 
-_CLUSTERS = "A device whose events come in a telling pattern can still be told by that pattern."
+_CLUSTERS = "A device whose events come in a distinctive pattern can still be recognised by it."
 LEAKS_BY_REVEAL: dict[Reveal, tuple[str, ...]] = {
     "levels": ("The busiest moments pass among decoys, each at one of three levels.", _CLUSTERS),
     "times": ("The times of the busiest moments pass among decoys.", _CLUSTERS),

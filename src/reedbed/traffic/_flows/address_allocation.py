@@ -31,7 +31,7 @@ class AddressAllocator:
         self._router_mac = self._unused(Role.NEIGHBOUR_MAC)
 
     def addresses(self, roles: list[int]) -> list[bytes]:
-        """An address for each role in one device's cast. Only the router is shared."""
+        """An address for each of one device's roles. Only the router is shared between devices."""
         mac = self._unused(Role.NEIGHBOUR_MAC)
         interface = bytes([mac[0] ^ LOCAL_BIT]) + mac[1:3] + b"\xff\xfe" + mac[3:]  # RFC 4291.
         settled: dict[int, bytes] = {

@@ -1,4 +1,7 @@
-"""Replace each of a donor's addresses with the role that it played."""
+"""Replace each of a donor's addresses with the role that it played: device, router, neighbour...
+
+A persona keeps only the roles, and `address_allocation` later draws a new address for each.
+"""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -30,7 +33,7 @@ class _Ends(NamedTuple):
 
 
 def assign_roles(packets: Packets, sent: Mask, templates: Records) -> list[int]:
-    """Fill in the address fields of `templates`, and return the cast that they refer to."""
+    """Fill in the address fields of `templates`, as positions in the list of roles returned."""
     columns = [
         np.where(sent, packets[f"{outward}_{layer}"], packets[f"{inward}_{layer}"])
         for outward, inward in (("src", "dst"), ("dst", "src"))

@@ -1,7 +1,9 @@
 """Decide which conversation each packet belongs to.
 
-A disguise shuffles and splices the donor's exchanges, so its flows arrive in pieces. Each piece
-joins a conversation that can carry it, and a close that proves too early is taken back.
+A disguise shuffles and splices the donor's exchanges, so its flows arrive in pieces. Each packet
+continues the conversation that has just imitated its predecessor in the donor, or else joins the
+best one that can carry it, or else opens a new one. If more follows a FIN or RST, that flag is
+cleared afterwards. docs/methods/packets.md lists the rules.
 """
 
 import numpy as np
@@ -96,12 +98,12 @@ def _continued(packet: Record, latest: Records, conversations: Records) -> int:
 
 @kernel
 def _best_fit(packet: Record, now: float, latest: Records, conversations: Records) -> int:
-    """The best home for a packet that continues nothing."""
+    """The conversation for a packet that continues none: NOTHING if it needs a new one."""
     syn_pending: int = latest[packet.family].syn_pending
     if packet.tcp_flags & SYN:
         if syn_pending != NOTHING and conversations[syn_pending].syn_pending:
             return syn_pending
-        packet.tcp_flags = ACK  # It answers nobody's call.
+        packet.tcp_flags = ACK  # There is no SYN for it to answer.
     in_channel: int = latest[packet.channel].in_channel
     in_service: int = latest[packet.service].in_service
     in_family: int = latest[packet.family].in_family
@@ -119,7 +121,7 @@ def _best_fit(packet: Record, now: float, latest: Records, conversations: Record
 
 @kernel
 def _complete_handshake(packet: Record, conversation: Record) -> None:
-    """The server's first word accepts the call, unless it is a reset."""
+    """The server's first packet answers the SYN, unless it is a reset."""
     if packet.tcp_flags & RST:
         return
     conversation.syn_pending = False

@@ -20,7 +20,7 @@ TOO_BIG, TUNNEL_MTU = 2, 1280
 
 
 def choose_client_ports(openers: Records, stacks: Records, rng: np.random.Generator) -> Integers:
-    """A port for each conversation, given the habits of their first packets."""
+    """A port for each conversation, given the templates of their first packets."""
     ports: Integers = openers["client_port"].astype(np.int64)
     device_is_client = openers["sent"] == openers["from_client"]
     for stack, mine in zip(stacks, (~device_is_client, device_is_client), strict=True):

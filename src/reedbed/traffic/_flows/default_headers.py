@@ -1,4 +1,4 @@
-"""Habits for packets that imitate no donor packet in particular.
+"""Templates for packets that imitate no donor packet in particular.
 
 They travel in the donor's busiest TCP connection or, if it shows none, in a plain one.
 """
@@ -31,7 +31,7 @@ HANDSHAKES = {
 
 
 def default_templates(trace: Trace, model: HeaderModel) -> Records:
-    """A habit for each packet of `trace`, going by its size and direction."""
+    """A template for each packet of `trace`, going by its size and direction."""
     examples = _busiest_connection(model.templates)
     if not len(examples):
         examples = _plain_connection(trace)

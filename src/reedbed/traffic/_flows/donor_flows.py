@@ -1,4 +1,8 @@
-"""Follow a donor's TCP and UDP flows, to learn the part that each packet plays in its own."""
+"""Follow a donor's TCP and UDP flows, to learn the part that each packet plays in its own.
+
+Flows are also grouped, from narrow to wide, into channels, services and families. When a replayed
+packet has no flow to continue, `conversations` looks for one in those groups.
+"""
 
 import numpy as np
 
@@ -49,21 +53,21 @@ def follow_flows(rows: Records, templates: Records) -> Integers:
 
 
 def _is_from_client(rows: Records, sent: Mask) -> Mask:
-    """A service port is one that is called; or else privileged, or used with more other ports.
+    """The service port is the one that a SYN goes to; else the privileged one; else the busier.
 
-    Where nothing tells the two ports apart, the device is the client.
+    The busier is the one used with more other ports. In a tie, the device is the client.
     """
     ports = np.array([rows["src_port"], rows["dst_port"]], np.int64)
     # A port is known by its number, its protocol and which end has it.
     source, destination = ports << 2 | (rows["transport"] == TCP) << 1 | [sent, ~sent]
     places = (LAST_PORT + 1) << 2
     handshake = rows["tcp_flags"] & (SYN | ACK)
-    called = np.zeros(places, np.bool_)
-    called[destination[handshake == SYN]] = called[source[handshake == SYN | ACK]] = True
+    gets_syn = np.zeros(places, np.bool_)
+    gets_syn[destination[handshake == SYN]] = gets_syn[source[handshake == SYN | ACK]] = True
     pairs = np.unique(np.minimum(source, destination) * places + np.maximum(source, destination))
     partners = np.bincount(np.concatenate(np.divmod(pairs, places)), minlength=places)
     privileged = np.arange(places) >> 2 < FIRST_UNPRIVILEGED_PORT
-    score = (2 * called + privileged) * places + partners
+    score = (2 * gets_syn + privileged) * places + partners
     return np.where(score[source] == score[destination], sent, score[source] < score[destination])
 
 

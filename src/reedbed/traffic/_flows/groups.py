@@ -1,4 +1,4 @@
-"""Rows that belong together, without a loop."""
+"""Grouping the rows of arrays, without a loop."""
 
 from typing import Any
 

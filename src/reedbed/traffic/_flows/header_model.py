@@ -1,4 +1,8 @@
-"""What a persona knows of its donor's headers: how they behave, but not whose they are."""
+"""What a persona knows of its donor's headers: how they behave, but not whose they are.
+
+There is one template for each of the donor's packets. It copies the fields that depend on the make,
+holds a role in place of each address, and says how each counter moved instead of where it stood.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -18,7 +22,7 @@ from reedbed.traffic._flows.groups import NOTHING
 class Role(IntEnum):
     """What an address was to the donor. Personas store these numbers: only ever add to them."""
 
-    # A cast has one of each of these, at the position that is its number.
+    # A model has one of each of these, at the position that is its number.
     NO_ADDRESS = 0
     DEVICE_MAC = 1
     DEVICE_IPV4 = 2
@@ -63,7 +67,7 @@ WELL_KNOWN = dict(
     )
 )
 
-# Header fields that tell of a device's make, not of its owner. They are copied as they are.
+# Header fields that depend on a device's make, not on its owner. They are copied as they are.
 COPIED_FIELDS = (
     *("size", "ethertype", "arp_operation", "payload_length"),
     *("ip_version", "protocol", "ttl", "tos", "ip_options_length"),
@@ -88,9 +92,9 @@ TEMPLATE = record_type(
         ("service_port", "u2"),
         ("client_port", "u2"),  # Only where the protocol fixes it, as DHCP does. Otherwise 0.
         ("previous", "i4"),  # The donor's row before this one in its flow.
-        ("channel", "i4"),  # Flows that can carry each other's packets unnoticed...
-        ("service", "i4"),  # ...and those that can at a pinch: the peer may differ...
-        ("family", "i4"),  # ...and those that can in mid-exchange: so may the lifetime.
+        ("channel", "i4"),  # Flows with one peer, port, set of options and lifetime...
+        ("service", "i4"),  # ...those that may differ in the peer...
+        ("family", "i4"),  # ...and those that may differ in lifetime too.
         ("opens", "?"),  # It starts a flow each time that it is sent.
         ("predates", "?"),  # Its flow began before the recording did.
         ("after_pause", "?"),  # Its flow had been silent.

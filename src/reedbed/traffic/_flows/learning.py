@@ -1,4 +1,4 @@
-"""Learn a donor's header habits from its decoded packets."""
+"""Learn a `HeaderModel` from a donor's decoded packets."""
 
 from typing import Any
 

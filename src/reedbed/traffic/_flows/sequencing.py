@@ -1,4 +1,10 @@
-"""Give TCP segments sequence numbers, acknowledgements and echoes that agree with each other."""
+"""Give TCP segments sequence numbers, acknowledgements and echoes that agree with each other.
+
+The donor's numbers cannot be reused, since its segments come in a new order. So both ends of each
+connection are simulated: each numbers its data without a gap, and acknowledges as far behind as the
+donor did. An acknowledgement with nothing new to say would look like a loss to an analyser, so it
+becomes a keep-alive or a window update.
+"""
 
 import numpy as np
 
@@ -34,7 +40,7 @@ _SEGMENT = record_type(
         (
             "acks_to_come",
             "i8",
-        ),  # Acknowledgements that its side sends next, before any more data comes.
+        ),  # How many its side sends next, before any more data arrives.
     ]
 )
 _LOOK_AHEAD = record_type([("acks_to_come", "i8"), ("time", "f8")])
@@ -54,7 +60,7 @@ def number_segments(
 
 
 def _postpone_fins(rows: Records, templates: Records, side_of: Integers, sides: int) -> None:
-    """What the donor sent again is new data here, so a FIN must wait for its side's last."""
+    """The donor's retransmissions are new data here, so move each FIN to its side's last data."""
     flags = rows["tcp_flags"]
     segments = (rows["transport"] == TCP) & (side_of != NOTHING)
     data = np.flatnonzero(segments & (rows["payload_length"] > 0) & ~templates["probe"])
@@ -134,7 +140,7 @@ def _number(
 def _choose_window(
     row: Record, template: Record, own: Record, duplicate_ack: bool, keep_alive: bool
 ) -> None:
-    """The donor's, unless it would tell of a stall or a loss that did not happen here."""
+    """The donor's window, unless it would suggest a stall or a loss that did not happen here."""
     stalled = row.window == 0 and not row.tcp_flags & RST
     if stalled or (duplicate_ack and keep_alive and not template.window_update):
         row.window = own.window
@@ -156,7 +162,7 @@ def _acknowledge(peer: Record, bytes_left: int, segments_left: int, segments: Re
 
 @kernel
 def _acknowledge_least(peer: Record, acks_to_come: int, segments: Records) -> None:
-    """The oldest segment; or a share of the bytes, where acknowledgements outnumber segments."""
+    """Accept the oldest segment; or a share of the bytes, if more ACKs than segments are left."""
     if peer.in_flight > acks_to_come:
         _accept(peer, segments[peer.oldest].end, segments)
     elif peer.in_flight:

@@ -1,4 +1,8 @@
-"""Turn disguised traces into header records."""
+"""Turn disguised traces into header records.
+
+For each device: choose a template for every packet, join the packets into conversations, then fill
+in lengths, ports, counters, sequence numbers and addresses.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,7 +39,7 @@ class SyntheticCapture:
     """Every device's packets in time order. One device's keep the order of its trace."""
 
     records: Packets
-    device: Integers  # Which imitation each record belongs to.
+    device: Integers  # Which device each record belongs to.
     macs: list[str]
     ips: list[str]
 
@@ -84,7 +88,7 @@ def _synthesize_device(
 def _choose_templates(
     trace: Trace, model: HeaderModel, imitated: Integers | None
 ) -> tuple[Records, Integers]:
-    """Each packet's habit, and the donor row that it comes from."""
+    """Each packet's template, and the donor row that it comes from."""
     if trace.size.min(initial=ETHERNET_LENGTH) < ETHERNET_LENGTH:
         raise InputError(
             f"a packet of {trace.size.min()} bytes is too small to be an Ethernet frame",

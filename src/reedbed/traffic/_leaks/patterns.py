@@ -1,4 +1,8 @@
-"""Counting many byte strings in one pass over a capture's bytes."""
+"""Counting many byte strings in one pass over a capture's bytes.
+
+A hash table maps four-byte pieces of the patterns, their anchors, to the patterns. The scan hashes
+four bytes of the data, and compares in full only the patterns anchored there.
+"""
 
 from collections.abc import Sequence
 
@@ -15,15 +19,14 @@ ANCHOR_BYTES = 4
 LEAST_SLOT_BITS, SPARE_SLOT_BITS = 15, 4
 HASH_MULTIPLIER = 0x9E3779B1
 NUMBERS_BEFORE_A_FRAME = 16  # Its time and two lengths, in pcap and pcapng alike.
-FRAMING_BETWEEN_BLOCKS = (
-    19  # pcapng's padding and trailer, and the next type, length and interface.
-)
+# pcapng's padding and trailer, and the next block's type, length and interface.
+FRAMING_BETWEEN_BLOCKS = 19
 
 
 class PatternCounter:
-    """Byte strings of four bytes or more, indexed by some four-byte anchors of each.
+    """Counts byte strings of four bytes or more.
 
-    With `stride` neighbouring anchors a needle, only every stride-th position needs a look.
+    Each pattern is anchored at its first `stride` offsets, so the scan can step by `stride`.
     """
 
     def __init__(self, patterns: Sequence[bytes]) -> None:
@@ -34,14 +37,12 @@ class PatternCounter:
         anchors = len(patterns) * self._stride
         slot_bits = max(LEAST_SLOT_BITS, anchors.bit_length() + SPARE_SLOT_BITS)
         # A chained hash table. Anchors are numbered from 1, and 0 ends a chain.
-        self._heads, self._links = (
-            np.zeros(1 << slot_bits, np.int32),
-            np.zeros(anchors + 1, np.int32),
-        )
+        self._heads = np.zeros(1 << slot_bits, np.int32)
+        self._links = np.zeros(anchors + 1, np.int32)
         _index(self._joined, self._bounds, self._stride, self._heads, self._links)
 
     def count(self, data: Octets, counts: Integers) -> None:
-        """Add each needle's occurrences in `data` to its count."""
+        """Add each pattern's occurrences in `data` to its count."""
         if len(counts):
             _count(data, self._joined, self._bounds, self._stride, self._heads, self._links, counts)
 
@@ -81,9 +82,8 @@ def _count(
         anchor = heads[_slot(data, at, len(heads))]
         while anchor:
             pattern, shift = divmod(anchor - 1, stride)
-            counts[pattern] += _matches(
-                data, at - shift, joined[bounds[pattern] : bounds[pattern + 1]]
-            )
+            expected = joined[bounds[pattern] : bounds[pattern + 1]]
+            counts[pattern] += _matches(data, at - shift, expected)
             anchor = links[anchor]
         at += stride
 
@@ -99,7 +99,7 @@ def _matches(data: Octets, start: int, pattern: Octets) -> bool:
 
 
 def outside_headers(data: Octets, rows: Records) -> Octets:
-    """The payloads and metadata in a stretch of a capture, joined."""
+    """The payloads and metadata in a chunk of a capture, joined."""
     rest = np.empty(len(data), np.uint8)
     return rest[: _gather(data, rows, rest)]
 

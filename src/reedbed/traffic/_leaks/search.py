@@ -87,7 +87,7 @@ def packets_containing(frames: Frames, address: bytes) -> list[int]:
 
 
 class Search:
-    """Looks for identifiers in a capture that is fed to it a stretch at a time.
+    """Looks for identifiers in a capture that is fed to it a chunk at a time.
 
     `pseudonyms` were chosen for other hosts, so one that equals an old address is no leak.
     """
@@ -136,7 +136,7 @@ class Search:
 
 
 class _Occurrences:
-    """How often each spelling of some identifiers occurs in all the bytes shown to it."""
+    """How often each form of some identifiers occurs in all the bytes that it is given."""
 
     def __init__(self, forms: Iterable[tuple[bytes, Identifier]]) -> None:
         self._forms = list(forms)
@@ -161,7 +161,10 @@ class _Occurrences:
 
 
 def _significant_count(expected: float, tries: int) -> int:
-    """The least count that chance is unlikely to reach: P(count) <= expected ** count / count!."""
+    """The least count that random bytes are unlikely to reach for any of `tries` patterns.
+
+    For a Poisson count, P(at least n) <= expected ** n / n!.
+    """
     count, chance = 1, tries * expected
     while chance > CHANCE:
         count += 1
@@ -179,7 +182,7 @@ def _binary_forms(address: bytes) -> list[bytes]:
     if len(address) == MAC_BYTES:
         return [address, address[1:3] + b"\xff\xfe" + address[3:]]  # As in an EUI-64 address.
     if len(address) == IPV6_BYTES:
-        return [address[:8], address[8:]]  # The network and the host each tell alone.
+        return [address[:8], address[8:]]  # Either half identifies by itself.
     return [address]
 
 

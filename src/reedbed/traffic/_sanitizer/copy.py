@@ -56,7 +56,7 @@ class Removed:
 def sanitize_file(
     task: tuple[Path, Destination], sanitizer: Sanitizer, every_address: bool, threads: int
 ) -> Removed:
-    """What a pcap file cannot hold is written as pcapng, which readers tell by its content."""
+    """If the packets do not fit pcap, the copy is made again as pcapng, under the same name."""
     source, destination = task
     copy = partial(_copy, source, destination, sanitizer, every_address, threads)
     try:

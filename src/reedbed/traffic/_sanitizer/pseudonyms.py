@@ -1,4 +1,9 @@
-"""A keyed, one-to-one map of addresses that keeps each in its class and none in its place."""
+"""A keyed, one-to-one map of addresses, which keeps each in its class and changes every one.
+
+FF1 puts the addresses of a class in a secret order, and each is replaced by the next in that order.
+Plain encryption could map an address to itself; this cannot, and it needs no stored table. Stored
+keys must keep giving the same pseudonyms, so the tweaks and pools here must never change.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from ipaddress import IPv4Network
@@ -97,6 +102,7 @@ class Pseudonyms:
         return ip
 
     def _within(self, ip: int, pool: Pool, name: bytes) -> int:
+        """Permute `ip` by its rank in `pool`. A last byte of 0 or 255 is kept, and never made."""
         size = sum(map(len, pool))
         rank = sum(min(max(ip - span.start, 0), len(span)) for span in pool)
         subnet, host = divmod(rank, 256)

@@ -1,4 +1,9 @@
-"""Finding a device's timers: heartbeats, lease renewals and whatever else comes on a beat."""
+"""Finding a device's timers: heartbeats, lease renewals and other periodic exchanges.
+
+The trace is cut into exchanges at its silences. For each token (a signed size), the exchanges that
+hold it are a timer if enough of their intervals agree. Timers are taken one at a time, the best
+supported first, so that the several tokens of one heartbeat give one timer.
+"""
 
 import heapq
 from dataclasses import dataclass
@@ -16,7 +21,7 @@ LEAST_SUPPORT = 4
 SHARE_OF_INTERVALS = 0.3
 SHARE_OF_RECORDING = 0.25
 MOST_JITTER, JITTER_QUANTILE, JITTER_MARGIN = 0.1, 0.95, 1.5  # For a timer that keeps poor time.
-SPARE_BYTES = 120  # A beat may carry two stray small packets besides twice its usual bytes.
+SPARE_BYTES = 120  # An exchange may carry two stray small packets besides twice its usual bytes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,18 +29,18 @@ class Timer:
     token: int  # The signed size that marks it.
     period: float
     slack: float  # By how many seconds its intervals may miss the period.
-    exchanges: Runs  # The trace's rows at each beat.
+    exchanges: Runs  # The trace's rows, each time that it fired.
 
 
 class _Periodicity(NamedTuple):
-    support: int
+    support: int  # How many intervals agree with the period.
     period: float
     slack: float
     exchanges: Integers
 
 
 def _tolerance(period: Any) -> Any:
-    """By how many seconds an interval may miss `period` and still be on the beat."""
+    """By how many seconds an interval may miss `period` and still count as it."""
     return np.minimum(np.maximum(2.0, 0.003 * period), 0.05 * period)
 
 
@@ -47,7 +52,7 @@ def has_partner(times: Floats, lag: Any, slack: Any) -> Mask:
 
 
 def find_timers(trace: Trace) -> list[Timer]:
-    """Peel off timers, the best supported first. No packet belongs to two."""
+    """The timers, the best supported first. No packet belongs to two."""
     silence = separating_silence(trace.time, trace.duration, EXCHANGE_SILENCE)
     exchanges = Runs.between_silences(trace.time, silence)
     onsets, volumes = trace.time[exchanges.first], exchanges.totals(trace.size)
@@ -55,7 +60,7 @@ def find_timers(trace: Trace) -> list[Timer]:
     free = np.ones(len(exchanges), np.bool_)
 
     timers = []
-    # A token has no more votes than exchanges, so its votes are counted only when it leads.
+    # A token's exchanges bound its support, so that is computed only when it heads the queue.
     queue = sorted((-len(held), token) for token, held in by_token.items())
     while queue:
         bound, token = heapq.heappop(queue)
@@ -114,6 +119,6 @@ def _find_period(
     misses = np.abs(intervals - period)
     jitter = np.quantile(misses[misses <= MOST_JITTER * period], JITTER_QUANTILE)
     reach = float(max(_tolerance(period), JITTER_MARGIN * jitter))
-    # Events can share a heartbeat's sizes, so only what is on the beat counts as the timer's.
+    # Events can share a heartbeat's sizes, so only what keeps the period counts as the timer's.
     partners = [has_partner(times, k * period, abs(k) * reach) for k in (-2, -1, 1, 2)]
     return _Periodicity(int(support[best]), period, reach, held[np.any(partners, axis=0)])

@@ -16,14 +16,24 @@ LARGEST_PACKET = 1 << 18  # libpcap's limit.
 class Trace:
     """One device's packets in time order, and the period in which they were recorded.
 
-    >>> trace = Trace(np.array([5.0, 5.1]), np.array([66, 60]), np.array([True, False]), 0, 60)
-    >>> trace.tokens.tolist(), trace.duration
-    ([66, -60], 60)
+    Attributes:
+        time: Of each packet, in seconds since 1970, ascending.
+        size: Of each packet, in bytes on the wire.
+        sent: True where the device sent the packet, and false where it received it.
+        start: When recording began, in seconds since 1970.
+        end: When it ended.
+
+    Example:
+        >>> import numpy as np
+        >>> from reedbed.traffic import Trace
+        >>> trace = Trace(np.array([5.0, 5.1]), np.array([66, 60]), np.array([True, False]), 0, 60)
+        >>> trace.tokens.tolist(), trace.duration
+        ([66, -60], 60)
     """
 
-    time: Floats  # Seconds since 1970, ascending.
-    size: Integers  # Bytes on the wire.
-    sent: Mask  # False where the device received the packet.
+    time: Floats
+    size: Integers
+    sent: Mask
     start: float
     end: float
 
@@ -32,6 +42,7 @@ class Trace:
 
     @property
     def duration(self) -> float:
+        """The length of the period, in seconds."""
         return self.end - self.start
 
     @cached_property
@@ -40,15 +51,29 @@ class Trace:
         return np.where(self.sent, self.size, -self.size)
 
     def take(self, which: NDArray[Any] | slice) -> Self:
-        """The packets that a mask, ascending rows or a slice pick, over the same period."""
+        """Some of the packets, over the same period.
+
+        Args:
+            which: A mask, ascending positions or a slice.
+        """
         return replace(self, time=self.time[which], size=self.size[which], sent=self.sent[which])
 
     def between(self, start: float, end: float) -> Self:
-        """The same recording over another period, both ends included."""
+        """The same recording over another period, both ends included.
+
+        Args:
+            start: Seconds since 1970.
+            end: Seconds since 1970.
+        """
         rows = slice(np.searchsorted(self.time, start), np.searchsorted(self.time, end, "right"))
         return replace(self.take(rows), start=start, end=end)
 
     def shifted(self, seconds: float) -> Self:
+        """The same recording on another clock.
+
+        Args:
+            seconds: Added to every time.
+        """
         return replace(
             self, time=self.time + seconds, start=self.start + seconds, end=self.end + seconds
         )

@@ -1,4 +1,10 @@
-"""The summary of a source: all that the default disguise takes from it."""
+"""The summary of a source: all that the default disguise takes from it.
+
+Timers and schedules are removed, since their periods would identify the model. The bytes that
+remain are summed in bins. Each of the busiest bins gets a slot, a time and a level at which the
+output will have a burst. Random empty bins, the decoys, bring the slots up to a number that does
+not depend on the source.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self, TypeAlias
@@ -11,19 +17,20 @@ from reedbed.traffic._traces.timers import Timer, find_timers, has_partner, outs
 from reedbed.traffic._traces.trace import Trace
 
 Reveal: TypeAlias = Literal["levels", "times", "half", "nothing"]
-"""The dial, from most useful to most private."""
+"""How much passes, from most useful to most private."""
 
 LEVEL_EDGES = (0.25, 0.5)  # Of the slots, by rank: a quarter, a quarter, and the rest.
 RANK_NOISE = 0.5  # Log-normal, so that the order of similar episodes says nothing.
 FINEST_BIN, COARSEST_BIN, FEWEST_BINS = 0.2, 10.0, 1000  # Seconds, seconds, and a count.
 
 FAST_TIMER = 900.0  # Seconds. Slower timers, like a lease renewal, share their sizes with events.
-STRAY_SHARE, STRAY_BYTES = 0.01, 4
+STRAY_SHARE = 0.01  # A token is a timer's own if this share of its exchanges hold it.
+STRAY_BYTES = 4  # A stray heartbeat has at most this many times the largest timer's bytes.
 
 SCHEDULE_SLACK, SHORTEST_SCHEDULE, LONGEST_SCHEDULE = 9, 30, 2160  # In bins: 90 s, 5 min and 6 h.
 MOST_SCHEDULES, FEWEST_SCHEDULED, FEWEST_ROUNDS = 4, 8, 6
-SCHEDULE_SIGMAS, SCHEDULE_MARGIN = 4, 3
-OUTSIZED = 3
+SCHEDULE_SIGMAS, SCHEDULE_MARGIN = 4, 3  # Above chance: standard deviations, plus pairs.
+OUTSIZED = 3  # A scheduled event still passes with this many times the usual bytes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +80,7 @@ def summarise(source: Trace, *, slots: int, reveal: Reveal, rng: np.random.Gener
 
 
 def _events(source: Trace) -> _Events:
-    """The episodes that are no timer's, nor a heartbeat that came off its beat."""
+    """The episodes that are neither a timer's nor a heartbeat that came early or late."""
     timers = find_timers(source)
     rest = source.take(outside_timers(source, timers))
     episodes = find_episodes(rest)
@@ -93,7 +100,7 @@ def _tokens_of(timer: Timer, source: Trace) -> Integers:
 
 
 def _unscheduled(events: _Events, duration: float) -> _Events:
-    """Drop what recurs loosely at one lag, whatever its sizes, unless it dwarfs the rest of it."""
+    """Drop events that recur loosely at one lag, unless they are far larger than the others."""
     width = bin_width(duration)
     slack = SCHEDULE_SLACK * width
     longest = min(LONGEST_SCHEDULE * width, duration / FEWEST_ROUNDS)

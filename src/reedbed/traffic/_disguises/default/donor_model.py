@@ -1,4 +1,8 @@
-"""What a donor does, taken apart so that it can be played again in another order."""
+"""A donor's traffic, taken apart so that it can be replayed in another order.
+
+Its periodic exchanges become one `TimerModel` each. All other packets are cut into episodes, which
+are ranked by intensity, so that the most intense can be played where the source was busy.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,15 +16,15 @@ from reedbed.traffic._traces.runs import Runs, find_episodes
 from reedbed.traffic._traces.timers import Timer, find_timers, outside_timers
 from reedbed.traffic._traces.trace import Trace
 
-GAP_COARSENESS, GAP_NOISE = 1.15, 0.1  # Gaps within half a decade are peers...
+GAP_COARSENESS, GAP_NOISE = 1.15, 0.1  # Gaps within half a decade may replace each other...
 PERIOD_COARSENESS, PERIOD_NOISE = 0.0005, 0.0003  # ...but a timer is far more exact.
-LONGEST_WAIT = 3  # Periods. A longer silence was an outage, which is no habit of the model.
+LONGEST_WAIT = 3  # Periods. A longer silence was an outage, and is not imitated.
 
 ONSET_SHARE = 0.25  # An episode is under way once this share of its bytes has passed.
-BURST_WINDOW = 2  # Bins. Episodes are ranked by their bytes in this long.
-BUSY_QUANTILE, TIMERS_QUANTILE = 0.9, 0.998  # Quantiles.
-FEWEST_TOP_EPISODES = 6  # This many episodes stand in for events, even if fewer are striking.
-WIDEST_RANGE = 4  # An episode that those outdo by more than this factor is not striking.
+BURST_WINDOW = 2  # Bins. An episode's intensity is its bytes in a window of this length.
+BUSY_QUANTILE, TIMERS_QUANTILE = 0.9, 0.998  # Of the bytes in a window: all, and the timers'.
+FEWEST_TOP_EPISODES = 6  # This many are played in slots, even if fewer are large.
+WIDEST_RANGE = 4  # An episode is not large if all of those are this many times more intense.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +48,12 @@ class PacketRuns:
 
 @dataclass(frozen=True, eq=False)
 class TimerModel:
-    """One of the donor's timers, and what restarts it, as using a connection does a keep-alive."""
+    """One of the donor's timers, and the packets that restart it, as traffic does a keep-alive."""
 
     period: float
     exchanges: PacketRuns
-    undisturbed: Integers  # The beats after which nothing disturbed the timer.
-    intervals: DelaySampler  # After each ordinary beat.
+    undisturbed: Integers  # The exchanges after which the timer ran its course.
+    intervals: DelaySampler  # After each of those.
     restarts: Floats  # For each of the donor's rows: NaN, or the wait if it restarts the timer.
 
     @classmethod
@@ -60,7 +64,7 @@ class TimerModel:
         intervals = np.diff(onsets)
         cycles = np.maximum(np.rint(intervals / timer.period), 1)
         in_phase = np.abs(intervals - cycles * timer.period) <= cycles * timer.slack
-        # A missing beat is most often hidden in another exchange, so it is not imitated.
+        # A missing repetition is most often hidden in another exchange, so it is not imitated.
         undisturbed = in_phase & (cycles == 1)
         restarts = np.full(len(donor), np.nan)
         for index in np.flatnonzero(~in_phase):
@@ -85,7 +89,7 @@ class EpisodeModel:
 
     packets: PacketRuns
     splicer: Splicer
-    ranking: Integers  # The episodes, those with the most bytes in a glance first.
+    ranking: Integers  # The episodes, the most intense first.
     lead_ins: Floats  # For each, the seconds from its first packet until it is under way.
     large: int  # How many stand out from the donor's usual traffic.
 
@@ -115,7 +119,7 @@ class EpisodeModel:
 class DonorModel:
     timers: list[TimerModel]  # The slowest first: a timer can restart only faster ones.
     episodes: EpisodeModel
-    only_timers: bool  # If so, its `episodes` are the beats over again.
+    only_timers: bool  # If so, `episodes` are made of the timers' packets.
 
     @classmethod
     def of(cls, donor: Trace) -> Self:
@@ -133,7 +137,7 @@ class DonorModel:
 
 
 def _background_ceiling(donor: Trace, active: Trace) -> float:
-    """The bytes in a glance that stand out from all the donor's traffic, and from its timers."""
+    """The intensity above which an episode stands out from all traffic, and from the timers."""
     usual = _bytes_by_window(donor)
     timed = usual - _bytes_by_window(active)
     return 2 * float(max(np.quantile(usual, BUSY_QUANTILE), np.quantile(timed, TIMERS_QUANTILE)))

@@ -1,7 +1,11 @@
-"""A persona: a donor's traffic, without anything that says whose it was or when."""
+"""A persona: a donor's traffic, without anything that says whose it was or when.
+
+Only the donor's trace and header templates are stored. Its timers and episodes are found again on
+loading, so a stored persona does not depend on how they are found.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +14,7 @@ from numpy.typing import NDArray
 from reedbed._core.errors import InputError
 from reedbed._core.wording import counted, duration, listed
 from reedbed._io.inputs import PathLike
-from reedbed._io.outputs import Destination
+from reedbed._io.outputs import claim
 from reedbed._io.stored import StoredFormat
 from reedbed.traffic._disguises.default.donor_model import DonorModel
 from reedbed.traffic._flows.header_model import HeaderModel
@@ -24,7 +28,7 @@ FEWEST_PACKETS, FEWEST_PACKETS_IN_AN_HOUR = 50, 100
 LONGEST_PERIOD = 366 * DAY
 MOST_PACKETS = 20_000_000
 
-# Slots follow the donor's own rate of striking episodes, within these bounds.
+# Slots follow the donor's own rate of large episodes, within these bounds.
 FEWEST_SLOTS, FEWEST_SLOTS_AN_HOUR = 8, 0.6
 MOST_SLOTS_IN_A_SHORT_PERIOD, MOST_SLOTS_AN_HOUR = 24, 2.0
 SECONDS_A_SLOT = 20  # At least, or episodes would pile up in a period of a minute or two.
@@ -32,24 +36,49 @@ SECONDS_A_SLOT = 20  # At least, or episodes would pile up in a period of a minu
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Persona:
-    """Make one with `reedbed.traffic.persona`."""
+    """A device model to imitate. Make one with `persona`, and keep it private.
 
-    donor: Trace  # On a clock that starts at 0.
-    _header_model: HeaderModel | None  # Of its headers, if it was a capture.
+    Attributes:
+        donor: The donor's packets, on a clock that starts at 0.
+
+    Example:
+        >>> from reedbed import traffic
+        >>> traffic.persona("donor.pcap").persona.save("donor-persona.npz", force=True)
+        >>> traffic.Persona.load("donor-persona.npz").slots_for(600)
+        8
+    """
+
+    donor: Trace
     _donor_model: DonorModel
+    _header_model: HeaderModel | None = None  # Only a capture gives one.
 
     def __repr__(self) -> str:
         return f"<Persona: {counted(len(self.donor), 'packet')} in {duration(self.donor.duration)}>"
 
     @classmethod
-    def learn(cls, donor: Trace, headers: HeaderModel | None = None) -> Self:
+    def learn(cls, donor: Trace) -> Self:
+        """Make a persona from a trace. It has no headers, so its captures get generic ones.
+
+        Args:
+            donor: One device's packets.
+
+        Raises:
+            InputError: It has too few packets, or lasts under 4 minutes or over 366 days.
+        """
         _require_enough(donor)
         _require_short_enough(donor.duration)
         undated = donor.shifted(-donor.start)
-        return cls(undated, headers, DonorModel.of(undated))
+        return cls(undated, DonorModel.of(undated))
 
     def slots_for(self, seconds: float) -> int:
-        """How many slots a disguise of this length has. The source has no say in it."""
+        """How many bursts, real and decoy together, a disguise has. The source has no say in it.
+
+        Args:
+            seconds: The length of the disguise.
+
+        Raises:
+            InputError: That is over 366 days, or could take over 20 million packets.
+        """
         _require_short_enough(seconds)
         replays, hours = seconds / self.donor.duration, seconds / HOUR
         episodes = self._donor_model.episodes
@@ -66,19 +95,37 @@ class Persona:
             )
         return slots
 
-    def save(self, destination: Destination) -> None:
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the persona to a file that only its owner can read.
+
+        Args:
+            path: An .npz file.
+            force: Replace the file if it exists.
+
+        Raises:
+            InputError: The file exists, or cannot be written.
+        """
         donor = self.donor
         arrays = {"time": donor.time.round(6), "size": donor.size, "sent": donor.sent}
         headers = self._header_model.arrays() if self._header_model else {}
+        destination = claim(path, force=force, private=True)
         FORMAT.save(destination, {"duration": round(donor.duration, 6)}, arrays | headers)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Read a persona that this or an earlier release saved.
+
+        Args:
+            path: The .npz file.
+
+        Raises:
+            InputError: The file is missing, damaged, no persona, or from a later release.
+        """
         metadata, arrays = FORMAT.load(path)
         donor, headers = _stored_trace(metadata, arrays), HeaderModel.from_arrays(arrays)
         if donor is None or (headers and len(headers.templates) != len(donor)):
             raise InputError("the persona is damaged", "Make it again", path)
-        return cls.learn(donor, headers)
+        return replace(cls.learn(donor), _header_model=headers)
 
 
 def _stored_trace(metadata: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Trace | None:

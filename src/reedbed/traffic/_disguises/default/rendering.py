@@ -1,4 +1,9 @@
-"""Playing a persona over a period. Nothing here sees the source."""
+"""Generating a trace from a persona and a list of slots. Nothing here sees the source.
+
+Episodes come first: a top-ranked one in each slot, and the others at random, at the donor's own
+rate. Timers follow, the slowest first, since a packet that is already there may restart them. Every
+gap is drawn afresh.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -17,12 +22,11 @@ from reedbed.traffic._traces.runs import Runs
 from reedbed.traffic._traces.trace import Trace
 
 NO_SLOT = -1
-# The leading episodes that may play each level, as shares of their ranking. The bands overlap,
+# The top episodes that may play each level, as shares of their ranking. The bands overlap,
 # because levels that can be read off exactly help to name the source.
 LEVEL_BANDS = np.array([(0, 0.35), (0, 0.5), (0.1, 0.6)])
-BLOCK_REPETITIONS = (
-    128  # Beats that follow each other as in the donor, which keeps a timer's slow drift.
-)
+# A periodic exchange is replayed this many repetitions at a time, which keeps its slow drift.
+BLOCK_REPETITIONS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +51,7 @@ class _Played(NamedTuple):
 
 
 def render(activity: Activity, persona: Persona, *, rng: np.random.Generator) -> Rendering:
-    """Play an episode in each slot, the donor's lesser ones at random, and then its timers."""
+    """The persona's traffic over the period of `activity`, with a burst in each slot."""
     start, end = activity.start, activity.end
     played = _play_episodes(activity, persona, rng)
     for timer in persona._donor_model.timers:
@@ -64,7 +68,7 @@ def _play_episodes(activity: Activity, persona: Persona, rng: np.random.Generato
     episodes, slots = persona._donor_model.episodes, len(activity.times)
     count = len(episodes.ranking)
     replays = (activity.end - activity.start) / persona.donor.duration
-    # The leading episodes are those that the slots replace; the lesser keep their own rate.
+    # The slots take the place of the top episodes; the others keep their own rate.
     replaced = min(int(slots / replays), episodes.large)
     top = min(max(replaced, FEWEST_TOP_EPISODES), count)
     ranks = rng.uniform(*(top * LEVEL_BANDS[activity.levels]).T).astype(np.int64)
@@ -107,7 +111,7 @@ def _play_timer(
 def _free_run(
     timer: TimerModel, seconds: float, rng: np.random.Generator
 ) -> tuple[Integers, Floats]:
-    """Beats, and their times from 0 until well after `seconds`."""
+    """An undisturbed run of the timer: its exchanges, and their times from 0 to past `seconds`."""
     known = len(timer.undisturbed)
     blocks = int(seconds / (BLOCK_REPETITIONS * timer.period)) + 2
     while True:

@@ -1,4 +1,8 @@
-"""Varying what a donor did, so that the output is like the recording and no copy of it."""
+"""Varying what a donor did, so that the output is like the recording and no copy of it.
+
+`DelaySampler` replaces each gap by one like those seen nearby in the same context. `Splicer` varies
+the order of sizes in long episodes, as a Markov chain of order three would.
+"""
 
 from typing import Any
 
@@ -11,9 +15,9 @@ from reedbed.traffic._traces.runs import Runs
 NEIGHBOURS = 8  # On each side, in time. Round trips drift, so near ones are the most alike.
 FEWEST_IN_GROUP = 4
 SHORTEST_SPLICED = 40  # Packets.
-MEAN_HOP = 4  # Packets followed before changing to another episode.
-STAGE = 32  # Packets. A change leads to the same stage of an episode of similar length.
-MOST_GROWTH = 3
+MEAN_HOP = 4  # Packets followed before jumping to another episode.
+STAGE = 32  # Packets. A jump leads to the same stage of an episode of similar length.
+MOST_GROWTH = 3  # A variant stops at about this many times its episode's length.
 
 
 class Groups:
@@ -25,8 +29,7 @@ class Groups:
         for key in keys:
             opens[1:] |= np.diff(key[self.order]) != 0
         groups = Runs.starting_at(opens)
-        self.place = np.empty_like(self.order)  # Of each item in `order`.
-        self.place[self.order] = np.arange(len(self.order))
+        self.place = np.argsort(self.order)  # Of each item in `order`.
         self.first = groups.spread(groups.first)[self.place]
         self.stop = groups.spread(groups.stop)[self.place]
 
@@ -35,7 +38,8 @@ class DelaySampler:
     """Observed delays, each of which can be redrawn from those seen in the same context.
 
     A context is the `keys` and the delay's own order of magnitude, in steps of `coarseness` on a
-    natural log scale. A delay with too few peers to draw from is multiplied by log-normal `noise`.
+    natural log scale. Where a context has too few delays, the draw is multiplied by log-normal
+    `noise`.
     """
 
     def __init__(
@@ -46,8 +50,7 @@ class DelaySampler:
         self._noise = noise
         by_length = np.lexsort((seconds, self._groups.first))
         self._sorted = seconds[by_length]
-        self._rank = np.empty_like(by_length)
-        self._rank[by_length] = np.arange(len(by_length))
+        self._rank = np.argsort(by_length)
 
     def redraw(self, items: Integers, rng: np.random.Generator) -> Floats:
         groups = self._groups
@@ -66,7 +69,7 @@ class DelaySampler:
 
 
 class Splicer:
-    """Retells long episodes, changing between them wherever the last three tokens agree."""
+    """Makes variants of long episodes, by jumping between places with the same last 3 tokens."""
 
     def __init__(self, tokens: Integers, episodes: Runs) -> None:
         """`episodes` cover all of `tokens`, in order."""
@@ -78,7 +81,7 @@ class Splicer:
         self._stop = episodes.spread(episodes.stop)
 
     def splice(self, episodes: Runs, rng: np.random.Generator) -> tuple[Integers, Runs]:
-        """The rows of a new telling of each episode, and which run of them each telling is."""
+        """The rows of a variant of each episode, and the run of those rows that each takes up."""
         episode = np.arange(len(episodes))
         row, budget = episodes.first, MOST_GROWTH * episodes.lengths
         spliced = episodes.lengths >= SHORTEST_SPLICED
