@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reedbed import InputError, traffic
 from reedbed.traffic._leaks.search import collect_identifiers
-from tests.capture import made
+from tests.capture import handmade
 from tests.capture.files import KEY_FILE, read_packets
 
 EXTREMES = (
@@ -31,24 +31,24 @@ def damaged(data, rng):
 
 def captures(rng, rounds):
     """Damaged containers, and then intact containers of damaged frames."""
-    datagram = made.ipv4(made.tcp(b"data"), 6)
+    datagram = handmade.ipv4(handmade.tcp(b"data"), 6)
     frames_by_link = {
-        1: made.home(),
+        1: handmade.home(),
         0: [b"\2\0\0\0" + datagram],
-        101: [datagram, made.ipv6(made.udp())],
-        105: [made.wifi(datagram)[18:]],
-        113: [b"\0\4\0\1\0\6" + made.mac(made.CAMERA) + b"\0\0\x08\0" + datagram],
-        127: [made.wifi(datagram), made.wifi(datagram, control=0x8388)],
-        276: [b"\x08\0\0\0\0\0\0\2\0\1\4\6" + made.mac(made.CAMERA) + b"\0\0" + datagram],
+        101: [datagram, handmade.ipv6(handmade.udp())],
+        105: [handmade.wifi(datagram)[18:]],
+        113: [b"\0\4\0\1\0\6" + handmade.mac(handmade.CAMERA) + b"\0\0\x08\0" + datagram],
+        127: [handmade.wifi(datagram), handmade.wifi(datagram, control=0x8388)],
+        276: [b"\x08\0\0\0\0\0\0\2\0\1\4\6" + handmade.mac(handmade.CAMERA) + b"\0\0" + datagram],
     }
-    frames = made.home()[3:6]
-    clock = made.option(9, b"\x09") + made.option(14, bytes(8))
-    blocks = [made.section(), made.interface(1, clock), *map(made.packet, frames)]
-    simple = made.block(3, len(frames[0]).to_bytes(4, "little") + frames[0])
+    frames = handmade.home()[3:6]
+    clock = handmade.option(9, b"\x09") + handmade.option(14, bytes(8))
+    blocks = [handmade.section(), handmade.interface(1, clock), *map(handmade.packet, frames)]
+    simple = handmade.block(3, len(frames[0]).to_bytes(4, "little") + frames[0])
     for _ in range(rounds):
-        yield damaged(rng.choice([made.pcap(frames), b"".join([*blocks, simple])]), rng)
+        yield damaged(rng.choice([handmade.pcap(frames), b"".join([*blocks, simple])]), rng)
     for link, intact in frames_by_link.items():
-        yield made.pcap([damaged(rng.choice(intact), rng) for _ in range(10 * rounds)], link)
+        yield handmade.pcap([damaged(rng.choice(intact), rng) for _ in range(10 * rounds)], link)
 
 
 def main(folder, seed, rounds):

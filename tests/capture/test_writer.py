@@ -5,16 +5,18 @@ from reedbed import InputError
 from reedbed._capture import records
 from reedbed._capture.records import Packets, blank_rows, option_layout
 from reedbed._capture.table import packet_table
-from tests.capture import made
+from tests.capture import handmade
 from tests.capture.files import read_packets, write_packets
 
-ADDRESSES = [b"", made.mac(made.CAMERA), made.mac(made.ROUTER)]
-ADDRESSES += map(made.ip, (made.CAMERA_IP, made.CLOUD_IP, made.CAMERA_IP6, made.CLOUD_IP6))
+ADDRESSES = [b"", handmade.mac(handmade.CAMERA), handmade.mac(handmade.ROUTER)]
+ADDRESSES += map(
+    handmade.ip, (handmade.CAMERA_IP, handmade.CLOUD_IP, handmade.CAMERA_IP6, handmade.CLOUD_IP6)
+)
 
 
 @pytest.mark.parametrize("name", ["copy.pcap", "copy.pcapng", "copy.pcapng.gz"])
 def test_a_round_trip_keeps_every_field(tmp_path, name):
-    (tmp_path / "home.pcap").write_bytes(made.pcap(made.home()))
+    (tmp_path / "home.pcap").write_bytes(handmade.pcap(handmade.home()))
     before = read_packets(tmp_path / "home.pcap")
     after = read_packets(write_packets(tmp_path / name, before))
     assert after.addresses == before.addresses
@@ -43,7 +45,7 @@ def test_lengths_and_checksums_follow_from_the_size(tmp_path):
     path = write_packets(tmp_path / "made.pcap", Packets(rows, ADDRESSES))
 
     fields = ["ip.len", "ipv6.plen", "udp.length", "tcp.options.mss_val", "_ws.malformed"]
-    seen = made.tshark(path, *fields, "tcp.checksum.status", "udp.checksum.status")
+    seen = handmade.tshark(path, *fields, "tcp.checksum.status", "udp.checksum.status")
     good, unverified = "1", "2"
     assert [list(filter(None, packet.values())) for packet in seen] == [
         ["44", "1460", good],

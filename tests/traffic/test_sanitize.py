@@ -16,7 +16,7 @@ from reedbed._capture.writer import capture_writer, claim_capture
 from reedbed.traffic._leaks.search import collect_identifiers, search_capture
 from reedbed.traffic._sanitizer.headers import UNSET_CLOCK_BEFORE, Sanitizer
 from reedbed.traffic._sanitizer.keys import Key
-from tests.capture import made
+from tests.capture import handmade
 from tests.capture.files import KEY_FILE, read_packets
 
 KEY = Key.load(KEY_FILE)
@@ -27,7 +27,7 @@ WRONG = "0"
 
 @pytest.fixture
 def home(tmp_path):
-    (tmp_path / "home.pcap").write_bytes(made.pcap(made.home()))
+    (tmp_path / "home.pcap").write_bytes(handmade.pcap(handmade.home()))
     return tmp_path / "home.pcap"
 
 
@@ -49,11 +49,19 @@ def assert_same_but_for_identifiers(source, output):
 
 
 def test_no_identifier_is_left_in_any_byte(home):
-    secrets = [made.mac(mac) for mac in (made.CAMERA, made.PLUG, made.ROUTER)]
-    secrets += [made.ip(ip) for ip in (made.CAMERA_IP, made.PLUG_IP, made.CLOUD_IP)]
-    secrets += [made.ip(made.CAMERA_IP6)[:6], made.ip(made.CLOUD_IP6)[:6], b"\x25\x5b\x0e"]
-    secrets += [b"nursery", b"kettle", b"example", b"swordfish", made.CAMERA.encode()]
-    secrets += [made.UPTIME.to_bytes(4), b"\x0a\xbc\xde", b"\x4c\x9d"]  # Flow label; PPPoE session.
+    secrets = [handmade.mac(mac) for mac in (handmade.CAMERA, handmade.PLUG, handmade.ROUTER)]
+    secrets += [handmade.ip(ip) for ip in (handmade.CAMERA_IP, handmade.PLUG_IP, handmade.CLOUD_IP)]
+    secrets += [
+        handmade.ip(handmade.CAMERA_IP6)[:6],
+        handmade.ip(handmade.CLOUD_IP6)[:6],
+        b"\x25\x5b\x0e",
+    ]
+    secrets += [b"nursery", b"kettle", b"example", b"swordfish", handmade.CAMERA.encode()]
+    secrets += [
+        handmade.UPTIME.to_bytes(4),
+        b"\x0a\xbc\xde",
+        b"\x4c\x9d",
+    ]  # Flow label; PPPoE session.
     before, after = home.read_bytes(), sanitized(home).read_bytes()
     assert [secret for secret in secrets if secret in before] == secrets
     assert [secret for secret in secrets if secret in after] == []
@@ -63,8 +71,8 @@ def test_packets_gaps_lengths_and_address_classes_are_kept(home):
     clean = sanitized(home)
     assert_same_but_for_identifiers(home, clean)
     before, after = (traffic.packets(path).table for path in (home, clean))
-    assert (after["dst_mac"] == made.BROADCAST).equals(before["dst_mac"] == made.BROADCAST)
-    assert not any(made.mac(mac)[0] & 1 for mac in after["src_mac"])
+    assert (after["dst_mac"] == handmade.BROADCAST).equals(before["dst_mac"] == handmade.BROADCAST)
+    assert not any(handmade.mac(mac)[0] & 1 for mac in after["src_mac"])
 
 
 def test_counters_move_but_still_agree_between_the_two_ends(home):
@@ -75,17 +83,19 @@ def test_counters_move_but_still_agree_between_the_two_ends(home):
 
 
 def test_the_clock_moves_unless_it_is_kept(home):
-    assert read_packets(sanitized(home))["time"][0] == made.START_NS + KEY.clock_shift
+    assert read_packets(sanitized(home))["time"][0] == handmade.START_NS + KEY.clock_shift
     assert KEY.clock_shift >= 365 * 86400 * 10**9
-    assert read_packets(sanitized(home, "kept.pcap", keep_time=True))["time"][0] == made.START_NS
+    assert (
+        read_packets(sanitized(home, "kept.pcap", keep_time=True))["time"][0] == handmade.START_NS
+    )
 
 
 @pytest.mark.parametrize("unset", [0, 315_532_800, 946_684_800], ids=["1970", "1980", "2000"])
 def test_an_unset_clock_does_not_give_the_shift_away(tmp_path, unset):
     seconds = [unset, unset + 7, 1_700_000_000, 1_700_000_003]
-    packets = [made.packet(made.home()[3], second * 10**6) for second in seconds]
+    packets = [handmade.packet(handmade.home()[3], second * 10**6) for second in seconds]
     source = tmp_path / "boot.pcapng"
-    source.write_bytes(b"".join([made.section(), made.interface(1), *packets]))
+    source.write_bytes(b"".join([handmade.section(), handmade.interface(1), *packets]))
     result = traffic.sanitize(source, output=tmp_path / "clean.pcap", key=KEY_FILE)
     shifts = read_packets(result.output)["time"] - read_packets(source)["time"]
     assert 0 < shifts[0] == shifts[1] != shifts[2] == shifts[3] == KEY.clock_shift
@@ -96,25 +106,34 @@ def test_an_unset_clock_does_not_give_the_shift_away(tmp_path, unset):
 @pytest.mark.parametrize("name", ["clean.pcap", "clean.pcap.gz"])
 def test_mixed_links_are_written_as_pcapng_under_any_name(tmp_path, monkeypatch, name):
     monkeypatch.setattr(reading, "CHUNK_PACKETS", 2)  # So that some are written before it shows.
-    blocks = [made.section(), made.interface(1), *map(made.packet, made.home())]
-    blocks += [made.interface(101), made.packet(made.ipv4(made.udp()), number=1)]
+    blocks = [handmade.section(), handmade.interface(1), *map(handmade.packet, handmade.home())]
+    blocks += [handmade.interface(101), handmade.packet(handmade.ipv4(handmade.udp()), number=1)]
     source = tmp_path / "mixed.pcapng"
     source.write_bytes(b"".join(blocks))
     result = traffic.sanitize(source, output=tmp_path / name, jobs=2)
     assert_same_but_for_identifiers(source, result.output)
-    assert result.packets == len(made.home()) + 1
+    assert result.packets == len(handmade.home()) + 1
     assert "is pcapng, despite its name" in result.notes[0]
     assert {path.name for path in tmp_path.iterdir()} == {source.name, name}
 
 
 def test_wifi_addresses_go_and_unknown_frames_are_blanked_and_counted(tmp_path):
-    frames = [made.wifi(b"", control) for control in (0x0188, 0x0388, 0x0080, 0x00B4, 0x000C)]
+    frames = [handmade.wifi(b"", control) for control in (0x0188, 0x0388, 0x0080, 0x00B4, 0x000C)]
     source = tmp_path / "air.pcapng"
-    blocks = [made.section(), made.interface(127), made.interface(195), *map(made.packet, frames)]
-    source.write_bytes(b"".join(blocks) + made.packet(made.mac(made.CAMERA) * 3, number=1))
+    blocks = [
+        handmade.section(),
+        handmade.interface(127),
+        handmade.interface(195),
+        *map(handmade.packet, frames),
+    ]
+    source.write_bytes(
+        b"".join(blocks) + handmade.packet(handmade.mac(handmade.CAMERA) * 3, number=1)
+    )
     result = traffic.sanitize(source, output=tmp_path / "clean.pcapng")
     clean = result.output.read_bytes()
-    assert not any(made.mac(mac) in clean for mac in (made.CAMERA, made.PLUG, made.ROUTER))
+    assert not any(
+        handmade.mac(mac) in clean for mac in (handmade.CAMERA, handmade.PLUG, handmade.ROUTER)
+    )
     assert result.summary()["removed"]["undecoded_frames"] == 1
     assert read_packets(result.output)["size"].tolist() == [*map(len, frames), 18]
 
@@ -122,16 +141,18 @@ def test_wifi_addresses_go_and_unknown_frames_are_blanked_and_counted(tmp_path):
 def test_metadata_goes_and_nanoseconds_stay(reedbed, tmp_path):
     source, output = tmp_path / "in.pcapng", tmp_path / "out.pcapng"
     parts = [
-        made.section(made.option(2, b"secret laptop")),
-        made.interface(1, made.option(9, b"\x09") + made.option(2, b"secret0")),
-        made.block(4, b"secret.example"),
-        made.block(10, b"KSLT\x06\0\0\0secret"),
-        made.packet(made.home()[3], made.START_NS + 7, options=made.option(1, b"secret note")),
+        handmade.section(handmade.option(2, b"secret laptop")),
+        handmade.interface(1, handmade.option(9, b"\x09") + handmade.option(2, b"secret0")),
+        handmade.block(4, b"secret.example"),
+        handmade.block(10, b"KSLT\x06\0\0\0secret"),
+        handmade.packet(
+            handmade.home()[3], handmade.START_NS + 7, options=handmade.option(1, b"secret note")
+        ),
     ]
     source.write_bytes(b"".join(parts))
     printed = reedbed("traffic", "sanitize", source, "-o", output, "--keep-time").stdout
     assert b"secret" not in output.read_bytes()
-    assert read_packets(output)["time"].tolist() == [made.START_NS + 7]
+    assert read_packets(output)["time"].tolist() == [handmade.START_NS + 7]
     removed = ["file description", "interface description", "name record", "secrets block"]
     for words in (*removed, "packet annotation", "types stay recognisable"):
         assert words in " ".join(printed.split())
@@ -160,8 +181,8 @@ def test_the_mapping_and_masked_ports(home):
     after = traffic.packets(sanitized(home, mapping=table, mask_ports=True)).table
     mapping = dict(pl.read_csv(table).rows())
     assert after.select("src_mac", "dst_ip").row(3) == (
-        mapping[made.CAMERA],
-        mapping[made.CLOUD_IP],
+        mapping[handmade.CAMERA],
+        mapping[handmade.CLOUD_IP],
     )
     assert after["dst_port"][3] == after["src_port"][4] != 443
     assert stat.S_IMODE(table.stat().st_mode) == 0o600
@@ -181,7 +202,7 @@ def test_the_output_depends_on_neither_threads_nor_chunks_nor_process(home, monk
 def test_a_folder_is_sanitised_under_one_key_whole_or_not_at_all(reedbed, tmp_path):
     (tmp_path / "lab/day2").mkdir(parents=True)
     for name in ("a.pcap", "day2/a.pcap", "day2/b"):
-        (tmp_path / "lab" / name).write_bytes(made.pcap(made.home()))
+        (tmp_path / "lab" / name).write_bytes(handmade.pcap(handmade.home()))
     reedbed("traffic", "sanitize", tmp_path / "lab", "-o", tmp_path / "clean")
     outputs = [tmp_path / "clean" / name for name in ("a.pcap", "day2/a.pcap", "day2/b.pcapng")]
     assert find_captures(tmp_path / "clean") == outputs
@@ -189,12 +210,12 @@ def test_a_folder_is_sanitised_under_one_key_whole_or_not_at_all(reedbed, tmp_pa
 
     again = reedbed("traffic", "sanitize", tmp_path / "lab", "-o", tmp_path / "clean", status=2)
     assert "--force" in again.stderr
-    (tmp_path / "lab/z.pcap").write_bytes(made.pcap([]) + b"\xff" * 16)
+    (tmp_path / "lab/z.pcap").write_bytes(handmade.pcap([]) + b"\xff" * 16)
     reedbed("traffic", "sanitize", tmp_path / "lab", "-o", tmp_path / "other", status=2)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["clean", "lab"]
 
 
-@pytest.mark.parametrize("kept", [made.ip(made.PLUG_IP), made.mac(made.ROUTER)])
+@pytest.mark.parametrize("kept", [handmade.ip(handmade.PLUG_IP), handmade.mac(handmade.ROUTER)])
 def test_a_faulty_mapping_is_caught_before_the_file_is_kept(reedbed, home, monkeypatch, kept):
     apply = Sanitizer.apply
 
@@ -209,21 +230,23 @@ def test_a_faulty_mapping_is_caught_before_the_file_is_kept(reedbed, home, monke
 
 
 def test_a_packet_whose_numbers_spell_a_mac_is_blanked_and_the_rest_are_kept(home):
-    spelling = made.ethernet(made.ipv4(made.mac(made.PLUG) + bytes(2)))  # As ports and length.
-    home.write_bytes(made.pcap([made.home()[2], spelling, made.home()[3]]))
+    spelling = handmade.ethernet(
+        handmade.ipv4(handmade.mac(handmade.PLUG) + bytes(2))
+    )  # As ports and length.
+    home.write_bytes(handmade.pcap([handmade.home()[2], spelling, handmade.home()[3]]))
     clean = sanitized(home)
-    assert made.mac(made.PLUG) not in clean.read_bytes()
+    assert handmade.mac(handmade.PLUG) not in clean.read_bytes()
     assert (read_packets(clean)["stored"] > 0).tolist() == [True, False, True]
 
 
 def test_a_pseudonym_may_be_another_hosts_old_address(home):
-    other = Sanitizer(KEY).pseudonym(made.ip(made.CAMERA_IP))
-    home.write_bytes(made.pcap([made.ipv4(made.udp(), dst=other)], 101))
+    other = Sanitizer(KEY).pseudonym(handmade.ip(handmade.CAMERA_IP))
+    home.write_bytes(handmade.pcap([handmade.ipv4(handmade.udp(), dst=other)], 101))
     assert other in read_packets(sanitized(home)).addresses
 
 
 def test_an_empty_capture_keeps_its_link_type(home):
-    home.write_bytes(made.pcap([], 113))
+    home.write_bytes(handmade.pcap([], 113))
     capture = CaptureReader(sanitized(home))
     assert (list(capture), capture.link) == ([], 113)
 
@@ -254,7 +277,7 @@ def test_real_captures_lose_their_identifiers_and_nothing_else(samples):
 
 
 def complaints(path):
-    seen = made.tshark(path, "_ws.malformed", *CHECKSUMS)
+    seen = handmade.tshark(path, "_ws.malformed", *CHECKSUMS)
     return [
         (number, field)
         for number, packet in enumerate(seen, start=1)

@@ -1,4 +1,4 @@
-"""A simulated plug with a lasting MQTT connection, brief HTTPS ones and the usual local chatter."""
+"""A scripted plug, with the ARP, ICMP, IPv6, EAPOL and TCP options that the simulator lacks."""
 
 import numpy as np
 

@@ -15,7 +15,7 @@ from reedbed._io.outputs import claim
 from reedbed.traffic._disguises.default.persona import FORMAT
 from reedbed.traffic._traces.recording import read_recording
 from reedbed.traffic._traces.table import trace_table
-from tests.traffic.disguise.traces import (
+from tests.traffic.traces.handmade import (
     DAY,
     EVENTS,
     START,

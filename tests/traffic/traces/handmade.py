@@ -1,4 +1,4 @@
-"""Simulated devices: heartbeats on a timer, and bursts at known times."""
+"""Traces laid out exactly, for tests that must know every size and the time of every event."""
 
 import numpy as np
 
