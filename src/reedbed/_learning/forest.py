@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats32
 from reedbed._core.errors import InputError
 from reedbed._core.tasks import Workers, local_threads, run_tasks
-from reedbed._learning.splits import Floats, Indices, Workspace
+from reedbed._learning.splits import Unsigned, Workspace
 from reedbed._learning.trees import Tree, add_votes, find_leaves, grow, node_totals
 
 MOST_ROWS_A_TREE = 50_000  # Extra trees each take a sample of a larger table, to stay small.
@@ -21,7 +22,7 @@ LEAVES_ONLY = np.ones(1, np.uint32)
 
 class LabelledTree(NamedTuple):
     tree: Tree
-    labels: Indices  # Of its training rows, in the order that the nodes' ranges refer to.
+    labels: Unsigned  # Of its training rows, in the order that the nodes' ranges refer to.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Forest:
         members = tuple(run_tasks(grow_member, seeds, local_threads(jobs)))
         return cls(members, features.shape[1], classes)
 
-    def probabilities(self, features: NDArray[np.floating], *, jobs: Workers = None) -> Floats:
+    def probabilities(self, features: NDArray[np.floating], *, jobs: Workers = None) -> Floats32:
         """Rows x classes."""
         if features.shape[1] != self.width:
             cause = f"the forest knows {self.width} features, not {features.shape[1]}"
@@ -64,7 +65,7 @@ class Forest:
         threads = min(len(pieces), local_threads(jobs))
         return np.concatenate(list(run_tasks(self._mean_shares, pieces, threads)))
 
-    def _mean_shares(self, features: NDArray[np.floating]) -> Floats:
+    def _mean_shares(self, features: NDArray[np.floating]) -> Floats32:
         matrix = np.require(features, np.float32, ["C", "W"])
         rows = np.arange(len(matrix), dtype=np.uint32)
         votes = np.zeros((1, len(matrix), self.classes), np.float32)
@@ -101,7 +102,7 @@ class Forest:
 
 
 def _grow_member(
-    features: Floats, labels: Indices, breiman: bool, seed: np.random.SeedSequence
+    features: Floats32, labels: Unsigned, breiman: bool, seed: np.random.SeedSequence
 ) -> LabelledTree:
     random = np.random.default_rng(seed)
     count, width = features.shape

@@ -6,8 +6,9 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats32
 from reedbed._core.tasks import Workers, local_threads, run_tasks
-from reedbed._learning.splits import Floats, Indices, Workspace
+from reedbed._learning.splits import Unsigned, Workspace
 from reedbed._learning.trees import add_votes, find_leaves, grow, node_totals
 
 GROVE_TREES = 10
@@ -20,13 +21,13 @@ ONE_OF_TEN = np.eye(GROVE_TREES, dtype=bool)
 class Grove:
     """Ten trees. Rows are dealt into folds, and each tree votes on those that it did not see."""
 
-    features: Floats
-    beliefs: Floats  # Rows x classes. Trees are grown on labels drawn from these.
+    features: Floats32
+    beliefs: Floats32  # Rows x classes. Trees are grown on labels drawn from these.
     scales: tuple[int, ...] = (1,)
     groups: NDArray[np.integer] | None = None  # The rows of a group share a fold.
     plan: NDArray[np.bool_] = field(default_factory=TWO_OF_FIVE.copy)
 
-    def vote(self, seed: np.random.SeedSequence) -> Floats:
+    def vote(self, seed: np.random.SeedSequence) -> Floats32:
         """Scales x rows x classes: the sum of the trees' class shares."""
         random = np.random.default_rng(seed)
         labels = self._draw_labels(random)
@@ -46,7 +47,7 @@ class Grove:
                 )
         return votes
 
-    def _draw_labels(self, random: np.random.Generator) -> Indices:
+    def _draw_labels(self, random: np.random.Generator) -> Unsigned:
         chance = random.random((len(self.beliefs), 1), np.float32)
         passed = self.beliefs[:, :-1].cumsum(axis=1) <= chance
         return np.asarray(passed.sum(axis=1, dtype=np.uint32))
@@ -57,7 +58,9 @@ class Grove:
         return np.asarray(folds if self.groups is None else folds[self.groups])
 
 
-def held_out_votes(grove: Grove, trees: int, seed: np.random.SeedSequence, threads: int) -> Floats:
+def held_out_votes(
+    grove: Grove, trees: int, seed: np.random.SeedSequence, threads: int
+) -> Floats32:
     """Scales x rows x classes: the mean class shares of about `trees` trees."""
     groves = run_tasks(grove.vote, seed.spawn(max(1, trees // GROVE_TREES)), threads)
     votes = next(groves)
@@ -77,7 +80,7 @@ def held_out_shares(
     trees: int = 60,
     seed: int = 0,
     jobs: Workers = None,
-) -> Floats:
+) -> Floats32:
     """Rows x classes: each row's class shares, from trees that saw neither it nor its group."""
     beliefs = np.eye(classes, dtype=np.float32)[codes]
     grove = Grove(np.ascontiguousarray(features, np.float32), beliefs, groups=groups)

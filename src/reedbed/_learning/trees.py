@@ -1,12 +1,17 @@
-"""One classification tree: growing it, and reading class shares from it."""
+"""One classification tree: growing it, and reading class probabilities from it.
+
+A tree keeps no class counts, only the range of training rows under each node. So it can be read at
+any depth and with soft labels, which label repair needs and scikit-learn's trees do not offer.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from reedbed._core.kernels import kernel
+from reedbed._core.arrays import Floats32
+from reedbed._core.kernels import inlined, kernel
 from reedbed._learning import splits
-from reedbed._learning.splits import Floats, Indices, Workspace
+from reedbed._learning.splits import Unsigned, Workspace
 
 BLOCK_ROWS = 256  # Rows that descend a tree together, so that their memory reads overlap.
 
@@ -14,15 +19,19 @@ BLOCK_ROWS = 256  # Rows that descend a tree together, so that their memory read
 class Tree(NamedTuple):
     """One entry a node. The root is node 0, and children come after their parent."""
 
-    feature: Indices
-    cut: Floats  # Values up to the cut go left; the rest, and NaN, go right.
-    left: Indices  # The right child follows the left. 0 marks a leaf.
-    start: Indices  # The node's training rows are `rows[start:stop]`, once `grow` has run.
-    stop: Indices
+    feature: Unsigned
+    cut: Floats32  # Values up to the cut go left; the rest, and NaN, go right.
+    left: Unsigned  # The right child follows the left. 0 marks a leaf.
+    start: Unsigned  # The node's training rows are `rows[start:stop]`, once `grow` has run.
+    stop: Unsigned
 
 
 def grow(
-    features: Floats, labels: Indices, rows: Indices, work: Workspace, best_of: int | None = None
+    features: Floats32,
+    labels: Unsigned,
+    rows: Unsigned,
+    work: Workspace,
+    best_of: int | None = None,
 ) -> Tree:
     """Split until each leaf holds one class, or rows that are all alike.
 
@@ -36,14 +45,14 @@ def grow(
     return Tree._make(column[:nodes].copy() for column in tree)
 
 
-@kernel(_nrt=False)
+@kernel
 def _grow(
-    features: Floats,
-    labels: Indices,
-    rows: Indices,
+    features: Floats32,
+    labels: Unsigned,
+    rows: Unsigned,
     work: Workspace,
     tree: Tree,
-    pending: Indices,
+    pending: Unsigned,
     best_of: int | None,
 ) -> int:
     tree.start[0], tree.stop[0], pending[0] = 0, len(rows), 0
@@ -52,104 +61,101 @@ def _grow(
         waiting -= 1
         node = pending[waiting]
         tree.feature[node] = tree.cut[node] = tree.left[node] = 0
-        members = rows[tree.start[node] : tree.stop[node]]
-        if labels[members[0]] == labels[members[-1]]:
+        start, stop = np.int64(tree.start[node]), np.int64(tree.stop[node])
+        if labels[rows[start]] == labels[rows[stop - 1]]:
             continue
         if best_of is None:  # Decided while compiling, so extra trees compile no search.
-            feature, cut = splits.random_split(features, labels, members, work)
+            feature, cut = splits.random_split(features, labels, rows, start, stop, work)
         else:
-            feature, cut = splits.best_split(features, labels, members, work, best_of)
+            feature, cut = splits.best_split(features, labels, rows[start:stop], work, best_of)
         if feature == splits.NO_FEATURE:
             continue
-        middle = tree.start[node] + _partition(features[:, feature], cut, members, work.spare_rows)
+        middle = _partition(features, feature, cut, rows, start, stop, work.spare_rows)
         tree.feature[node], tree.cut[node], tree.left[node] = feature, cut, nodes
-        tree.start[nodes], tree.stop[nodes] = tree.start[node], middle
-        tree.start[nodes + 1], tree.stop[nodes + 1] = middle, tree.stop[node]
+        tree.start[nodes], tree.stop[nodes] = start, middle
+        tree.start[nodes + 1], tree.stop[nodes + 1] = middle, stop
         pending[waiting], pending[waiting + 1] = nodes + 1, nodes
         waiting += 2
         nodes += 2
     return nodes
 
 
-@kernel(_nrt=False)
-def _partition(values: Floats, cut: np.float32, rows: Indices, spare: Indices) -> np.uint32:
-    """Move the rows up to the cut to the front, keeping their order, and count them."""
-    below = above = np.uint64(0)
-    for row in rows:
-        goes_left = values[row] <= cut
-        rows[below] = spare[above] = row
-        below += np.uint64(goes_left)
+@inlined()
+def _partition(
+    features: Floats32,
+    feature: int,
+    cut: np.float32,
+    rows: Unsigned,
+    start: int,
+    stop: int,
+    spare: Unsigned,
+) -> np.uint64:
+    """Move a node's rows up to the cut to its front, in order, and say where the rest begin."""
+    middle, above = np.uint64(start), np.uint64(0)
+    for place in range(start, stop):
+        row = rows[np.uint32(place)]
+        goes_left = features[row, np.uint32(feature)] <= cut
+        rows[middle] = spare[above] = row  # Writing both spares a branch that cannot be predicted.
+        middle += np.uint64(goes_left)
         above += np.uint64(not goes_left)
     for place in range(above):
-        rows[below + place] = spare[place]
-    return np.uint32(below)
+        rows[middle + place] = spare[place]
+    return middle
 
 
-def find_leaves(tree: Tree, features: Floats, rows: Indices) -> Indices:
+@kernel
+def find_leaves(tree: Tree, features: Floats32, rows: Unsigned) -> Unsigned:
     """The leaf that each of `rows` falls in."""
-    leaves = np.zeros(len(rows), np.uint32)
-    if tree.left[0]:
-        _descend(tree, features, rows, leaves, np.empty(BLOCK_ROWS, np.uint32))
-    return leaves
-
-
-@kernel(_nrt=False)
-def _descend(tree: Tree, features: Floats, rows: Indices, nodes: Indices, moving: Indices) -> None:
+    nodes, moving = np.zeros(len(rows), np.uint32), np.empty(BLOCK_ROWS, np.uint32)
+    if tree.left[0] == 0:
+        return nodes
     for first in range(0, len(rows), BLOCK_ROWS):
         count = min(BLOCK_ROWS, len(rows) - first)
         for place in range(count):
             moving[place] = first + place
         while count:
             still_moving = np.uint64(0)
-            for walker in moving[:count]:
-                node = nodes[walker]
-                goes_right = not features[rows[walker], tree.feature[node]] <= tree.cut[node]
-                child = nodes[walker] = np.uint32(tree.left[node] + goes_right)
-                moving[still_moving] = walker
+            for place in range(count):
+                item = moving[place]
+                node = nodes[item]
+                goes_right = not features[rows[item], tree.feature[node]] <= tree.cut[node]
+                child = nodes[item] = np.uint32(tree.left[node] + goes_right)
+                moving[still_moving] = item
                 still_moving += np.uint64(tree.left[child] != 0)
             count = int(still_moving)
+    return nodes
 
 
-def node_totals(tree: Tree, rows: Indices, beliefs: Floats) -> Floats:
-    """Nodes x classes: the sum of `beliefs` over each node's training rows."""
-    totals = np.zeros((len(tree.left), beliefs.shape[1]), np.float32)
-    _sum_upwards(tree, rows, beliefs, totals)
-    return totals
-
-
-@kernel(_nrt=False)
-def _sum_upwards(tree: Tree, rows: Indices, beliefs: Floats, totals: Floats) -> None:
+@kernel
+def node_totals(tree: Tree, rows: Unsigned, targets: Floats32) -> Floats32:
+    """Nodes x classes: the sum of `targets` (rows x classes) over each node's training rows."""
+    totals = np.zeros((len(tree.left), targets.shape[1]), np.float32)
     for node in range(len(tree.left) - 1, -1, -1):
         left = tree.left[node]
         if left:
             for label in range(totals.shape[1]):
                 totals[node, label] = totals[left, label] + totals[left + 1, label]
         else:
-            for row in rows[tree.start[node] : tree.stop[node]]:
+            for place in range(tree.start[node], tree.stop[node]):
                 for label in range(totals.shape[1]):
-                    totals[node, label] += beliefs[row, label]
+                    totals[node, label] += targets[rows[place], label]
+    return totals
 
 
+@kernel
 def add_votes(
-    tree: Tree, totals: Floats, scales: Indices, leaves: Indices, rows: Indices, votes: Floats
+    tree: Tree,
+    totals: Floats32,
+    scales: Unsigned,
+    leaves: Unsigned,
+    rows: Unsigned,
+    votes: Floats32,
 ) -> None:
     """Add class shares to `votes` (scales x rows x classes) for `rows`, which fell in `leaves`.
 
     At each scale they come from the deepest node that has at least that many training rows.
     """
-    _add_votes(tree, totals, scales, leaves, rows, votes, np.zeros(len(tree.left), np.uint32))
-
-
-@kernel(_nrt=False)
-def _add_votes(
-    tree: Tree,
-    totals: Floats,
-    scales: Indices,
-    leaves: Indices,
-    rows: Indices,
-    votes: Floats,
-    voter: Indices,
-) -> None:
+    voter = np.zeros(len(tree.left), np.uint32)
     for scale in range(len(scales)):
         for node in range(len(tree.left)):
             left = tree.left[node]
