@@ -1,33 +1,31 @@
-"""The profiler of the label recovery paper: three hidden layers of 64 units."""
+"""The profiler of the label recovery paper: three hidden layers of 64 units.
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+scikit-learn trains it. Only the weights are kept, so a stored network needs no pickle, and predicts
+without the second that importing scikit-learn takes.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from reedbed._core.arrays import Floats32
 
 HIDDEN_LAYERS = (64, 64, 64)
 EPOCHS = 50
-FEWEST_STEPS = 2_000  # A small table gets more epochs, or Adam would hardly have moved.
-BATCH_ROWS = 200
-LEARNING_RATE, MOMENTUM_DECAY, POWER_DECAY = 0.001, 0.9, 0.999
-# These two keep float32 arithmetic clear of denormal numbers, which are many times slower.
-TINY_SLOPE, LOWEST_LOGIT = 1e-12, -30
+FEWEST_ROWS_AN_EPOCH = 8_000  # A smaller table is repeated, or Adam would hardly have moved.
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
     """Min-max scaling, ReLU layers and a softmax. A missing value counts as the lowest."""
 
-    lowest: Floats
-    span: Floats
-    weights: tuple[Floats, ...]
-    biases: tuple[Floats, ...]
+    lowest: Floats32
+    span: Floats32
+    weights: tuple[Floats32, ...]
+    biases: tuple[Floats32, ...]
 
     @classmethod
     def fit(
@@ -38,55 +36,24 @@ class Network:
         *,
         seed: int = 0,
     ) -> "Network":
-        """Train by Adam on the cross-entropy."""
+        """Train by Adam on the cross-entropy, in batches of 200."""
         lowest = np.nan_to_num(np.fmin.reduce(features)).astype(np.float32)
         span = np.fmax.reduce(features).astype(np.float32) - lowest
         span[~(span > 0)] = 1
-        random = np.random.default_rng(seed)
-        sizes = (features.shape[1], *HIDDEN_LAYERS, classes)
-        count = sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
-        parameters, gradient, momentum, power = np.zeros((4, count), np.float32)
-        network, slopes = (
-            cls(lowest, span, *_layers(flat, sizes)) for flat in (parameters, gradient)
-        )
-        for weights in network.weights:
-            weights[:] = random.uniform(-1, 1, weights.shape) * np.sqrt(6 / sum(weights.shape))
+        weights, biases = _train(_scaled(features, lowest, span), codes, classes, seed)
+        if classes == 2:  # One logistic unit is a softmax whose other logit is 0.
+            weights[-1] = np.pad(weights[-1], [(0, 0), (1, 0)])
+            biases[-1] = np.pad(biases[-1], (1, 0))
+        return cls(lowest, span, tuple(weights), tuple(biases))
 
-        scaled = network._scaled(features)
-        for step, rows in enumerate(_batches(len(codes), random), 1):
-            network._backpropagate(scaled[rows], codes[rows], slopes)
-            gradient += TINY_SLOPE
-            momentum += (1 - MOMENTUM_DECAY) * (gradient - momentum)
-            power += (1 - POWER_DECAY) * (gradient * gradient - power)
-            unbiased = math.sqrt(1 - POWER_DECAY**step) / (1 - MOMENTUM_DECAY**step)
-            parameters -= LEARNING_RATE * unbiased * momentum / (np.sqrt(power) + 1e-8)
-        return network
-
-    def probabilities(self, features: NDArray[np.floating]) -> Floats:
+    def probabilities(self, features: NDArray[np.floating]) -> Floats32:
         """Rows x classes."""
-        return self._signals(self._scaled(features))[-1]
-
-    def _scaled(self, features: NDArray[np.floating]) -> Floats:
-        return np.nan_to_num((features - self.lowest) / self.span).astype(np.float32, copy=False)
-
-    def _signals(self, scaled: Floats) -> list[Floats]:
-        """The input, then what each layer gives."""
-        signals = [scaled]
+        hidden = _scaled(features, self.lowest, self.span)
         for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            signals.append(np.maximum(signals[-1] @ weights + biases, 0))
-        logits = signals[-1] @ self.weights[-1] + self.biases[-1]
-        odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), LOWEST_LOGIT))
-        return [*signals, odds / odds.sum(axis=1, keepdims=True)]
-
-    def _backpropagate(self, scaled: Floats, codes: NDArray[np.integer], slopes: "Network") -> None:
-        *signals, error = self._signals(scaled)
-        error[np.arange(len(codes)), codes] -= 1
-        error /= len(codes)
-        for layer in reversed(range(len(signals))):
-            np.matmul(signals[layer].T, error, out=slopes.weights[layer])
-            error.sum(axis=0, out=slopes.biases[layer])
-            if layer:
-                error = (error @ self.weights[layer].T) * (signals[layer] > 0)
+            hidden = np.maximum(hidden @ weights + biases, 0)
+        logits = hidden @ self.weights[-1] + self.biases[-1]
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """What `from_arrays` takes."""
@@ -105,15 +72,27 @@ class Network:
         return cls(arrays["lowest"], arrays["span"], weights, biases)
 
 
-def _layers(flat: Floats, sizes: Sequence[int]) -> tuple[tuple[Floats, ...], tuple[Floats, ...]]:
-    """Weights and biases as views of one vector, so that Adam can step them all at once."""
-    shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise(sizes)]
-    pieces = np.split(flat, np.cumsum([math.prod(shape) for shape in shapes[:-1]]))
-    layers = [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
-    return tuple(layer[:-1] for layer in layers), tuple(layer[-1] for layer in layers)
+def _scaled(features: NDArray[np.floating], lowest: Floats32, span: Floats32) -> Floats32:
+    return np.nan_to_num((features - lowest) / span).astype(np.float32, copy=False)
 
 
-def _batches(rows: int, random: np.random.Generator) -> Iterator[NDArray[np.int64]]:
-    batches = -(-rows // BATCH_ROWS)
-    for _ in range(max(EPOCHS, FEWEST_STEPS // batches)):
-        yield from np.array_split(random.permutation(rows), batches)
+def _train(
+    scaled: Floats32, codes: NDArray[np.integer], classes: int, seed: int
+) -> tuple[list[Floats32], list[Floats32]]:
+    """Each layer's weights and biases.
+
+    `fit` would warn that it had not converged, and a warning can be silenced only for the whole
+    process. `partial_fit` does not warn, and also allows for classes that have no rows.
+    """
+    from sklearn.neural_network import MLPClassifier
+
+    random = np.random.default_rng(seed)
+    model = MLPClassifier(
+        HIDDEN_LAYERS, alpha=0, shuffle=False, random_state=random.integers(2**32)
+    )
+    for epoch in range(EPOCHS):
+        rows = np.resize(random.permutation(len(codes)), max(len(codes), FEWEST_ROWS_AN_EPOCH))
+        model.partial_fit(scaled[rows], codes[rows], classes=np.arange(classes))
+        if len(model.loss_curve_) == epoch:  # scikit-learn swallows Ctrl-C, and ends the epoch.
+            raise KeyboardInterrupt
+    return model.coefs_, model.intercepts_
