@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from typing import TypeAlias, TypeVar
 
 from reedbed._core.errors import InputError
@@ -61,11 +60,3 @@ def _in_order(
     finally:
         for future in pending:
             future.cancel()
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """On small matrices, BLAS's own threads gain nothing, and on a busy machine they lose much."""
-    from threadpoolctl import threadpool_limits
-
-    limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
-    return limits

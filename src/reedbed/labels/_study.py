@@ -11,7 +11,7 @@ import polars as pl
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.results import Result
-from reedbed._core.tasks import Workers, one_blas_thread, run_tasks
+from reedbed._core.tasks import Workers, run_tasks
 from reedbed._io.frames import Source
 from reedbed._io.inputs import PathLike
 from reedbed._io.read import read_table
@@ -208,7 +208,7 @@ def study(
     ]
     cells += [_Cell("olr", rate, phi) for phi in phis for rate in rates]
     rows = []
-    with track("Training profilers", len(cells)) as advance, one_blas_thread():
+    with track("Training profilers", len(cells)) as advance:
         for scored in run_tasks(experiment.run, cells, jobs):
             rows += scored
             advance(1)

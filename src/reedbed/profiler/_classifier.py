@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._core.tasks import Workers, one_blas_thread
+from reedbed._core.tasks import Workers
 from reedbed._learning import grouping
 from reedbed._learning.forest import Forest
 from reedbed._learning.grouping import Codes
@@ -61,8 +61,7 @@ class Recogniser:
         if model == "forest":
             classifier = Forest.fit(features, codes, classes, seed=seed, jobs=jobs)
         else:
-            with one_blas_thread():
-                classifier = Network.fit(features, codes, classes, seed=seed)
+            classifier = Network.fit(features, codes, classes, seed=seed)
         return cls(classifier, Familiarity.fit(features, codes, groups))
 
     @property
