@@ -5,7 +5,7 @@ import pytest
 
 from reedbed import InputError
 from reedbed._learning.forest import Forest
-from reedbed._learning.held_out import held_out_shares
+from reedbed._learning.held_out import held_out_probabilities
 from reedbed._learning.network import Network
 from tests.labels.tables import clusters
 
@@ -69,10 +69,10 @@ def test_held_out_shares_see_neither_the_row_nor_its_group():
     random = np.random.default_rng(0)
     groups = np.arange(1000) // 10
     features, codes = random.normal(size=(100, 5))[groups], random.integers(2, size=100)[groups]
-    assert (held_out_shares(features, codes, 2).argmax(axis=1) == codes).all()
-    apart = held_out_shares(features, codes, 2, groups=groups)
+    assert (held_out_probabilities(features, codes, 2).argmax(axis=1) == codes).all()
+    apart = held_out_probabilities(features, codes, 2, groups=groups)
     assert (apart.argmax(axis=1) == codes).mean() < 0.65
-    alone = held_out_shares(features[::10], codes[::10], 2)
+    alone = held_out_probabilities(features[::10], codes[::10], 2)
     assert (alone.argmax(axis=1) == codes[::10]).mean() < 0.65
 
 
@@ -82,10 +82,10 @@ def test_models_learn_and_survive_storage(model, tmp_path):
     features[::7, 0], features[:, 1] = np.nan, 5
     fitted = model.fit(features[:400], codes[:400], 4)
     np.savez(tmp_path / "model.npz", **fitted.arrays())
-    chances = model.from_arrays(np.load(tmp_path / "model.npz")).probabilities(features[400:])
-    assert np.array_equal(chances, fitted.probabilities(features[400:]))
-    assert chances.sum(axis=1) == pytest.approx(1, abs=1e-5)
-    assert (chances.argmax(axis=1) == codes[400:]).mean() > 0.98
+    probabilities = model.from_arrays(np.load(tmp_path / "model.npz")).probabilities(features[400:])
+    assert np.array_equal(probabilities, fitted.probabilities(features[400:]))
+    assert probabilities.sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert (probabilities.argmax(axis=1) == codes[400:]).mean() > 0.98
 
 
 def test_the_network_learns_what_no_line_can():

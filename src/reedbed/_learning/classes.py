@@ -1,12 +1,16 @@
 """A column of labels as class codes, and back."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from reedbed._io.table import Table
+
+Codes: TypeAlias = NDArray[np.integer]
+"""One class (or group) number a row."""
 
 UNLABELLED = -1
 MOST_CLASSES = 1_000

@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats32
 from reedbed._io.table import Table
 from reedbed._learning.identifiers import is_identifier
-
-Floats = NDArray[np.float32]
 
 ADDED_SUFFIXES = ("_given", "_suggested", "_confidence")
 MOST_CATEGORIES = 1_000  # Rarer values of a text column count as missing.
@@ -56,7 +54,7 @@ class Encoding:
         """The heading behind each feature."""
         return [column.name for column in self.recipe for _ in range(1 + len(column.flagged))]
 
-    def transform(self, table: Table) -> Floats:
+    def transform(self, table: Table) -> Floats32:
         """Rows x features, with NaN for what is missing."""
         features = []
         for column in self.recipe:
@@ -75,7 +73,7 @@ class Encoding:
 
 def encode(
     table: Table, *, label: str | None, ignore: Iterable[str] = ()
-) -> tuple[Encoding, Floats]:
+) -> tuple[Encoding, Floats32]:
     """Make features of all but the label, `ignore`, identifiers and columns that a repair added."""
     left_out = {table.column(name) for name in [*ignore, *([] if label is None else [label])]}
     left_out |= _added_by_repair(table.cells.columns)
@@ -113,7 +111,7 @@ def _categories(text: pl.Series) -> list[str]:
     return ranked["value"].head(MOST_CATEGORIES).to_list()
 
 
-def _as_matrix(features: Sequence[pl.Series], rows: int) -> Floats:
+def _as_matrix(features: Sequence[pl.Series], rows: int) -> Floats32:
     if not features:
         return np.empty((rows, 0), np.float32)
     frame = pl.DataFrame({str(place): feature for place, feature in enumerate(features)})

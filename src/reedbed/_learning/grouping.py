@@ -4,15 +4,15 @@ Groups are numbered from 0, with none missing.
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats, Indices
 from reedbed._io.table import Table
-
-Codes: TypeAlias = NDArray[np.integer]
+from reedbed._learning.classes import Codes
 
 FEWEST_GROUPS_A_CLASS = 3
 PIECES = 5
@@ -39,7 +39,7 @@ def renumbered(groups: Codes) -> Codes:
     return np.unique(groups, return_inverse=True)[1]
 
 
-def means(values: NDArray[Any], groups: Codes) -> NDArray[np.float64]:
+def means(values: NDArray[Any], groups: Codes) -> Floats:
     """Groups x columns, for rows x columns."""
     sums = np.column_stack([np.bincount(groups, column) for column in values.T])
     return sums / np.bincount(groups)[:, None]
@@ -64,7 +64,7 @@ def _places(groups: Codes) -> tuple[Codes, Codes]:
     return places, sizes[groups]
 
 
-def thinned(groups: Codes, most: int) -> NDArray[np.intp]:
+def thinned(groups: Codes, most: int) -> Indices:
     """Up to `most` evenly spaced rows of each group."""
     places, sizes = _places(groups)
     return np.flatnonzero(places * most % sizes < most)

@@ -6,72 +6,72 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._core.arrays import Floats32
+from reedbed._core.arrays import Floats32, Integers, Mask
 from reedbed._core.tasks import Workers, local_threads, run_tasks
 from reedbed._learning.splits import Unsigned, Workspace
 from reedbed._learning.trees import add_votes, find_leaves, grow, node_totals
 
-GROVE_TREES = 10
+TREES_A_ROUND = 10
 # Trees x folds: the folds that each tree of a grove does not see, and votes on.
 TWO_OF_FIVE = np.array([np.isin(range(5), pair) for pair in combinations(range(5), 2)])
-ONE_OF_TEN = np.eye(GROVE_TREES, dtype=bool)
+ONE_OF_TEN = np.eye(TREES_A_ROUND, dtype=bool)
 
 
 @dataclass(frozen=True, eq=False)
-class Grove:
+class HeldOutForest:
     """Ten trees. Rows are dealt into folds, and each tree votes on those that it did not see."""
 
     features: Floats32
-    beliefs: Floats32  # Rows x classes. Trees are grown on labels drawn from these.
+    targets: Floats32  # Rows x classes. Trees are grown on labels drawn from these.
     scales: tuple[int, ...] = (1,)
     groups: NDArray[np.integer] | None = None  # The rows of a group share a fold.
-    plan: NDArray[np.bool_] = field(default_factory=TWO_OF_FIVE.copy)
+    held_out_folds: Mask = field(default_factory=TWO_OF_FIVE.copy)
 
     def vote(self, seed: np.random.SeedSequence) -> Floats32:
         """Scales x rows x classes: the sum of the trees' class shares."""
         random = np.random.default_rng(seed)
         labels = self._draw_labels(random)
         by_label = np.argsort(labels.astype(np.uint16), kind="stable").astype(np.uint32)
-        folds = self._deal(random)[by_label]
+        folds = self._assign_folds(random)[by_label]
         work = Workspace.sized(len(labels), self.features.shape[1], random)
         scales = np.array(self.scales, np.uint32)
-        votes = np.zeros((len(scales), *self.beliefs.shape), np.float32)
-        for unseen_folds in self.plan:
+        votes = np.zeros((len(scales), *self.targets.shape), np.float32)
+        for unseen_folds in self.held_out_folds:
             held_out = unseen_folds.take(folds)
             seen, unseen = by_label.compress(~held_out), by_label.compress(held_out)
             if len(seen):
                 tree = grow(self.features, labels, seen, work)
                 leaves = find_leaves(tree, self.features, unseen)
                 add_votes(
-                    tree, node_totals(tree, seen, self.beliefs), scales, leaves, unseen, votes
+                    tree, node_totals(tree, seen, self.targets), scales, leaves, unseen, votes
                 )
         return votes
 
     def _draw_labels(self, random: np.random.Generator) -> Unsigned:
-        chance = random.random((len(self.beliefs), 1), np.float32)
-        passed = self.beliefs[:, :-1].cumsum(axis=1) <= chance
+        drawn = random.random((len(self.targets), 1), np.float32)
+        passed = self.targets[:, :-1].cumsum(axis=1) <= drawn
         return np.asarray(passed.sum(axis=1, dtype=np.uint32))
 
-    def _deal(self, random: np.random.Generator) -> NDArray[np.int64]:
-        hands = len(self.beliefs) if self.groups is None else int(self.groups.max()) + 1
-        folds = random.permutation(hands) % self.plan.shape[1]
+    def _assign_folds(self, random: np.random.Generator) -> Integers:
+        units = len(self.targets) if self.groups is None else int(self.groups.max()) + 1
+        folds = random.permutation(units) % self.held_out_folds.shape[1]
         return np.asarray(folds if self.groups is None else folds[self.groups])
 
 
 def held_out_votes(
-    grove: Grove, trees: int, seed: np.random.SeedSequence, threads: int
+    forest: HeldOutForest, trees: int, seed: np.random.SeedSequence, threads: int
 ) -> Floats32:
     """Scales x rows x classes: the mean class shares of about `trees` trees."""
-    groves = run_tasks(grove.vote, seed.spawn(max(1, trees // GROVE_TREES)), threads)
-    votes = next(groves)
-    for more in groves:
+    rounds = run_tasks(forest.vote, seed.spawn(max(1, trees // TREES_A_ROUND)), threads)
+    votes = next(rounds)
+    for more in rounds:
         votes += more
     votes += np.float32(1e-9)  # A row that no tree could judge gets equal shares.
     votes /= votes @ np.ones((votes.shape[2], 1), np.float32)
     return votes
 
 
-def held_out_shares(
+def held_out_probabilities(
     features: NDArray[np.floating],
     codes: NDArray[np.integer],
     classes: int,
@@ -82,7 +82,7 @@ def held_out_shares(
     jobs: Workers = None,
 ) -> Floats32:
     """Rows x classes: each row's class shares, from trees that saw neither it nor its group."""
-    beliefs = np.eye(classes, dtype=np.float32)[codes]
-    grove = Grove(np.ascontiguousarray(features, np.float32), beliefs, groups=groups)
-    votes = held_out_votes(grove, trees, np.random.SeedSequence(seed), local_threads(jobs))
-    return votes.reshape(beliefs.shape)
+    targets = np.eye(classes, dtype=np.float32)[codes]
+    forest = HeldOutForest(np.ascontiguousarray(features, np.float32), targets, groups=groups)
+    votes = held_out_votes(forest, trees, np.random.SeedSequence(seed), local_threads(jobs))
+    return votes.reshape(targets.shape)

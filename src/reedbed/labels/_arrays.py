@@ -5,14 +5,14 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Codes: TypeAlias = NDArray[np.integer]
-"""One class (or group) number a row."""
-
-Features: TypeAlias = NDArray[np.float32]
+FeatureMatrix: TypeAlias = NDArray[np.float32]
 """Rows x features, with NaN for what is missing."""
 
-Shares: TypeAlias = NDArray[np.float32]
+Probabilities: TypeAlias = NDArray[np.float32]
 """Classes x rows, each column summing to one. Classes come first because numpy then sums faster."""
+
+Votes: TypeAlias = NDArray[np.float32]
+"""Scales x classes x rows: `Probabilities` from tree nodes of several least sizes."""
 
 Noise: TypeAlias = NDArray[np.float64]
 """Classes x classes: `noise[k, j]` is the chance that a row of class k was labelled j."""

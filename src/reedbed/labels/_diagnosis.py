@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats
 from reedbed._core.wording import counted, listed, quoted
 from reedbed.labels._arrays import Pair
 from reedbed.labels._default.routes import possible_swaps
@@ -35,7 +35,7 @@ class Diagnosis:
     classes: list[str]
     informative: bool  # Whether the features say anything about the labels.
     wrong_share: float
-    noise: NDArray[np.float64]  # The estimated share of class k that was labelled j.
+    noise: Floats  # The estimated share of class k that was labelled j.
     depends_on_features: bool
     routes: list[Route]  # Busiest first.
     possible_swaps: list[tuple[str, str]]

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from reedbed._core.arrays import Floats32, Integers
 from reedbed._core.errors import InputError
 from reedbed._core.wording import counted, quoted
 from reedbed._io import frames
@@ -56,7 +57,7 @@ def _as_series(values: Any) -> pl.Series:
     return frames.to_polars(array[:, None]).to_series()
 
 
-def read_groups(table: Table, column: str) -> tuple[NDArray[np.int64], list[str]]:
+def read_groups(table: Table, column: str) -> tuple[Integers, list[str]]:
     """A number for each row's group, and the groups' names. A row with none stands alone."""
     text = table.text(column)
     names = text.drop_nulls().unique().sort()
@@ -82,7 +83,7 @@ def read_pair(classes: Classes, pair: NamePair) -> Pair:
 
 def read_probabilities(
     source: Source, table: Table, classes: Classes, dialect: Dialect | None
-) -> NDArray[np.float32]:
+) -> Floats32:
     """Rows x classes. Headings name the classes; a bare array has them in sorted order."""
     given = read_table(source, dialect)
     if frames.is_numpy(source) and given.cells.width == len(classes.names):

@@ -8,8 +8,9 @@ import numpy as np
 
 from reedbed._core.errors import InputError
 from reedbed._core.tasks import Workers, run_tasks
+from reedbed._learning.classes import Codes
 from reedbed._learning.forest import Forest
-from reedbed.labels._arrays import Codes, Features, Shares
+from reedbed.labels._arrays import FeatureMatrix, Probabilities
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Recovery:
             raise InputError("there must be a cleaner, with a tree", "Give 1 or more of each")
 
     def running_votes(
-        self, features: Features, given: Codes, classes: int, *, seed: int, jobs: Workers
-    ) -> Iterator[Shares]:
+        self, features: FeatureMatrix, given: Codes, classes: int, *, seed: int, jobs: Workers
+    ) -> Iterator[Probabilities]:
         """The mean class probabilities after each further cleaner."""
         seeds = np.random.SeedSequence(seed).generate_state(self.cleaners).tolist()
         total = np.zeros((classes, len(given)), np.float32)
@@ -37,7 +38,9 @@ class Recovery:
             total += votes
             yield total / np.float32(count)
 
-    def _clean(self, features: Features, given: Codes, classes: int, seed: int) -> Shares:
+    def _clean(
+        self, features: FeatureMatrix, given: Codes, classes: int, seed: int
+    ) -> Probabilities:
         size = max(1, round(self.phi * len(given)))
         rows = np.random.default_rng(seed).choice(len(given), size, replace=False)
         forest = Forest.fit(

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Mask
 from reedbed._core.errors import InputError
 from reedbed._core.results import Result
 from reedbed._io.frames import Frame, Source
@@ -17,12 +18,11 @@ from reedbed._io.inputs import PathLike
 from reedbed._io.read import read_table
 from reedbed._io.table import Table
 from reedbed._io.write import claim_table, write_table
-from reedbed._learning.classes import UNLABELLED, Classes, read_classes
+from reedbed._learning.classes import UNLABELLED, Classes, Codes, read_classes
 from reedbed._learning.encoding import encode
 from reedbed.files import Dialect
 from reedbed.labels import _inputs as inputs
-from reedbed.labels._arrays import Codes
-from reedbed.labels._flips import Kind, check_flips, flip
+from reedbed.labels._flips import FlipKind, check_flips, flip
 from reedbed.labels._inputs import ColumnOrValues, NamePair
 
 MOST_LISTED_ROUTES = 12
@@ -59,7 +59,7 @@ class Poisoning(Result):
         return self._source.cells[self._classes.column].to_numpy()
 
     @property
-    def flipped(self) -> NDArray[np.bool_]:
+    def flipped(self) -> Mask:
         return np.asarray(self._codes != self._classes.codes)
 
     def summary(self) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def poison(
     *,
     label: ColumnOrValues,
     rate: float,
-    kind: Kind = "symmetric",
+    kind: FlipKind = "symmetric",
     classes: NamePair | None = None,
     ignore: Iterable[str] = (),
     output: PathLike | None = None,

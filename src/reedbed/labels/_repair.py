@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats, Mask
 from reedbed._core.errors import InputError
 from reedbed._core.results import Result
 from reedbed._core.tasks import Workers
@@ -87,16 +88,16 @@ class Repair(Result):
         return self._classes.cells(self._verdict.suggested).to_numpy()
 
     @property
-    def confidence(self) -> NDArray[np.float64]:
+    def confidence(self) -> Floats:
         """How likely the suggestion is to be right; NaN where there is none."""
         return self._verdict.confidence.astype(np.float64).round(4)
 
     @property
-    def changed(self) -> NDArray[np.bool_]:
+    def changed(self) -> Mask:
         return np.asarray(self._verdict.labels != self._classes.codes)
 
     @property
-    def doubtful(self) -> NDArray[np.bool_]:
+    def doubtful(self) -> Mask:
         """Rows that kept their label, though another is suggested."""
         kept = self._verdict.labels
         return np.asarray((self._verdict.suggested != kept) & (kept != UNLABELLED))
@@ -229,7 +230,7 @@ def repair(
     _check_room(source, column)
     classes = read_classes(source, column)
     swaps = [inputs.read_pair(classes, pair) for pair in swap]
-    groups, group_names, chances = None, list[str](), None
+    groups, group_names, external = None, list[str](), None
     if group is not None:
         grouped, heading = inputs.with_column(source, group, "group")
         if heading == column:
@@ -239,7 +240,7 @@ def repair(
         groups, group_names = inputs.read_groups(grouped, heading)
         left_out += [heading] if grouped is source else []
     if probabilities is not None:
-        chances = inputs.read_probabilities(probabilities, source, classes, dialect)
+        external = inputs.read_probabilities(probabilities, source, classes, dialect)
         left_out += source.cells.columns
 
     encoding, features = encode(source, label=column, ignore=left_out)
@@ -248,7 +249,7 @@ def repair(
         classes.codes,
         groups=groups,
         swaps=swaps,
-        probabilities=chances,
+        probabilities=external,
         recovery=recovery,
         sources=encoding.sources,
         seed=seed,

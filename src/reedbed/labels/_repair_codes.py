@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Indices
 from reedbed._core.progress import track
 from reedbed._core.tasks import Workers, local_threads, run_tasks
-from reedbed._learning.classes import UNLABELLED
+from reedbed._learning.classes import UNLABELLED, Codes
 from reedbed._learning.forest import Forest
-from reedbed.labels._arrays import Codes, Features, Pair, Shares
+from reedbed.labels._arrays import FeatureMatrix, Pair, Probabilities
 from reedbed.labels._default.copies import SAMPLE_ROWS, find_copies
-from reedbed.labels._default.evidence import Evidence
-from reedbed.labels._default.gaps import fill_rare_gaps
-from reedbed.labels._default.groups import judge_groups
-from reedbed.labels._default.method import weigh
+from reedbed.labels._default.dataset import Dataset
+from reedbed.labels._default.groups import repair_groups
+from reedbed.labels._default.method import estimate_classes
+from reedbed.labels._default.missing import fill_rare_missing
 from reedbed.labels._olr import Recovery
 from reedbed.labels._verdict import Verdict
 
@@ -56,11 +57,11 @@ def repair_codes(
     elif recovery:
         verdict = _recover(recovery, matrix.take(rows, axis=0), given, classes, seed, jobs)
     else:
-        whole = Evidence(codes, classes, matrix, swaps=swaps, threads=local_threads(jobs))
-        verdict = _weigh_in_shards(whole, probabilities, rows, seed, jobs)
+        whole = Dataset(codes, classes, matrix, swaps=swaps, threads=local_threads(jobs))
+        verdict = _repair_in_shards(whole, probabilities, rows, seed, jobs)
         if groups is not None and verdict.informative:
             shuffled = matrix.take(rows, axis=0)
-            verdict = judge_groups(
+            verdict = repair_groups(
                 verdict, shuffled, given, groups[rows], seed=seed, threads=whole.threads
             )
         verdict = _keep_every_class(verdict, given)
@@ -72,7 +73,12 @@ def repair_codes(
 
 
 def _recover(
-    recovery: Recovery, features: Features, given: Codes, classes: int, seed: int, jobs: Workers
+    recovery: Recovery,
+    features: FeatureMatrix,
+    given: Codes,
+    classes: int,
+    seed: int,
+    jobs: Workers,
 ) -> Verdict:
     with track("Training cleaners", recovery.cleaners) as advance:
         for votes in recovery.running_votes(features, given, classes, seed=seed, jobs=jobs):  # noqa: B007
@@ -80,43 +86,43 @@ def _recover(
     return Verdict.by_vote(votes, given)
 
 
-def _weigh_in_shards(
-    whole: Evidence,
+def _repair_in_shards(
+    whole: Dataset,
     probabilities: NDArray[np.floating] | None,
-    rows: NDArray[np.intp],
+    rows: Indices,
     seed: int,
     jobs: Workers,
 ) -> Verdict:
     most_rows = np.clip(SHARD_CELLS // whole.classes, FEWEST_SHARD_ROWS, SHARD_ROWS)
     count = -(-len(rows) // most_rows)
 
-    def by_class(shard: NDArray[np.intp]) -> Shares | None:
+    def by_class(shard: Indices) -> Probabilities | None:
         return None if probabilities is None else probabilities[shard].T.astype(np.float32, "C")
 
-    def shards() -> Iterator[Evidence]:
+    def shards() -> Iterator[Dataset]:
         for number, shard in enumerate(np.array_split(rows, count)):
             given = whole.given[shard].astype(np.intp)
             yield replace(
                 whole,
                 given=given,
-                features=fill_rare_gaps(whole.features.take(shard, axis=0), given),
-                probabilities=by_class(shard),
+                features=fill_rare_missing(whole.features.take(shard, axis=0), given),
+                external=by_class(shard),
                 seed=(seed, number),
                 threads=whole.threads if count == 1 else 1,
             )
 
     verdicts = []
     with track("Weighing labels", count if count > 1 else None) as advance:
-        for verdict in run_tasks(_judge_shard, shards(), jobs if count > 1 else 1):
+        for verdict in run_tasks(_repair_shard, shards(), jobs if count > 1 else 1):
             verdicts.append(verdict)
             advance(1)
     return Verdict.joined(verdicts)
 
 
-def _judge_shard(evidence: Evidence) -> Verdict:
-    if (beliefs := weigh(evidence)) is None:
-        return Verdict.unchanged(evidence.given, evidence.classes)
-    return Verdict.by_bayes(beliefs, evidence.given)
+def _repair_shard(data: Dataset) -> Verdict:
+    if (estimate := estimate_classes(data)) is None:
+        return Verdict.unchanged(data.given, data.classes)
+    return Verdict.by_bayes(estimate, data.given)
 
 
 def _keep_every_class(verdict: Verdict, given: Codes) -> Verdict:
@@ -130,7 +136,7 @@ def _keep_every_class(verdict: Verdict, given: Codes) -> Verdict:
 
 def _suggest_for_unlabelled(
     verdict: Verdict,
-    features: Features,
+    features: FeatureMatrix,
     probabilities: NDArray[np.floating] | None,
     seed: int,
     jobs: Workers,
@@ -139,8 +145,8 @@ def _suggest_for_unlabelled(
     if probabilities is None:
         known, labels, classes = features[~blank], verdict.labels[~blank], len(verdict.flips)
         forest = Forest.fit(known, labels, classes, trees=SUGGESTING_TREES, seed=seed, jobs=jobs)
-        chances: NDArray[np.floating] = forest.probabilities(features[blank], jobs=jobs)
+        predicted: NDArray[np.floating] = forest.probabilities(features[blank], jobs=jobs)
     else:
-        chances = probabilities[blank]
-    verdict.suggested[blank] = chances.argmax(axis=1)
-    verdict.confidence[blank] = chances.max(axis=1)
+        predicted = probabilities[blank]
+    verdict.suggested[blank] = predicted.argmax(axis=1)
+    verdict.confidence[blank] = predicted.max(axis=1)

@@ -16,13 +16,13 @@ from reedbed._io.frames import Source
 from reedbed._io.inputs import PathLike
 from reedbed._io.read import read_table
 from reedbed._io.write import claim_table, write_table
-from reedbed._learning.classes import UNLABELLED, read_classes
+from reedbed._learning.classes import UNLABELLED, Codes, read_classes
 from reedbed._learning.encoding import encode
 from reedbed._learning.network import Network
 from reedbed.files import Dialect
 from reedbed.labels import _inputs as inputs
-from reedbed.labels._arrays import Codes, Features
-from reedbed.labels._flips import Kind, check_flips, flip
+from reedbed.labels._arrays import FeatureMatrix
+from reedbed.labels._flips import FlipKind, check_flips, flip
 from reedbed.labels._olr import Recovery
 from reedbed.labels._repair_codes import repair_codes
 from reedbed.labels._verdict import tally
@@ -124,12 +124,12 @@ class _Cell(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Experiment:
-    train: Features
+    train: FeatureMatrix
     train_labels: Codes
-    test: Features
+    test: FeatureMatrix
     test_labels: Codes
     classes: int
-    kind: Kind
+    kind: FlipKind
     cleaners: Sequence[int]
     trees: int
     seed: int
@@ -165,7 +165,7 @@ def study(
     *,
     label: inputs.ColumnOrValues,
     ignore: Iterable[str] = (),
-    kind: Kind = "symmetric",
+    kind: FlipKind = "symmetric",
     rates: Sequence[float] = RATES,
     cleaners: Sequence[int] = CLEANERS,
     phis: Sequence[float] = PHIS,

@@ -7,32 +7,35 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats, Floats32, Indices
 from reedbed._core.tasks import Workers
 from reedbed._learning import grouping
+from reedbed._learning.classes import Codes
 from reedbed._learning.forest import Forest
-from reedbed._learning.grouping import Codes
 from reedbed._learning.network import Network
-from reedbed.profiler._novelty import Familiarity, Floats
+from reedbed.profiler._novelty import NoveltyDetector
 
-Model: TypeAlias = Literal["forest", "network"]
+ModelKind: TypeAlias = Literal["forest", "network"]
 
 CLASSIFIERS: dict[str, type[Forest] | type[Network]] = {"forest": Forest, "network": Network}
 MOST_ROWS_JUDGED = 256  # Of one group; more would not move its mean.
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class GroupScores:
     """For each group: its rows, their mean class shares, and their mean distance from training."""
 
-    rows: NDArray[np.intp]
-    shares: NDArray[np.float64]
-    distances: NDArray[np.float64]
+    rows: Indices
+    probabilities: Floats
+    distances: Floats
 
     @classmethod
-    def pooled(cls, parts: list["Evidence"], groups: Codes) -> Self:
+    def pooled(cls, parts: list["GroupScores"], groups: Codes) -> Self:
         """Merge parts, whose groups laid end to end belong to the new `groups`."""
         rows = np.concatenate([part.rows for part in parts])
-        values = np.concatenate([np.column_stack([part.distances, part.shares]) for part in parts])
+        values = np.concatenate(
+            [np.column_stack([part.distances, part.probabilities]) for part in parts]
+        )
         total = np.bincount(groups, rows)
         means = grouping.means(values * rows[:, None], groups)
         means *= (np.bincount(groups) / total)[:, None]
@@ -40,19 +43,19 @@ class Evidence:
 
 
 @dataclass(frozen=True, eq=False)
-class Recogniser:
+class OpenSetClassifier:
     classifier: Forest | Network
-    familiarity: Familiarity
+    novelty: NoveltyDetector
 
     @classmethod
     def fit(
         cls,
-        features: Floats,
+        features: Floats32,
         codes: Codes,
         groups: Codes,
         *,
         classes: int,
-        model: Model = "forest",
+        model: ModelKind = "forest",
         seed: int = 0,
         jobs: Workers = None,
     ) -> Self:
@@ -62,42 +65,44 @@ class Recogniser:
             classifier = Forest.fit(features, codes, classes, seed=seed, jobs=jobs)
         else:
             classifier = Network.fit(features, codes, classes, seed=seed)
-        return cls(classifier, Familiarity.fit(features, codes, groups))
+        return cls(classifier, NoveltyDetector.fit(features, codes, groups))
 
     @property
-    def model(self) -> Model:
+    def model(self) -> ModelKind:
         return "forest" if isinstance(self.classifier, Forest) else "network"
 
-    def weigh(self, features: Floats, groups: Codes) -> Evidence:
+    def score(self, features: Floats32, groups: Codes) -> GroupScores:
         judged = grouping.thinned(groups, MOST_ROWS_JUDGED)
-        shares = self._shares(features[judged])
-        distances = self.familiarity.distances(features[judged])
-        means = grouping.means(np.column_stack([distances, shares]), groups[judged])
-        return Evidence(np.bincount(groups), means[:, 1:], means[:, 0])
+        probabilities = self._probabilities(features[judged])
+        distances = self.novelty.distances(features[judged])
+        means = grouping.means(np.column_stack([distances, probabilities]), groups[judged])
+        return GroupScores(np.bincount(groups), means[:, 1:], means[:, 0])
 
-    def _shares(self, features: Floats) -> Floats:
+    def _probabilities(self, features: Floats32) -> Floats32:
         """A gap would be taken for an extreme value, so average over what it might have been."""
-        shares = self.classifier.probabilities(features)
-        if (gaps := np.isnan(features)).any():
-            stand_ins = self.familiarity.stand_ins()
-            rows = np.flatnonzero((gaps & ~np.isnan(stand_ins[0])).any(axis=1))
+        probabilities = self.classifier.probabilities(features)
+        if (missing := np.isnan(features)).any():
+            fill_values = self.novelty.fill_values()
+            rows = np.flatnonzero((missing & ~np.isnan(fill_values[0])).any(axis=1))
             if len(rows):
-                filled = (np.where(gaps[rows], values, features[rows]) for values in stand_ins)
-                shares[rows] = sum(map(self.classifier.probabilities, filled)) / len(stand_ins)
-        return shares
+                filled = (np.where(missing[rows], values, features[rows]) for values in fill_values)
+                probabilities[rows] = sum(map(self.classifier.probabilities, filled)) / len(
+                    fill_values
+                )
+        return probabilities
 
-    def strangeness(self, evidence: Evidence) -> NDArray[np.float64]:
+    def strangeness(self, scores: GroupScores) -> Floats:
         """Above 1, a group is of no class that was learnt."""
-        return self.familiarity.strangeness(evidence.distances, evidence.rows)
+        return self.novelty.strangeness(scores.distances, scores.rows)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        parts = {self.model: self.classifier.arrays(), "familiarity": self.familiarity.arrays()}
+        parts = {self.model: self.classifier.arrays(), "familiarity": self.novelty.arrays()}
         return {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
 
     @classmethod
-    def from_arrays(cls, model: Model, arrays: Mapping[str, NDArray[Any]]) -> Self:
+    def from_arrays(cls, model: ModelKind, arrays: Mapping[str, NDArray[Any]]) -> Self:
         def part(prefix: str) -> dict[str, NDArray[Any]]:
             return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
         classifier = CLASSIFIERS[model].from_arrays(part(f"{model}."))
-        return cls(classifier, Familiarity.from_arrays(part("familiarity.")))
+        return cls(classifier, NoveltyDetector.from_arrays(part("familiarity.")))

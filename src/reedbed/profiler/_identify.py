@@ -25,7 +25,7 @@ from reedbed._io.table import Table
 from reedbed._io.write import claim_table, write_table
 from reedbed._learning import grouping
 from reedbed.files import Dialect
-from reedbed.profiler._classifier import Evidence
+from reedbed.profiler._classifier import GroupScores
 from reedbed.profiler._model import Profiler
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 UNKNOWN = "unknown"
 DEVICE_COLUMNS = ["capture", "mac"]
 VERDICT_COLUMNS = ("identified", "confidence", "closest", "strangeness")
-BUNDLE_BYTES = 1 << 20
+BATCH_BYTES = 1 << 20
 PIECES_AT_ONCE = 16
 
 
@@ -80,9 +80,9 @@ class Identification(Result):
         return self.devices.select(pl.exclude("strangeness", *["capture"][:one_capture]))
 
 
-class _Weighed(NamedTuple):
+class _Scored(NamedTuple):
     keys: pl.DataFrame
-    evidence: Evidence
+    scores: GroupScores
     notes: tuple[str, ...] = ()
 
 
@@ -107,16 +107,16 @@ def identify(
     profiler = model if isinstance(model, Profiler) else Profiler.load(model)
     table = None
     if any(map(is_capture, paths)):
-        weighed = _weigh_captures(find_captures(given), profiler, jobs)
+        scored = _score_captures(find_captures(given), profiler, jobs)
     elif len(paths) > 1:
         raise InputError("several files were given, and none is a capture", "Give one table")
     else:
         table = read_table(paths[0] if paths else cast("Source", source), dialect)
-        weighed = _weigh_table(table, profiler, grouping.grouping_columns(table, group))
-    verdicts = _verdicts(weighed.evidence, profiler)
-    by_row = table is not None and weighed.keys is table.cells
-    rows = [] if by_row else [pl.Series("rows", weighed.evidence.rows)]
-    frame = _with_room(weighed.keys).with_columns(*rows, *verdicts)
+        scored = _score_table(table, profiler, grouping.grouping_columns(table, group))
+    verdicts = _verdicts(scored.scores, profiler)
+    by_row = table is not None and scored.keys is table.cells
+    rows = [] if by_row else [pl.Series("rows", scored.scores.rows)]
+    frame = _without_clashes(scored.keys).with_columns(*rows, *verdicts)
     if destination is not None:
         write_table(frame, destination)
     return Identification(
@@ -124,7 +124,7 @@ def identify(
         verdicts=verdicts,
         devices=None if by_row else frame,
         output=None if destination is None else destination.path,
-        notes=weighed.notes,
+        notes=scored.notes,
     )
 
 
@@ -139,23 +139,23 @@ def _paths_of(source: object) -> list[PathLike]:
     return list(source) if isinstance(source, list | tuple) else []
 
 
-def _with_room(keys: pl.DataFrame) -> pl.DataFrame:
+def _without_clashes(keys: pl.DataFrame) -> pl.DataFrame:
     """Earlier verdicts are replaced, but a user's own `confidence`, say, must not be."""
     if verdict_columns(keys.columns):
         return keys
     return keys.rename({name: f"{name}_given" for name in VERDICT_COLUMNS}, strict=False)
 
 
-def _weigh_table(table: Table, profiler: Profiler, columns: list[str]) -> _Weighed:
+def _score_table(table: Table, profiler: Profiler, columns: list[str]) -> _Scored:
     if table.cells.is_empty():
         raise table.error("the table has no rows", "Give one with rows to identify")
     row_by_row = table.cells, np.arange(len(table.cells))
     keys, groups = grouping.number_groups(table, columns) if columns else row_by_row
-    evidence = profiler.recogniser.weigh(profiler.encoding.transform(table), groups)
-    return _Weighed(keys, evidence, table.notes)
+    scores = profiler._classifier.score(profiler.encoding.transform(table), groups)
+    return _Scored(keys, scores, table.notes)
 
 
-def _weigh_captures(paths: list[Path], profiler: Profiler, jobs: Workers) -> _Weighed:
+def _score_captures(paths: list[Path], profiler: Profiler, jobs: Workers) -> _Scored:
     if profiler.recipe is None:
         raise InputError(
             "the profiler was trained on columns that a capture does not give",
@@ -163,13 +163,13 @@ def _weigh_captures(paths: list[Path], profiler: Profiler, jobs: Workers) -> _We
         )
     from reedbed.profiler._features.extraction import Extraction
 
-    weigh = partial(_weigh_bundle, profiler)
-    bundles = [[Extraction(path, profiler.recipe) for path in some] for some in _bundled(paths)]
+    score = partial(_score_batch, profiler)
+    batches = [[Extraction(path, profiler.recipe) for path in some] for some in _batched(paths)]
     parts, notes = [], []
-    with track("Identifying devices", total=len(bundles)) as advance:
-        for weighed, remarks in run_tasks(weigh, bundles, jobs):
-            parts += weighed
-            notes += remarks
+    with track("Identifying devices", total=len(batches)) as advance:
+        for scored, more_notes in run_tasks(score, batches, jobs):
+            parts += scored
+            notes += more_notes
             advance(1)
     if not parts:
         cause = "no packet has a host's address"
@@ -177,36 +177,36 @@ def _weigh_captures(paths: list[Path], profiler: Profiler, jobs: Workers) -> _We
     return _merged(parts)._replace(notes=tuple(notes))
 
 
-def _bundled(paths: list[Path]) -> list[list[Path]]:
+def _batched(paths: list[Path]) -> list[list[Path]]:
     """Small captures go together, since each question to the forest has a fixed cost."""
     sizes = np.cumsum([path.stat().st_size if path.is_file() else 0 for path in paths])
-    bundles = groupby(zip(sizes // BUNDLE_BYTES, paths, strict=True), key=itemgetter(0))
-    return [[path for _, path in bundle] for _, bundle in bundles]
+    batches = groupby(zip(sizes // BATCH_BYTES, paths, strict=True), key=itemgetter(0))
+    return [[path for _, path in batch] for _, batch in batches]
 
 
-def _weigh_bundle(
+def _score_batch(
     profiler: Profiler, extractions: list["Extraction"]
-) -> tuple[list[_Weighed], list[str]]:
+) -> tuple[list[_Scored], list[str]]:
     pieces = (piece for extraction in extractions for piece in extraction.tables(jobs=1))
-    parts: list[_Weighed] = []
+    parts: list[_Scored] = []
     while several := list(islice(pieces, PIECES_AT_ONCE)):
-        weighed = _weigh_table(Table(pl.concat(several)), profiler, DEVICE_COLUMNS)
-        parts = [_merged([*parts, weighed])]
+        scored = _score_table(Table(pl.concat(several)), profiler, DEVICE_COLUMNS)
+        parts = [_merged([*parts, scored])]
     return parts, [note for extraction in extractions for note in extraction.notes]
 
 
-def _merged(parts: list[_Weighed]) -> _Weighed:
+def _merged(parts: list[_Scored]) -> _Scored:
     every_key = Table(pl.concat(part.keys for part in parts))
     keys, groups = grouping.number_groups(every_key, DEVICE_COLUMNS)
-    return _Weighed(keys, Evidence.pooled([part.evidence for part in parts], groups))
+    return _Scored(keys, GroupScores.pooled([part.scores for part in parts], groups))
 
 
-def _verdicts(evidence: Evidence, profiler: Profiler) -> pl.DataFrame:
+def _verdicts(scores: GroupScores, profiler: Profiler) -> pl.DataFrame:
     judged = pl.DataFrame(
         {
-            "confidence": evidence.shares.max(axis=1).round(3),
-            "closest": pl.Series(profiler.names).gather(evidence.shares.argmax(axis=1)),
-            "strangeness": profiler.recogniser.strangeness(evidence).round(3),
+            "confidence": scores.probabilities.max(axis=1).round(3),
+            "closest": pl.Series(profiler.names).gather(scores.probabilities.argmax(axis=1)),
+            "strangeness": profiler._classifier.strangeness(scores).round(3),
         }
     )
     name = pl.when(pl.col("strangeness") > 1).then(pl.lit(UNKNOWN)).otherwise("closest")

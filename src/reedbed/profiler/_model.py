@@ -10,7 +10,7 @@ from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim
 from reedbed._io.stored import StoredFormat
 from reedbed._learning.encoding import Encoding
-from reedbed.profiler._classifier import Recogniser
+from reedbed.profiler._classifier import ModelKind, OpenSetClassifier
 from reedbed.profiler._features.windows import Recipe
 
 STORED = StoredFormat("profiler", 1)
@@ -28,10 +28,15 @@ class Profiler:
     names: list[str]
     encoding: Encoding
     recipe: Recipe | None
-    recogniser: Recogniser
+    _classifier: OpenSetClassifier
 
     def __repr__(self) -> str:
-        return f"<Profiler of {len(self.names)} classes ({self.recogniser.model})>"
+        return f"<Profiler of {len(self.names)} classes ({self.model})>"
+
+    @property
+    def model(self) -> ModelKind:
+        """The kind of classifier."""
+        return self._classifier.model
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         self.write(claim(path, force=force))
@@ -40,11 +45,11 @@ class Profiler:
         metadata = {
             "label": self.label,
             "names": self.names,
-            "model": self.recogniser.model,
+            "model": self.model,
             "encoding": self.encoding.to_json(),
             "recipe": self.recipe and asdict(self.recipe),
         }
-        STORED.save(destination, metadata, self.recogniser.arrays())
+        STORED.save(destination, metadata, self._classifier.arrays())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -55,14 +60,14 @@ class Profiler:
                 names=[str(name) for name in metadata["names"]],
                 encoding=Encoding.from_json(metadata["encoding"]),
                 recipe=metadata["recipe"] and Recipe(**metadata["recipe"]),
-                recogniser=Recogniser.from_arrays(metadata["model"], arrays),
+                _classifier=OpenSetClassifier.from_arrays(metadata["model"], arrays),
             )
-            profiler._try_out()
+            profiler._check_shapes()
         except (KeyError, IndexError, TypeError, ValueError):
             raise InputError("the profiler is damaged", "Train it again", path) from None
         return profiler
 
-    def _try_out(self) -> None:
+    def _check_shapes(self) -> None:
         """Raise ValueError unless the parts fit one another."""
         row = np.zeros((1, len(self.encoding.sources)), np.float32)
-        self.recogniser.weigh(row, np.zeros(1, np.intp)).shares.reshape(len(self.names))
+        self._classifier.score(row, np.zeros(1, np.intp)).probabilities.reshape(len(self.names))

@@ -5,39 +5,38 @@ A classifier's confidence cannot do this: with few classes it is sure of itself 
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from reedbed._core.arrays import Floats, Floats32, Indices, Integers
 from reedbed._core.kernels import kernel
 from reedbed._learning import grouping
-from reedbed._learning.grouping import Codes
-
-Floats: TypeAlias = NDArray[np.float32]
+from reedbed._learning.classes import Codes
 
 MOST_EXAMPLES = 8_000
-MOST_PROBES = 3_000
+MOST_QUERIES = 3_000
 KNOWN_GROUPS_KEPT, KNOWN_ROWS_KEPT = 0.98, 0.99
 LARGEST_DIFFERENCE = np.float32(0.25)  # In deviations, so that no few features decide alone.
 MARGIN = 0.15  # Of the way from the farthest known devices to the next class.
 NO_GROUP = -1
-STAND_INS, FEWEST_LEARNT_GAPS = 24, 10
+FILL_ROWS, FEWEST_LEARNT_MISSING = 24, 10
 
 
 @dataclass(frozen=True, eq=False)
-class Familiarity:
+class NoveltyDetector:
     """Scaled training rows, and the distances from them at which a stranger begins."""
 
-    examples: Floats
-    centre: Floats
-    spread: Floats
-    limits: Floats  # For one row, and for the mean of a group's rows.
+    examples: Floats32
+    centre: Floats32
+    spread: Floats32
+    limits: Floats32  # For one row, and for the mean of a group's rows.
 
     @classmethod
-    def fit(cls, features: Floats, codes: Codes, groups: Codes) -> Self:
+    def fit(cls, features: Floats32, codes: Codes, groups: Codes) -> Self:
         """Set the limits on each group's distance from the others, as if it had been held out."""
-        rows = grouping.thinned(codes, _fair_share(np.bincount(codes), MOST_EXAMPLES))
+        rows = grouping.thinned(codes, _cap_per_class(np.bincount(codes), MOST_EXAMPLES))
         logs = np.ma.masked_invalid(_signed_log(features[rows]))
         centre, spread = (
             stat(axis=0).filled(0).astype(np.float32) for stat in (logs.mean, logs.std)
@@ -45,34 +44,38 @@ class Familiarity:
         spread[spread < np.finfo(np.float32).resolution] = 1
         examples = _scaled(features[rows], centre, spread)
 
-        probed = _probes(groups)
-        probes = _scaled(features[probed], centre, spread)
+        queried = _query_rows(groups)
+        queries = _scaled(features[queried], centre, spread)
         distances = np.column_stack(
             [
                 _nearest(
-                    probes, apart[probed].astype(np.int64), examples, apart[rows].astype(np.int64)
+                    queries, apart[queried].astype(np.int64), examples, apart[rows].astype(np.int64)
                 )
                 for apart in (groups, codes)
             ]
         )
-        by_group = grouping.means(distances, grouping.renumbered(groups[probed]))
+        by_group = grouping.means(distances, grouping.renumbered(groups[queried]))
         limits = [_limit(distances, KNOWN_ROWS_KEPT), _limit(by_group, KNOWN_GROUPS_KEPT)]
         return cls(examples, centre, spread, np.array(limits, np.float32))
 
-    def distances(self, features: Floats) -> Floats:
+    def distances(self, features: Floats32) -> Floats32:
         """From each row to the nearest example, as a mean over the scaled features."""
         rows = _scaled(features, self.centre, self.spread)
         outside, inside = np.full(len(rows), NO_GROUP), np.zeros(len(self.examples), np.int64)
         return _nearest(rows, outside, self.examples, inside)
 
-    def stand_ins(self) -> Floats:
+    def fill_values(self) -> Floats32:
         """A few training rows to fill gaps from. Columns where gaps were common are NaN."""
-        logs = np.random.default_rng(0).permutation(self.examples)[:STAND_INS]
+        logs = np.random.default_rng(0).permutation(self.examples)[:FILL_ROWS]
         logs = logs * self.spread + self.centre
-        had_gaps = (self.examples == 0).sum(axis=0) >= FEWEST_LEARNT_GAPS  # A gap is scaled to 0.
-        return np.where(had_gaps, np.float32(np.nan), np.copysign(np.expm1(np.abs(logs)), logs))
+        often_missing = (self.examples == 0).sum(
+            axis=0
+        ) >= FEWEST_LEARNT_MISSING  # A gap is scaled to 0.
+        return np.where(
+            often_missing, np.float32(np.nan), np.copysign(np.expm1(np.abs(logs)), logs)
+        )
 
-    def strangeness(self, mean_distances: NDArray[Any], rows: NDArray[Any]) -> NDArray[np.float64]:
+    def strangeness(self, mean_distances: NDArray[Any], rows: NDArray[Any]) -> Floats:
         """Above 1, a group of so many `rows` is a stranger."""
         limits = np.where(rows == 1, self.limits.max(), self.limits[1])
         return np.asarray(mean_distances / limits, np.float64)
@@ -90,17 +93,17 @@ class Familiarity:
         )
 
 
-def _fair_share(counts: Codes, total: int) -> int:
+def _cap_per_class(counts: Codes, total: int) -> int:
     """The most that each class may have, if small ones keep all theirs and `total` is the sum."""
     ranked = np.sort(counts)
     taken_by_smaller = np.cumsum(ranked) - ranked
     return max(int(((total - taken_by_smaller) // np.arange(len(ranked), 0, -1)).max()), 1)
 
 
-def _probes(groups: Codes) -> NDArray[np.intp]:
+def _query_rows(groups: Codes) -> Indices:
     sizes = np.bincount(groups)
-    rows = grouping.thinned(groups, _fair_share(sizes, MOST_PROBES))
-    return rows[:: max(len(rows) // MOST_PROBES, 1)]
+    rows = grouping.thinned(groups, _cap_per_class(sizes, MOST_QUERIES))
+    return rows[:: max(len(rows) // MOST_QUERIES, 1)]
 
 
 def _limit(distances: NDArray[Any], kept: float) -> float:
@@ -112,11 +115,11 @@ def _limit(distances: NDArray[Any], kept: float) -> float:
     )
 
 
-def _signed_log(features: Floats) -> Floats:
+def _signed_log(features: Floats32) -> Floats32:
     return np.copysign(np.log1p(np.abs(features)), features)
 
 
-def _scaled(features: Floats, centre: Floats, spread: Floats) -> Floats:
+def _scaled(features: Floats32, centre: Floats32, spread: Floats32) -> Floats32:
     return np.ascontiguousarray(
         np.nan_to_num((_signed_log(features) - centre) / spread), np.float32
     )
@@ -124,8 +127,8 @@ def _scaled(features: Floats, centre: Floats, spread: Floats) -> Floats:
 
 @kernel(fastmath=True)
 def _nearest(
-    rows: Floats, row_groups: NDArray[np.int64], examples: Floats, example_groups: NDArray[np.int64]
-) -> Floats:
+    rows: Floats32, row_groups: Integers, examples: Floats32, example_groups: Integers
+) -> Floats32:
     """The least mean capped difference between each row and an example of another group."""
     width = rows.shape[1]
     least = np.full(len(rows), 1e30, np.float32)

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from reedbed._core.arrays import Floats32
 from reedbed._core.tasks import Workers
 from reedbed._learning import grouping
-from reedbed._learning.grouping import Codes
-from reedbed._learning.held_out import held_out_shares
+from reedbed._learning.classes import Codes
+from reedbed._learning.held_out import held_out_probabilities
 from reedbed.labels import repair_codes
-from reedbed.profiler._novelty import Floats
 
 LEAST_SHARE = 0.01  # So that the forest's opinion outweighs a few labels at most.
 
 
 def repair_rows(
-    features: Floats,
+    features: Floats32,
     given: Codes,
     groups: Codes | None,
     sources: Sequence[str],
@@ -28,13 +28,13 @@ def repair_rows(
 
 
 def repair_recordings(
-    features: Floats, given: Codes, recordings: Codes, seed: int, jobs: Workers
+    features: Floats32, given: Codes, recordings: Codes, seed: int, jobs: Workers
 ) -> Codes:
     """A recording is of one device: settle on one label for each, then repair those.
 
     Row by row, a few long recordings would decide what the noise looks like.
     """
-    settled = _settled(features, given, recordings, seed, jobs)
+    settled = _one_label_each(features, given, recordings, seed, jobs)
     typical = grouping.means(features, recordings).astype(np.float32)
     repaired = repair_codes(typical, settled, seed=seed, jobs=jobs).labels
     # With no others of its class to compare it with, a recording would always look mislabelled.
@@ -42,7 +42,9 @@ def repair_recordings(
     return _keeping_every_class(given, np.where(comparable, repaired, settled)[recordings])
 
 
-def _settled(features: Floats, given: Codes, recordings: Codes, seed: int, jobs: Workers) -> Codes:
+def _one_label_each(
+    features: Floats32, given: Codes, recordings: Codes, seed: int, jobs: Workers
+) -> Codes:
     """Of the labels on a recording's rows, the best by their number and a forest's opinion."""
     classes = int(given.max()) + 1
     counts = np.zeros((int(recordings.max()) + 1, classes))
@@ -50,8 +52,10 @@ def _settled(features: Floats, given: Codes, recordings: Codes, seed: int, jobs:
     if np.count_nonzero(counts) == len(counts):
         return np.asarray(counts.argmax(axis=1))
     groups = grouping.holdable(recordings, given)
-    shares = held_out_shares(features, given, classes, groups=groups, seed=seed, jobs=jobs)
-    support = counts + np.log(grouping.means(shares, recordings) + LEAST_SHARE)
+    probabilities = held_out_probabilities(
+        features, given, classes, groups=groups, seed=seed, jobs=jobs
+    )
+    support = counts + np.log(grouping.means(probabilities, recordings) + LEAST_SHARE)
     return np.asarray(np.where(counts > 0, support, -np.inf).argmax(axis=1))
 
 

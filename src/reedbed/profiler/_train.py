@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from reedbed._core.arrays import Floats32
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.results import Result
@@ -19,16 +20,14 @@ from reedbed._io.outputs import claim
 from reedbed._io.read import read_table
 from reedbed._io.table import Table
 from reedbed._learning import grouping
-from reedbed._learning.classes import read_classes
+from reedbed._learning.classes import Codes, read_classes
 from reedbed._learning.encoding import encode
-from reedbed._learning.grouping import Codes
-from reedbed._learning.held_out import held_out_shares
+from reedbed._learning.held_out import held_out_probabilities
 from reedbed.files import Dialect
-from reedbed.profiler._classifier import CLASSIFIERS, Model, Recogniser
+from reedbed.profiler._classifier import CLASSIFIERS, ModelKind, OpenSetClassifier
 from reedbed.profiler._features.windows import CONTEXT_COLUMNS, Recipe
 from reedbed.profiler._identify import verdict_columns
 from reedbed.profiler._model import Profiler
-from reedbed.profiler._novelty import Floats
 from reedbed.profiler._repair import repair_recordings, repair_rows
 
 ESTIMATING_TREES = 30
@@ -51,7 +50,7 @@ class Training(Result):
     def summary(self) -> dict[str, Any]:
         return {
             "output": self.output and str(self.output),
-            "model": self.profiler.recogniser.model,
+            "model": self.profiler.model,
             "rows": int(self.classes["rows"].sum()),
             "unlabelled": self.unlabelled,
             "repaired": self.repaired,
@@ -69,7 +68,7 @@ class Training(Result):
         encoding = self.profiler.encoding
         held_out = "recordings" if self.grouped_by else "rows"
         sentences = [
-            f"Trained a {self.profiler.recogniser.model} to name "
+            f"Trained a {self.profiler.model} to name "
             f"{counted(len(self.classes), 'class', 'classes')}, on "
             f"{counted(int(self.classes['rows'].sum()), 'row')} of "
             f"{counted(len(encoding.columns), 'feature')}.",
@@ -99,7 +98,7 @@ def train(
     output: PathLike | None = None,
     ignore: Iterable[str] = (),
     group: str | None = None,
-    model: Model = "forest",
+    model: ModelKind = "forest",
     repair: bool = True,
     force: bool = False,
     seed: int = 0,
@@ -140,12 +139,12 @@ def train(
         held_together = groups if grouped_by else None
         codes, copies = repair_rows(features, given, held_together, encoding.sources, seed, jobs)
     with track("Training the profiler"):
-        recogniser = Recogniser.fit(
+        classifier = OpenSetClassifier.fit(
             features, codes, groups, classes=count, model=model, seed=seed, jobs=jobs
         )
         truth = grouping.majority(given, groups)
         right = _held_out_names(features, codes, groups, count, seed, jobs) == truth
-    profiler = Profiler(classes.column, classes.names, encoding, _recipe_of(read), recogniser)
+    profiler = Profiler(classes.column, classes.names, encoding, _recipe_of(read), classifier)
     if destination is not None:
         profiler.write(destination)
     tested = np.bincount(truth, minlength=count)
@@ -168,12 +167,12 @@ def train(
 
 
 def _held_out_names(
-    features: Floats, codes: Codes, groups: Codes, classes: int, seed: int, jobs: Workers
+    features: Floats32, codes: Codes, groups: Codes, classes: int, seed: int, jobs: Workers
 ) -> Codes:
-    shares = held_out_shares(
+    probabilities = held_out_probabilities(
         features, codes, classes, groups=groups, trees=ESTIMATING_TREES, seed=seed, jobs=jobs
     )
-    return np.asarray(grouping.means(shares, groups).argmax(axis=1))
+    return np.asarray(grouping.means(probabilities, groups).argmax(axis=1))
 
 
 def _recipe_of(table: Table) -> Recipe | None:

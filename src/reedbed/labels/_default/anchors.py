@@ -4,28 +4,27 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from reedbed.labels._arrays import Codes, Shares
+from reedbed._core.arrays import Floats, Integers
+from reedbed._learning.classes import Codes
+from reedbed.labels._arrays import Probabilities
 
 BAND_ENDS = (0.35, 0.7)  # Of each predicted class, surest first. The rest are no anchors.
-Counts = NDArray[np.int64]
-Rates = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
 class Anchors:
     """`inner[k, j]` counts label j among the surest rows of class k, `outer` among the next."""
 
-    inner: Counts
-    outer: Counts
+    inner: Integers
+    outer: Integers
 
     @classmethod
-    def find(cls, chances: Shares, given: Codes) -> "Anchors":
+    def find(cls, probabilities: Probabilities, given: Codes) -> "Anchors":
         """The rows must be in random order, since that settles ties."""
-        classes, rows = chances.shape
-        predicted = chances.argmax(axis=0)
-        order = np.argsort(2.0 * predicted - chances.max(axis=0), kind="stable")
+        classes, rows = probabilities.shape
+        predicted = probabilities.argmax(axis=0)
+        order = np.argsort(2.0 * predicted - probabilities.max(axis=0), kind="stable")
         predicted, sizes = predicted[order], np.bincount(predicted, minlength=classes)
         depth = (np.arange(rows) - (np.cumsum(sizes) - sizes)[predicted]) / sizes[predicted]
         cells = (np.digitize(depth, BAND_ENDS) * classes + predicted) * classes + given[order]
@@ -33,20 +32,20 @@ class Anchors:
         return cls(inner, outer)
 
     @cached_property
-    def counts(self) -> Counts:
+    def counts(self) -> Integers:
         return self.inner + self.outer
 
     @cached_property
-    def sizes(self) -> Counts:
+    def sizes(self) -> Integers:
         """A column: the anchors of each class."""
         return np.asarray(self.counts.sum(axis=1, keepdims=True))
 
     @cached_property
-    def rates(self) -> Rates:
+    def rates(self) -> Floats:
         return self.counts / (self.sizes + 1)
 
     @cached_property
-    def floors(self) -> Rates:
+    def floors(self) -> Floats:
         """The part of each rate that lasts into the heart of the class.
 
         A flip is as likely there as anywhere, whereas overlap fades towards it.
@@ -59,7 +58,7 @@ class Anchors:
         return np.asarray(np.clip(inner - np.maximum(outer - inner, 0) + error, 0, self.rates))
 
     @cached_property
-    def background(self) -> tuple[float, Rates]:
+    def background(self) -> tuple[float, Floats]:
         """The rate that most pairs of classes share, and each pair's chance of exceeding it.
 
         A pair's count is binomial at the shared rate, or beta-binomial (1, 4) if it has its own.
@@ -79,7 +78,7 @@ class Anchors:
         return float(rate), own
 
     @cached_property
-    def excess(self) -> Rates:
+    def excess(self) -> Floats:
         """Anchors with each wrong label beyond the background, where that is more than chance."""
         rate, own = self.background
         return np.where(own > 0.2, self.counts - rate * self.sizes, 0)

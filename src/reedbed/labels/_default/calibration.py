@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from reedbed.labels._arrays import Shares
+from reedbed._core.arrays import Floats, Floats32
+from reedbed.labels._arrays import Probabilities
 
 RIDGE = 2.0
 STEP_LENGTHS = (1.0, 0.3, 0.1, 0.02)
@@ -15,42 +15,40 @@ LOWEST_LOGIT = -40  # Lower still, and float32 products turn denormal and slow.
 
 
 class Calibrated(NamedTuple):
-    chances: Shares  # Of each true class, judging by the features alone.
-    weights: NDArray[np.float64]
+    probabilities: Probabilities  # Of each true class, judging by the features alone.
+    weights: Floats
     log_likelihood: float  # Of the given labels, less the ridge penalty.
 
 
-def softmax(logits: NDArray[np.float32]) -> Shares:
-    odds: Shares = np.exp(np.maximum(logits - logits.max(axis=0), LOWEST_LOGIT))
+def softmax(logits: Floats32) -> Probabilities:
+    odds: Probabilities = np.exp(np.maximum(logits - logits.max(axis=0), LOWEST_LOGIT))
     odds /= odds.sum(axis=0)
     return odds
 
 
-def posterior(chances: Shares, likelihood: NDArray[np.float32]) -> Shares:
+def posterior(probabilities: Probabilities, likelihood: Floats32) -> Probabilities:
     """Bayes' rule. `likelihood[k, i]` is the chance of row i's label if its class is k."""
-    joint = chances * likelihood
+    joint = probabilities * likelihood
     joint /= joint.sum(axis=0)
     return joint
 
 
-def calibrate(
-    opinions: NDArray[np.float32], likelihood: NDArray[np.float32], start: NDArray[np.float64]
-) -> Calibrated:
-    """Weight `opinions` (opinions x classes x rows, as logits) to predict the given labels best.
+def calibrate(logits: Floats32, likelihood: Floats32, start: Floats) -> Calibrated:
+    """Weight `logits` (opinions x classes x rows, as logits) to predict the given labels best.
 
     No weight is negative: an opinion that leaves a row out leans a little against that row's own
     label, and a negative weight would read the label back from it.
     """
 
-    def evaluate(weights: NDArray[np.float64]) -> Calibrated:
-        chances = softmax(np.tensordot(weights.astype(np.float32), opinions, 1))
-        fit = np.log((chances * likelihood).sum(axis=0)).sum(dtype=np.float64)
-        return Calibrated(chances, weights, float(fit - RIDGE * (weights @ weights) / 2))
+    def evaluate(weights: Floats) -> Calibrated:
+        probabilities = softmax(np.tensordot(weights.astype(np.float32), logits, 1))
+        fit = np.log((probabilities * likelihood).sum(axis=0)).sum(dtype=np.float64)
+        return Calibrated(probabilities, weights, float(fit - RIDGE * (weights @ weights) / 2))
 
     best = evaluate(start)
     for _ in range(MOST_STEPS):
-        surprise = posterior(best.chances, likelihood) - best.chances
-        step = _ascent(np.einsum("mkn,kn->mn", opinions, surprise), best.weights)
+        residuals = posterior(best.probabilities, likelihood) - best.probabilities
+        step = _ascent(np.einsum("mkn,kn->mn", logits, residuals), best.weights)
         trials = (evaluate(np.maximum(best.weights + length * step, 0)) for length in STEP_LENGTHS)
         before = best.log_likelihood
         best = next((trial for trial in trials if trial.log_likelihood > before), best)
@@ -59,9 +57,7 @@ def calibrate(
     return best
 
 
-def _ascent(
-    row_gradients: NDArray[np.float32], weights: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _ascent(row_gradients: Floats32, weights: Floats) -> Floats:
     """A Gauss-Newton step in those weights that zero does not hold back."""
     gradient = row_gradients.sum(axis=1) - RIDGE * weights
     curvature = row_gradients @ row_gradients.T + RIDGE * np.eye(len(weights))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reedbed.labels._arrays import Codes, Features
+from reedbed._learning.classes import Codes
+from reedbed.labels._arrays import FeatureMatrix
 
 SAMPLE_ROWS = 4_000
 FEWEST_ROWS_A_VALUE = 4
@@ -14,7 +15,7 @@ TOLERANCE = 0.01
 NEARLY_ALL = 0.95  # A class with a second spelling may have got a second number.
 
 
-def find_copies(features: Features, given: Codes, sources: Sequence[str] | None) -> list[int]:
+def find_copies(features: FeatureMatrix, given: Codes, sources: Sequence[str] | None) -> list[int]:
     """The features of each column that restates the given label. Rows must be in random order.
 
     Features that share a name in `sources` are one column of text, and stand or fall together.
@@ -25,18 +26,19 @@ def find_copies(features: Features, given: Codes, sources: Sequence[str] | None)
     copied = {
         name
         for name, column in zip(names, columns, strict=True)
-        if (widths[name] > 1 or _could_number(column, classes)) and _gives_away(column, labels)
+        if (widths[name] > 1 or _could_number(column, classes))
+        and _determines_label(column, labels)
     }
     return [place for place, name in enumerate(names) if name in copied]
 
 
-def _could_number(column: Features, classes: int) -> bool:
+def _could_number(column: FeatureMatrix, classes: int) -> bool:
     """Numbers with more values than there are classes are a measurement, however telling."""
     counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
     return bool(np.sort(counts)[-classes:].sum() >= NEARLY_ALL * counts.sum())
 
 
-def _gives_away(column: Features, labels: Codes) -> bool:
+def _determines_label(column: FeatureMatrix, labels: Codes) -> bool:
     _, values, counts = np.unique(column, return_inverse=True, return_counts=True)
     if len(counts) * FEWEST_ROWS_A_VALUE > len(labels):
         return False

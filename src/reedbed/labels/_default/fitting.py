@@ -7,27 +7,26 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from reedbed.labels._arrays import Codes, Noise
+from reedbed._core.arrays import Floats, Floats32
+from reedbed._learning.classes import Codes
+from reedbed.labels._arrays import Noise, Votes
 from reedbed.labels._default import logits, routes
-from reedbed.labels._default.anchors import Anchors, Rates
+from reedbed.labels._default.anchors import Anchors
 from reedbed.labels._default.calibration import Calibrated, calibrate
-from reedbed.labels._default.evidence import Evidence
+from reedbed.labels._default.dataset import Dataset
 from reedbed.labels._default.noise import class_shares, noise_matrix, shared_rate
-
-Votes = NDArray[np.float32]  # Scales x classes x rows.
 
 MOST_PASSES = 5
 EXPLAINED_FOR_ROUTES = 0.08
 LEFT_BY_ROUTES = 0.25
-NARROW = 4  # Unrelated columns.
+FEW_COLUMNS = 4  # Unrelated columns.
 # The explained share below which features are weak, and the part of the shared rate then kept.
-WEAK_WHEN_NARROW = (0.12, 0.75)
+WEAK_WITH_FEW_COLUMNS = (0.12, 0.75)
 WEAK_WITH_TWO_CLASSES = (0.08, 0.88)
 FEW_ROWS = 400
 ERRORS_BY_ROWS = (FEW_ROWS, 1500), (4.0, 0.0)
-WHEN_BROAD = 0.5
+OVERLAP_WITH_MANY_COLUMNS = 0.5
 PLAIN_OVERLAP = 0.06  # The unexplained share from which all of them are taken off.
 LEAST_KEPT = 0.1
 
@@ -36,27 +35,27 @@ LEAST_KEPT = 0.1
 class Fit:
     """A noise matrix, and chances that were calibrated through it."""
 
-    evidence: Evidence
+    data: Dataset
     noise: Noise
     calibrated: Calibrated
 
     @cached_property
     def anchors(self) -> Anchors:
-        return Anchors.find(self.calibrated.chances, self.evidence.given)
+        return Anchors.find(self.calibrated.probabilities, self.data.given)
 
     @cached_property
     def predicted(self) -> Codes:
-        return np.asarray(self.calibrated.chances.argmax(axis=0))
+        return np.asarray(self.calibrated.probabilities.argmax(axis=0))
 
     @property
-    def nats(self) -> float:
+    def gain_nats(self) -> float:
         """How much better the labels are predicted than by class shares alone."""
-        return self.calibrated.log_likelihood + self.evidence.entropy
+        return self.calibrated.log_likelihood + self.data.entropy
 
     @property
     def explained(self) -> float:
         """The same, as a share of the most there is to gain."""
-        return self.nats / max(self.evidence.entropy, 1)
+        return self.gain_nats / max(self.data.entropy, 1)
 
     @property
     def flipped(self) -> float:
@@ -71,23 +70,23 @@ class Fit:
     @property
     def unexplained(self) -> float:
         """The further share whose label is not the predicted one: overlap, or uneven flips."""
-        return max(float((self.predicted != self.evidence.given).mean()) - self.flipped, 0)
+        return max(float((self.predicted != self.data.given).mean()) - self.flipped, 0)
 
 
-def fit_noise(evidence: Evidence, votes: Votes) -> Fit:
+def fit_noise(data: Dataset, votes: Votes) -> Fit:
     """Early passes guess at routes freely. The last keeps only those that can be trusted."""
-    given = evidence.given
+    given = data.given
     mix = _mix_scales(votes, given)
     smooth = np.tensordot((mix / 2 + 0.5 / len(mix)).astype(np.float32), votes, 1)
-    floor = shared_rate(smooth, given, np.random.default_rng(evidence.seed))
+    floor = shared_rate(smooth, given, np.random.default_rng(data.seed))
     start = Calibrated(np.tensordot(mix, votes, 1), np.append(2 * mix, 0).astype(float), 0)
-    fit = Fit(evidence, np.eye(evidence.classes), start)
+    fit = Fit(data, np.eye(data.classes), start)
 
-    def refit(fit: Fit, shared: float, found: Rates) -> Fit:
-        noise = noise_matrix(shared, routes.with_swaps(found, fit.anchors, evidence.swaps))
-        stack = _stack(votes, given, noise)
-        calibrated = calibrate(stack, evidence.likelihood(noise), fit.calibrated.weights)
-        return Fit(evidence, noise, calibrated)
+    def refit(fit: Fit, shared: float, found: Floats) -> Fit:
+        noise = noise_matrix(shared, routes.with_swaps(found, fit.anchors, data.swaps))
+        stack = _stacked_logits(votes, given, noise)
+        calibrated = calibrate(stack, data.likelihood(noise), fit.calibrated.weights)
+        return Fit(data, noise, calibrated)
 
     for _ in range(MOST_PASSES - 1):
         found = routes.systematic(fit.anchors, smooth)
@@ -98,31 +97,37 @@ def fit_noise(evidence: Evidence, votes: Votes) -> Fit:
     shared, found = min(floor, fit.anchors.background[0]), routes.systematic(fit.anchors, smooth)
     found = routes.trusted(fit.anchors, shared) if found is None else found
     proven = found.any() and _can_prove_routes(fit)
-    return refit(fit, shared * _caution(fit) * _caution_with_few_rows(fit), found * proven)
+    return refit(
+        fit, shared * _weak_feature_discount(fit) * _small_table_discount(fit), found * proven
+    )
 
 
-def _caution_with_few_rows(fit: Fit) -> float:
+def _small_table_discount(fit: Fit) -> float:
     """Among few rows, chance makes overlap look like noise: take the low end of the estimate."""
-    rows = len(fit.evidence.given)
-    strays = max(fit.flipped_at_random * rows, 1)
+    rows = len(fit.data.given)
+    flips = max(fit.flipped_at_random * rows, 1)
     overlap = min(fit.unexplained / PLAIN_OVERLAP, 1)
-    if fit.evidence.breadth <= NARROW:  # Here overlap can pass for noise and leave no other sign.
+    if (
+        fit.data.unrelated_columns <= FEW_COLUMNS
+    ):  # Here overlap can pass for noise and leave no other sign.
         overlap = max(overlap, 1 - fit.explained)
     else:
-        overlap *= WHEN_BROAD
+        overlap *= OVERLAP_WITH_MANY_COLUMNS
     standard_errors = np.interp(rows, *ERRORS_BY_ROWS) * overlap
-    return max(float(1 - standard_errors / np.sqrt(strays)), LEAST_KEPT)
+    return max(float(1 - standard_errors / np.sqrt(flips)), LEAST_KEPT)
 
 
-def _caution(fit: Fit) -> float:
+def _weak_feature_discount(fit: Fit) -> float:
     """With weak features even the least plausible label may be true, so the floor lies lower.
 
     Many classes seen through many columns always leave some label quite implausible.
     """
-    two_classes = fit.evidence.classes == 2
-    weak, caution = WEAK_WITH_TWO_CLASSES if two_classes else WEAK_WHEN_NARROW
+    two_classes = fit.data.classes == 2
+    weak, discount = WEAK_WITH_TWO_CLASSES if two_classes else WEAK_WITH_FEW_COLUMNS
     return (
-        caution if fit.explained < weak and (two_classes or fit.evidence.breadth <= NARROW) else 1
+        discount
+        if fit.explained < weak and (two_classes or fit.data.unrelated_columns <= FEW_COLUMNS)
+        else 1
     )
 
 
@@ -132,27 +137,29 @@ def _can_prove_routes(fit: Fit) -> bool:
     A route is believed there only if it leaves next to nothing unexplained among many rows; on one
     column, never.
     """
-    tidy = fit.unexplained <= LEFT_BY_ROUTES * (fit.flipped - fit.flipped_at_random)
-    tidy &= len(fit.evidence.given) >= FEW_ROWS
-    return fit.explained >= EXPLAINED_FOR_ROUTES and fit.evidence.breadth > (1 if tidy else NARROW)
+    explains_all = fit.unexplained <= LEFT_BY_ROUTES * (fit.flipped - fit.flipped_at_random)
+    explains_all &= len(fit.data.given) >= FEW_ROWS
+    return fit.explained >= EXPLAINED_FOR_ROUTES and fit.data.unrelated_columns > (
+        1 if explains_all else FEW_COLUMNS
+    )
 
 
-def consult_equal_values(fit: Fit, votes: Votes) -> Fit:
+def with_equal_values(fit: Fit, votes: Votes) -> Fit:
     """Add an opinion for each column whose values recur, and weigh them all again."""
-    evidence, noise = fit.evidence, fit.noise
-    columns = logits.columns_with_ties(evidence.features, evidence.classes)
+    data, noise = fit.data, fit.noise
+    columns = logits.columns_with_ties(data.features, data.classes)
     if not columns:
         return fit
-    prior = class_shares(evidence.given, noise)
-    stack = _stack(votes, evidence.given, noise, room=len(columns))
-    for opinion, column in zip(stack[-len(columns) :], columns, strict=True):
-        values = evidence.features[:, column]
-        opinion[:] = logits.from_equal_values(values, evidence.given, noise, prior)
+    prior = class_shares(data.given, noise)
+    stack = _stacked_logits(votes, data.given, noise, room=len(columns))
+    for slot, column in zip(stack[-len(columns) :], columns, strict=True):
+        values = data.features[:, column]
+        slot[:] = logits.from_equal_values(values, data.given, noise, prior)
     weights = np.pad(fit.calibrated.weights, (0, len(columns)))
-    return Fit(evidence, noise, calibrate(stack, evidence.likelihood(noise), weights))
+    return Fit(data, noise, calibrate(stack, data.likelihood(noise), weights))
 
 
-def _mix_scales(votes: Votes, given: Codes) -> NDArray[np.float32]:
+def _mix_scales(votes: Votes, given: Codes) -> Floats32:
     """The blend of scales that gives the labels the highest likelihood."""
     for_own_label = votes[:, given, np.arange(len(given))] + np.float32(1e-3)
     mix = np.full(len(votes), 1 / len(votes), np.float32)
@@ -161,7 +168,7 @@ def _mix_scales(votes: Votes, given: Codes) -> NDArray[np.float32]:
     return mix
 
 
-def _stack(votes: Votes, given: Codes, noise: Noise, room: int = 0) -> NDArray[np.float32]:
+def _stacked_logits(votes: Votes, given: Codes, noise: Noise, room: int = 0) -> Floats32:
     """One opinion a scale, then one that takes back the prior that each of them repeats."""
     stack = np.empty((len(votes) + 1 + room, *votes.shape[1:]), np.float32)
     stack[: len(votes)] = logits.from_votes(votes, noise)

@@ -8,36 +8,36 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from reedbed._learning.held_out import ONE_OF_TEN, Grove, held_out_votes
-from reedbed.labels._arrays import Codes, Features
+from reedbed._core.arrays import Floats, Indices, Mask
+from reedbed._learning.classes import Codes
+from reedbed._learning.held_out import ONE_OF_TEN, HeldOutForest, held_out_votes
+from reedbed.labels._arrays import FeatureMatrix
 from reedbed.labels._verdict import Verdict, tally
-
-Mask = NDArray[np.bool_]
-Votes = NDArray[np.float64]  # Blocks x classes.
 
 FEWEST_BLOCK_ROWS, LEAST_SHARE_OF_GROUP = 3, 0.15
 MOST_ROWS = 60_000
 TREES = 40
 ODDS_TO_CHANGE = 2.0
 AS_TYPICAL = 0.6  # Of the votes that its own blocks usually get, what a class gives a newcomer.
-AS_STRANGE = 0.4  # And the most that the given class may give it.
+AS_ATYPICAL = 0.4  # And the most that the given class may give it.
 LEAST_RECOGNITION = 0.25
 UNMIXED = 0.85  # A block's confidence, below which it may hold several classes.
-MOST_MISFITS = 0.15
-MOST_STRANGERS = 0.22
-SIGNATURE_SPREAD = 0.1  # Within a block, as a share of the variance between blocks of one class.
+MOST_ATYPICAL = 0.15
+MOST_NOVEL = 0.22
+GROUP_SPECIFIC_SPREAD = (
+    0.1  # Within a block, as a share of the variance between blocks of one class.
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
     """One entry a block, except `of_row`."""
 
-    of_row: NDArray[np.intp]
+    of_row: Indices
     group: Codes
     label: Codes
-    rows: NDArray[np.intp]
+    rows: Indices
 
     @classmethod
     def of(cls, groups: Codes, given: Codes, classes: int) -> "Blocks":
@@ -46,7 +46,7 @@ class Blocks:
         return cls(of_row, distinct // classes, distinct % classes, rows)
 
     @property
-    def share_of_group(self) -> NDArray[np.float64]:
+    def share_of_group(self) -> Floats:
         return np.asarray(self.rows / np.bincount(self.group, self.rows)[self.group])
 
     @property
@@ -58,14 +58,20 @@ class Blocks:
 class _Finding(NamedTuple):
     """One entry a block."""
 
-    rival: Codes  # The class that other groups take it for.
-    confidence: NDArray[np.float64]
+    predicted: Codes  # The class that other groups take it for.
+    confidence: Floats
     suspect: Mask
     proven: Mask
 
 
-def judge_groups(
-    verdict: Verdict, features: Features, given: Codes, groups: Codes, *, seed: int, threads: int
+def repair_groups(
+    verdict: Verdict,
+    features: FeatureMatrix,
+    given: Codes,
+    groups: Codes,
+    *,
+    seed: int,
+    threads: int,
 ) -> Verdict:
     """Amend a verdict that was reached row by row. The rows must be in random order."""
     classes = len(verdict.flips)
@@ -74,36 +80,38 @@ def judge_groups(
         return verdict
     sample = _even_sample(blocks)
     matrix, seeds = features.take(sample, axis=0), np.random.SeedSequence(seed)
-    signatures = _signatures(matrix, blocks.of_row[sample], blocks.label)
-    matrix = matrix.compress(~signatures, axis=1)
+    group_specific = _group_specific(matrix, blocks.of_row[sample], blocks.label)
+    matrix = matrix.compress(~group_specific, axis=1)
 
-    def poll(labels: Codes, apart: Codes | None) -> Votes:
-        beliefs = np.eye(classes, dtype=np.float32)[labels[sample]]
-        grove = Grove(matrix, beliefs, groups=apart, plan=ONE_OF_TEN)
-        shares = held_out_votes(grove, TREES, seeds, threads)[0]
+    def held_out(labels: Codes, held_together: Codes | None) -> Floats:
+        targets = np.eye(classes, dtype=np.float32)[labels[sample]]
+        forest = HeldOutForest(matrix, targets, groups=held_together, held_out_folds=ONE_OF_TEN)
+        shares = held_out_votes(forest, TREES, seeds, threads)[0]
         sums = np.array([np.bincount(blocks.of_row[sample], votes) for votes in shares.T])
         return np.asarray((sums / sums.sum(axis=0)).T)
 
     # Wrong blocks teach wrong lessons, so the vote is taken again once they are put right.
-    vouched, labels = poll(given, None), verdict.labels
+    with_own_group, labels = held_out(given, None), verdict.labels
     for _ in range(2):
-        votes = poll(labels, groups[sample])
-        rival = votes.argmax(axis=1)
-        blends_in = _for(vouched, rival) > _for(vouched, blocks.label)
-        wrong = _wrong_blocks(blocks, votes, blends_in)
-        labels = np.where(wrong[blocks.of_row], rival[blocks.of_row], verdict.labels)
+        votes = held_out(labels, groups[sample])
+        predicted = votes.argmax(axis=1)
+        passes_row_by_row = _votes_for(with_own_group, predicted) > _votes_for(
+            with_own_group, blocks.label
+        )
+        wrong = _wrong_blocks(blocks, votes, passes_row_by_row)
+        labels = np.where(wrong[blocks.of_row], predicted[blocks.of_row], verdict.labels)
 
     # A block that is unlike every class is either mislabelled or a new kind of device. Where such
     # blocks are common, groups differ too much to overrule each other, and only suggest.
-    misfits = _misfit_share(blocks, votes, wrong)
-    strangers = misfits + (wrong & ~blends_in).sum() / blocks.large.sum()
-    proven = wrong & (misfits <= MOST_MISFITS) & (blends_in | (strangers <= MOST_STRANGERS))
+    atypical = _atypical_share(blocks, votes, wrong)
+    novel = atypical + (wrong & ~passes_row_by_row).sum() / blocks.large.sum()
+    proven = wrong & (atypical <= MOST_ATYPICAL) & (passes_row_by_row | (novel <= MOST_NOVEL))
     runner_up, winner = np.sort(votes, axis=1)[:, -2:].T
-    confidence = winner / (winner + runner_up) * np.where(proven, 1 - misfits, 0.5)
-    return _amend(verdict, given, blocks, _Finding(rival, confidence, wrong, proven))
+    confidence = winner / (winner + runner_up) * np.where(proven, 1 - atypical, 0.5)
+    return _amend(verdict, given, blocks, _Finding(predicted, confidence, wrong, proven))
 
 
-def _even_sample(blocks: Blocks) -> NDArray[np.intp]:
+def _even_sample(blocks: Blocks) -> Indices:
     """About MOST_ROWS rows, sparing the small blocks."""
     if len(blocks.of_row) <= MOST_ROWS:
         return np.arange(len(blocks.of_row))
@@ -113,70 +121,76 @@ def _even_sample(blocks: Blocks) -> NDArray[np.intp]:
     return order[place < limit]
 
 
-def _signatures(features: Features, block_of_row: NDArray[np.intp], labels: Codes) -> Mask:
+def _group_specific(features: FeatureMatrix, block_of_row: Indices, labels: Codes) -> Mask:
     """Columns that tell blocks apart whatever their class, such as a capture's gain or date."""
-    rows, classmates = np.bincount(block_of_row), np.bincount(labels)
-    spare_blocks = max(len(labels) - np.count_nonzero(classmates), 1)
+    rows, blocks_in_class = np.bincount(block_of_row), np.bincount(labels)
+    degrees_of_freedom = max(len(labels) - np.count_nonzero(blocks_in_class), 1)
     found = np.zeros(features.shape[1], bool)
     for place, column in enumerate(features.T):
         ranks = np.searchsorted(np.sort(column), column) / len(column)
         means = np.bincount(block_of_row, ranks) / rows
-        class_means = np.bincount(labels, means) / np.maximum(classmates, 1)
-        between = np.square(means - class_means[labels]).sum() / spare_blocks
+        class_means = np.bincount(labels, means) / np.maximum(blocks_in_class, 1)
+        between = np.square(means - class_means[labels]).sum() / degrees_of_freedom
         within = np.square(ranks - means[block_of_row]).mean()
-        found[place] = between > means.var() / 2 and within < SIGNATURE_SPREAD * between
+        found[place] = between > means.var() / 2 and within < GROUP_SPECIFIC_SPREAD * between
     return found & ~found.all()
 
 
-def _for(votes: Votes, labels: Codes) -> NDArray[np.float64]:
+def _votes_for(votes: Floats, labels: Codes) -> Floats:
     return votes[np.arange(len(votes)), labels]
 
 
-def _usual_votes(blocks: Blocks, votes: Votes, labels: Codes) -> NDArray[np.float64]:
+def _usual_votes(blocks: Blocks, votes: Floats, labels: Codes) -> Floats:
     """For each class, the votes that a good block of it gets; NaN if it has under two blocks."""
     members = (votes[blocks.large & (labels == k), k] for k in range(votes.shape[1]))
     return np.array([np.quantile(own, 0.7) if len(own) > 1 else np.nan for own in members])
 
 
-def _wrong_blocks(blocks: Blocks, votes: Votes, blends_in: Mask) -> Mask:
-    """A block `blends_in` if its rows pass for another class even if they vouch for each other."""
-    rival, for_rival, for_label = votes.argmax(axis=1), votes.max(axis=1), _for(votes, blocks.label)
+def _wrong_blocks(blocks: Blocks, votes: Floats, passes_row_by_row: Mask) -> Mask:
+    """A block `passes_row_by_row` if its rows pass for another class even if they vouch for each other."""
+    predicted, for_predicted, for_label = (
+        votes.argmax(axis=1),
+        votes.max(axis=1),
+        _votes_for(votes, blocks.label),
+    )
     usual = _usual_votes(blocks, votes, blocks.label)
-    known = blends_in | (usual[rival] >= LEAST_RECOGNITION)
-    typical = AS_TYPICAL * np.where(known, np.nan_to_num(usual[rival], nan=0.5), 1)
-    fits_rival = (for_rival >= typical) & (for_rival > ODDS_TO_CHANGE * for_label)
+    known = passes_row_by_row | (usual[predicted] >= LEAST_RECOGNITION)
+    typical = AS_TYPICAL * np.where(known, np.nan_to_num(usual[predicted], nan=0.5), 1)
+    fits_predicted = (for_predicted >= typical) & (for_predicted > ODDS_TO_CHANGE * for_label)
     expected = usual[blocks.label]
-    unlike_its_class = (expected >= LEAST_RECOGNITION) & (for_label < AS_STRANGE * expected)
+    unlike_its_class = (expected >= LEAST_RECOGNITION) & (for_label < AS_ATYPICAL * expected)
     return np.asarray(
-        blocks.large & fits_rival & (unlike_its_class | blends_in) & ~np.isnan(expected)
+        blocks.large & fits_predicted & (unlike_its_class | passes_row_by_row) & ~np.isnan(expected)
     )
 
 
-def _misfit_share(blocks: Blocks, votes: Votes, wrong: Mask) -> float:
+def _atypical_share(blocks: Blocks, votes: Floats, wrong: Mask) -> float:
     """How often a block that is taken to be right does not look it."""
     labels = np.where(wrong, votes.argmax(axis=1), blocks.label)
     usual = _usual_votes(blocks, votes, labels)[labels]
     judged = blocks.large & ~wrong & ~np.isnan(usual)
-    for_label = _for(votes, labels)
-    misfits = (for_label < AS_TYPICAL * usual) | (ODDS_TO_CHANGE * for_label < votes.max(axis=1))
-    return float(np.average(misfits[judged], weights=blocks.rows[judged])) if judged.any() else 1.0
+    for_label = _votes_for(votes, labels)
+    atypical = (for_label < AS_TYPICAL * usual) | (ODDS_TO_CHANGE * for_label < votes.max(axis=1))
+    return float(np.average(atypical[judged], weights=blocks.rows[judged])) if judged.any() else 1.0
 
 
 def _amend(verdict: Verdict, given: Codes, blocks: Blocks, finding: _Finding) -> Verdict:
-    rival, confidence, suspect, proven = _Finding._make(part[blocks.of_row] for part in finding)
+    predicted, confidence, suspect, proven = _Finding._make(part[blocks.of_row] for part in finding)
     whole = blocks.share_of_group > 0.5
     mostly_changed = np.bincount(blocks.of_row, verdict.labels != given) > blocks.rows / 2
     # A block of several classes that was dealt with row by row is best left at that.
     proven &= ~(mostly_changed & (~whole | (finding.confidence < UNMIXED)))[blocks.of_row]
     # Row by row, a whole capture can be outvoted by a larger one that is itself mislabelled.
     outvoted = (blocks.large & (blocks.share_of_group == 1) & mostly_changed)[blocks.of_row]
-    labels = np.select([proven, outvoted & (rival == given)], [rival, given], verdict.labels)
+    labels = np.select(
+        [proven, outvoted & (predicted == given)], [predicted, given], verdict.labels
+    )
     shown = proven | (suspect & whole[blocks.of_row] & (labels == given))
     amended = (labels != verdict.labels).any()
     return replace(
         verdict,
         labels=labels.astype(np.int32),
-        suggested=np.where(shown, rival, verdict.suggested).astype(np.int32),
+        suggested=np.where(shown, predicted, verdict.suggested).astype(np.int32),
         confidence=np.where(shown, confidence, verdict.confidence).astype(np.float32),
         flips=tally(labels, given, len(verdict.flips)) if amended else verdict.flips,
         wrong_groups=tuple(blocks.group[whole & finding.proven].tolist()),

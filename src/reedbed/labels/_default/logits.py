@@ -1,26 +1,27 @@
 """Opinions of each row's true class, as logits. None of them depends on the row's own label."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from reedbed.labels._arrays import Codes, Features, Noise
+from reedbed._core.arrays import Floats32
+from reedbed._learning.classes import Codes
+from reedbed.labels._arrays import FeatureMatrix, Noise
 from reedbed.labels._default.calibration import softmax
 
 VOTE_FLOOR = 0.01
 FEWEST_VALUES = 5  # Trees have already made the most of a column with fewer.
-MOST_WITNESSES = 20  # Rows that share a value are not independent, so more count for no more.
-WITNESS_FLOOR = 0.03
+MOST_EQUAL_ROWS = 20  # Rows that share a value are not independent, so more count for no more.
+PROBABILITY_FLOOR = 0.03
 MOST_CELLS = 16_000_000  # Of all the value opinions together.
 SAMPLE_ROWS = 4_000
 
 
-def from_votes(votes: NDArray[np.float32], noise: Noise) -> NDArray[np.float32]:
+def from_votes(votes: Floats32, noise: Noise) -> Floats32:
     """Votes (scales x classes x rows) predict the noisy labels: undo the noise in them."""
     undo = np.linalg.solve(noise @ noise.T + 1e-3 * np.eye(len(noise)), noise).astype(np.float32)
     return np.asarray(np.log(np.maximum(undo @ votes, 0) + np.float32(VOTE_FLOOR)))
 
 
-def columns_with_ties(features: Features, classes: int) -> list[int]:
+def columns_with_ties(features: FeatureMatrix, classes: int) -> list[int]:
     """The columns whose values recur, richest first, as many as fit in memory."""
     ordered = np.sort(features[:SAMPLE_ROWS].T, axis=1)
     distinct = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
@@ -29,9 +30,7 @@ def columns_with_ties(features: Features, classes: int) -> list[int]:
     return list(richest[: MOST_CELLS // (classes * len(features))])
 
 
-def from_equal_values(
-    column: NDArray[np.float32], given: Codes, noise: Noise, prior: NDArray[np.float32]
-) -> NDArray[np.float32]:
+def from_equal_values(column: Floats32, given: Codes, noise: Noise, prior: Floats32) -> Floats32:
     """What the other rows with exactly this value say, supposing that they are of one class.
 
     Ports, sizes and hop counts often belong to one device, though the values on either side do
@@ -48,7 +47,7 @@ def from_equal_values(
     log_noise = np.log(noise + 0.003 / classes).astype(np.float32)
     from_all = log_noise @ tally.reshape(-1, classes).T.astype(np.float32)
     from_others = from_all.take(values, axis=1) - log_noise.take(labels, axis=1)
-    from_others /= np.maximum(1, (rows_with_value[values] - 1) / MOST_WITNESSES).astype(np.float32)
-    chances = softmax(from_others + np.log(prior))
-    lift = np.log((chances + WITNESS_FLOOR) / (prior + WITNESS_FLOOR))
+    from_others /= np.maximum(1, (rows_with_value[values] - 1) / MOST_EQUAL_ROWS).astype(np.float32)
+    probabilities = softmax(from_others + np.log(prior))
+    lift = np.log((probabilities + PROBABILITY_FLOOR) / (prior + PROBABILITY_FLOOR))
     return np.asarray(lift.take(np.cumsum(filled)[cell_of_row] - 1, axis=1))

@@ -5,10 +5,10 @@ rows. Too low a rate leaves some flips unrepaired, whereas too high a rate break
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from reedbed.labels._arrays import Codes, Noise, Shares
-from reedbed.labels._default.anchors import Rates
+from reedbed._core.arrays import Floats, Floats32
+from reedbed._learning.classes import Codes
+from reedbed.labels._arrays import Noise, Probabilities
 
 BAND_ENDS = (0.15, 0.55, 0.85)  # Of the labels that rows do not look like, least plausible first.
 FADE_WEIGHT = 3.0
@@ -18,7 +18,7 @@ LEAST_NOISE = 1e-4
 ERRORS = 1.5  # Standard errors of a rise that are put down to chance.
 
 
-def shared_rate(votes: Shares, given: Codes, random: np.random.Generator) -> float:
+def shared_rate(votes: Probabilities, given: Codes, random: np.random.Generator) -> float:
     """How often a row gets any one wrong label, measured where that label is least plausible.
 
     If the rate is still falling as labels get less plausible, its floor lies lower yet.
@@ -45,7 +45,7 @@ def shared_rate(votes: Shares, given: Codes, random: np.random.Generator) -> flo
     return max(float(floor), LEAST_NOISE / classes)
 
 
-def noise_matrix(shared: float, routes: Rates) -> Noise:
+def noise_matrix(shared: float, routes: Floats) -> Noise:
     """Each class keeps its own label more often than it gets any other."""
     flips = np.maximum(routes, shared) * (1 - np.eye(len(routes)))
     needed = flips.sum(axis=1, keepdims=True) + 1.05 * flips.max(axis=1, keepdims=True)
@@ -53,7 +53,7 @@ def noise_matrix(shared: float, routes: Rates) -> Noise:
     return np.asarray(flips + np.diag(1 - flips.sum(axis=1)))
 
 
-def class_shares(given: Codes, noise: Noise) -> NDArray[np.float32]:
+def class_shares(given: Codes, noise: Noise) -> Floats32:
     """A column: the share of each true class that would best explain the counts of the labels."""
     seen = (np.bincount(given, minlength=len(noise)) + 1) / (len(given) + len(noise))
     shares = seen.copy()

@@ -8,10 +8,10 @@ that is odd in it, or when nearly every class that is clear enough to judge has 
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from reedbed.labels._arrays import Pair, Shares
-from reedbed.labels._default.anchors import Anchors, Rates
+from reedbed._core.arrays import Floats, Mask
+from reedbed.labels._arrays import Pair, Probabilities
+from reedbed.labels._default.anchors import Anchors
 
 FEWEST_ROUTE_ROWS = 6
 RETURN_SHARE = 0.25  # Traffic the other way beyond this makes a route two-way.
@@ -24,23 +24,27 @@ SIMILAR_RATE = 0.4
 LEAST_SUPPORT = 0.3
 
 
-def busier(anchors: Anchors) -> Rates:
+def busier(anchors: Anchors) -> Floats:
     """A first guess: between two classes, the direction with more rows."""
     return _lasting(anchors) * (anchors.excess >= anchors.excess.T)
 
 
-def trusted(anchors: Anchors, shared: float) -> Rates:
+def trusted(anchors: Anchors, shared: float) -> Floats:
     """One-way routes out of clear classes, if they and the `shared` rate explain the rest."""
     has_rows_of_its_own = anchors.sizes[:, 0] >= FEWEST_ROUTE_ROWS
     routes = _lasting(anchors) * ~_two_way(anchors) * has_rows_of_its_own
     routes *= _is_clear(anchors, _largest(routes, 2))[:, None]
     swapped = _among(possible_swaps(anchors), anchors.excess)
-    odd = anchors.excess.sum() - swapped[_is_clear(anchors, _largest(swapped, 1))].sum()
-    odd += (anchors.background[0] - shared) * (len(routes) - 1) * anchors.sizes.sum()
-    return np.asarray(routes * (anchors.excess[routes > 0].sum() >= EXPLAINED_SHARE * odd))
+    unexplained_rows = (
+        anchors.excess.sum() - swapped[_is_clear(anchors, _largest(swapped, 1))].sum()
+    )
+    unexplained_rows += (anchors.background[0] - shared) * (len(routes) - 1) * anchors.sizes.sum()
+    return np.asarray(
+        routes * (anchors.excess[routes > 0].sum() >= EXPLAINED_SHARE * unexplained_rows)
+    )
 
 
-def systematic(anchors: Anchors, votes: Shares) -> Rates | None:
+def systematic(anchors: Anchors, votes: Probabilities) -> Floats | None:
     """One route a class at one rate, as when a list of names slips by a line; or None.
 
     The clear classes prove the pattern. The rest are then given a route on weaker evidence.
@@ -66,13 +70,15 @@ def systematic(anchors: Anchors, votes: Shares) -> Rates | None:
     return np.asarray(found * rate)
 
 
-def _support(votes: Shares, rate: float) -> Rates:
+def _support(votes: Probabilities, rate: float) -> Floats:
     """Were class k flipped to j, label j would turn up wherever k wins: how far it does so."""
     winners, support = votes.argmax(axis=0), np.zeros((len(votes), len(votes)))
     for source in np.unique(winners):
-        at_home = votes.compress(winners == source, axis=1)
-        expected = at_home[source] * np.float32(rate / (1 - rate))
-        support[source] = np.minimum(at_home, expected).sum(axis=1) - LEAST_SUPPORT * expected.sum()
+        where_predicted = votes.compress(winners == source, axis=1)
+        expected = where_predicted[source] * np.float32(rate / (1 - rate))
+        support[source] = (
+            np.minimum(where_predicted, expected).sum(axis=1) - LEAST_SUPPORT * expected.sum()
+        )
     np.fill_diagonal(support, 0)
     return support
 
@@ -85,12 +91,12 @@ def possible_swaps(anchors: Anchors) -> list[Pair]:
     return [(int(one), int(other)) for one, other in np.argwhere(np.triu(busy & busy.T & lasting))]
 
 
-def with_swaps(routes: Rates, anchors: Anchors, swaps: Sequence[Pair]) -> Rates:
+def with_swaps(routes: Floats, anchors: Anchors, swaps: Sequence[Pair]) -> Floats:
     """Take the rates of pairs that the user has confirmed at face value."""
     return np.maximum(routes, _among(swaps, anchors.rates))
 
 
-def _among(pairs: Sequence[Pair], matrix: Rates) -> Rates:
+def _among(pairs: Sequence[Pair], matrix: Floats) -> Floats:
     """`matrix`, with 0 in all but both directions of `pairs`."""
     kept = np.zeros_like(matrix)
     for pair in pairs:
@@ -98,26 +104,26 @@ def _among(pairs: Sequence[Pair], matrix: Rates) -> Rates:
     return kept
 
 
-def _lasting(anchors: Anchors) -> Rates:
+def _lasting(anchors: Anchors) -> Floats:
     rate, own = anchors.background
     supported = (anchors.counts >= FEWEST_ROUTE_ROWS) & (own > 0.5) & (anchors.floors > rate)
     return np.where(supported, anchors.floors, 0)
 
 
-def _two_way(anchors: Anchors) -> NDArray[np.bool_]:
+def _two_way(anchors: Anchors) -> Mask:
     """The way back must be busy for its class, and have rows enough to count."""
     excess, share = anchors.excess, anchors.excess / (anchors.sizes + 1)
     enough = np.minimum(RETURN_SHARE * excess, 2 * FEWEST_ROUTE_ROWS)
     return np.asarray((RETURN_SHARE * share < share.T) & (enough < excess.T))
 
 
-def _largest(routes: Rates, count: int) -> Rates:
+def _largest(routes: Floats, count: int) -> Floats:
     """Only the `count` largest routes out of each class."""
     rank = np.argsort(np.argsort(-routes, axis=1), axis=1)
     return np.where(rank < count, routes, 0)
 
 
-def _is_clear(anchors: Anchors, routes: Rates) -> NDArray[np.bool_]:
+def _is_clear(anchors: Anchors, routes: Floats) -> Mask:
     """For each class, whether its anchors hold little but the background and `routes`."""
     rest = np.where(routes > 0, 0, anchors.excess).sum(axis=1)
     return np.asarray(rest <= CLEAR_SHARE * anchors.sizes[:, 0])

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from reedbed._core.arrays import Floats, Floats32
 from reedbed._learning import grouping
-from reedbed.profiler._classifier import Recogniser
+from reedbed.profiler._classifier import OpenSetClassifier
 from reedbed.profiler._features.windows import WINDOW
 from reedbed.traffic._checks.device_matching import resembles
 from reedbed.traffic._checks.feature_rows import parts, stacked, window_rows
@@ -76,7 +76,7 @@ def is_same_model(source: Trace, other: Trace, seed: int) -> bool:
 class _Profiler:
     """A profiler trained on the first half of each device's packets, to judge second halves."""
 
-    recogniser: Recogniser
+    classifier: OpenSetClassifier
     held_out: list[Floats32]
 
     @classmethod
@@ -84,13 +84,13 @@ class _Profiler:
         halves = [[window_rows(half) for half in parts(device, 2)] for device in devices]
         features, codes = stacked([first for first, _ in halves])
         groups = grouping.holdable(codes, codes)
-        recogniser = Recogniser.fit(features, codes, groups, classes=len(devices), seed=seed)
-        return cls(recogniser, [second for _, second in halves])
+        classifier = OpenSetClassifier.fit(features, codes, groups, classes=len(devices), seed=seed)
+        return cls(classifier, [second for _, second in halves])
 
     def called(self, rows: Floats32) -> Floats:
         """The share of `rows` that is called each device. The rest are called unknown."""
-        evidence = self.recogniser.weigh(rows, np.arange(len(rows)))
-        names = evidence.shares.argmax(axis=1)[self.recogniser.strangeness(evidence) <= 1]
+        evidence = self.classifier.score(rows, np.arange(len(rows)))
+        names = evidence.probabilities.argmax(axis=1)[self.classifier.strangeness(evidence) <= 1]
         return np.bincount(names, minlength=len(self.held_out)) / len(rows)
 
     def accuracy(self) -> float:

@@ -1,0 +1,27 @@
+"""Empty cells that are too few for trees to learn from."""
+
+import numpy as np
+
+from reedbed._learning.classes import Codes
+from reedbed.labels._arrays import FeatureMatrix
+
+FEWEST_LEARNABLE = 50  # In one column.
+USUAL_SHARE = 0.5  # Of the rows with one label.
+
+
+def fill_rare_missing(features: FeatureMatrix, given: Codes) -> FeatureMatrix:
+    """Give each rare gap the middle value of the rows with the same label.
+
+    Trees put a gap above every value, so its row would pass for the class with the highest ones.
+    Filled, it takes the other columns to overrule the label. Gaps that mark a class are kept.
+    """
+    missing = np.isnan(features)
+    counts = missing.sum(axis=0)
+    filled = features.copy()
+    for column in np.flatnonzero((counts > 0) & (counts < FEWEST_LEARNABLE)):
+        for label in np.unique(given[missing[:, column]]):
+            labelled = given == label
+            known = features[labelled & ~missing[:, column], column]
+            if len(known) > USUAL_SHARE * labelled.sum():
+                filled[labelled & missing[:, column], column] = np.sort(known)[len(known) // 2]
+    return filled
