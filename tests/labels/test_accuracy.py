@@ -58,7 +58,7 @@ def test_overlap_is_not_taken_for_flips(classes, distance, rate):
     assert not result.diagnosis.depends_on_features
 
 
-def test_copies_of_one_weak_column_do_not_pass_for_independent_witnesses():
+def test_copies_of_one_weak_column_do_not_pass_for_unrelated_columns():
     features, true = overlapping(3, 2.5)
     given = poison(features, label=true, rate=0.1).labels
     result = repair(np.hstack([features, features * 2, np.exp(features)]), label=given)
@@ -99,10 +99,10 @@ def test_a_swap_is_reported_and_repaired_once_confirmed(kept_of_one_class):
     swapped = poison(table, label="device", kind="swap", rate=0.3, classes=("camera", "plug"))
     alone = repair(swapped.table, label="device")
     assert alone.diagnosis.possible_swaps == [("camera", "plug")]
-    assert "--swap camera,plug" in repr(alone)
+    assert '`swap="camera,plug"`' in repr(alone)
     assert alone.changed.mean() < 0.005
 
-    confirmed = repair(swapped.table, label="device", swap=["Plug, camera"])
+    confirmed = repair(swapped.table, label="device", swap="Plug, camera")
     assert wrong(confirmed.labels, swapped.true) < swapped.flipped.mean() / 10
     assert not confirmed.diagnosis.possible_swaps
 

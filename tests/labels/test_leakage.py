@@ -1,4 +1,4 @@
-"""Nothing may vouch for a wrong label: not its copy, its row number, nor its own capture."""
+"""Nothing may confirm a wrong label: not its copy, its row number, nor its own capture."""
 
 import numpy as np
 import polars as pl

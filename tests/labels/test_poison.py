@@ -49,9 +49,9 @@ def test_the_command_flips_the_share_asked_and_adds_nothing(reedbed, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"rate": 30}, "the rate is 30"),
-        ({"rate": 0.1, "kind": "random"}, 'no kind "random"'),
-        ({"rate": 0.1, "classes": "0,1"}, "symmetric flips take no classes"),
+        ({"rate": 30}, "`rate` is 30"),
+        ({"rate": 0.1, "kind": "random"}, '`kind` is "random"'),
+        ({"rate": 0.1, "classes": "0,1"}, "symmetric flips take no `classes`"),
         ({"rate": 0.1, "label": np.ones(2000)}, "only one class"),
     ],
 )

@@ -11,20 +11,8 @@ from tests.labels.tables import devices
 
 def test_the_study_scores_every_cell_and_its_areas_follow_from_them(reedbed, tmp_path):
     devices(1000).write_csv(tmp_path / "in.csv")
-    grid = [
-        "--rate",
-        "0.2",
-        "--rate",
-        "0.4",
-        "--cleaners",
-        "2",
-        "--cleaners",
-        "5",
-        "--phi",
-        "0.2",
-        "--trees",
-        "20",
-    ]
+    grid = ["--rate", 0.2, "--rate", 0.4, "--cleaners", 2, "--cleaners", 5]
+    grid += ["--phi", 0.2, "--trees", 20]
     outputs = ["-o", tmp_path / "scores.csv", "--report", tmp_path / "study.html", "--json"]
     summary = reedbed(
         "labels", "study", tmp_path / "in.csv", "--label", "device", *grid, *outputs
@@ -54,3 +42,17 @@ def test_a_study_needs_rows_and_a_grid():
         study(devices(20), label="device")
     with pytest.raises(InputError, match="grid is too small"):
         study(devices(100), label="device", rates=[0.3])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--rate", 0.2], "two or more values of --rate,"),
+        (["--rate", 0.2, "--rate", 20], "--rate is 20."),
+        (["--phi", 0], "--phi is 0."),
+        (["--cleaners", 0], "--cleaners is 0."),
+    ],
+)
+def test_the_command_names_its_own_flags(reedbed, options, message):
+    printed = reedbed("labels", "study", "unread.csv", "--label", "device", *options, status=2)
+    assert message in printed.stderr

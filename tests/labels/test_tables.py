@@ -158,21 +158,21 @@ def test_probabilities_from_another_model(noisy):
 
     features, given = noisy.frame.drop("device").to_numpy(), np.char.title(noisy.labels.astype(str))
     given[given == "Bulb"] = "bulb"  # Now sorted last.
-    chances = cross_val_predict(LogisticRegression(), features, given, method="predict_proba")
+    predicted = cross_val_predict(LogisticRegression(), features, given, method="predict_proba")
     only_labels = pl.DataFrame({"device": given})
-    from_array = repair(only_labels, label="device", probabilities=chances)
+    from_array = repair(only_labels, label="device", probabilities=predicted)
     assert wrong(np.char.lower(from_array.labels.astype(str)), noisy.true) < 0.02
 
-    headed = pl.DataFrame(chances, np.unique(given).tolist()).select(
+    headed = pl.DataFrame(predicted, np.unique(given).tolist()).select(
         "bulb", "Plug", "Lock", "Camera"
     )
     assert repair(only_labels, label="device", probabilities=headed).frame.equals(from_array.frame)
     with pytest.raises(InputError, match='no column for "Plug"'):
         repair(only_labels, label="device", probabilities=headed.drop("Plug"))
     with pytest.raises(InputError, match="row 1: these are not probabilities"):
-        repair(only_labels, label="device", probabilities=chances * 2)
+        repair(only_labels, label="device", probabilities=predicted * 2)
     with pytest.raises(InputError, match="for 5 rows of 600"):
-        repair(only_labels, label="device", probabilities=chances[:5])
+        repair(only_labels, label="device", probabilities=predicted[:5])
 
 
 @pytest.mark.parametrize(
@@ -180,11 +180,11 @@ def test_probabilities_from_another_model(noisy):
     [
         (["--label", "devise"], 'Did you mean "device"?'),
         (["--label", "device", "--ignore", "nothing"], 'no column "nothing"'),
-        (["--label", "device", "--swap", "camera,oven"], "does not name two classes"),
-        (["--label", "device", "--phi", "0.2"], "phi is a setting of olr"),
-        (["--label", "device", "--method", "olr", "--phi", "2"], "phi is 2"),
-        (["--label", "device", "--method", "olr", "--group", "batch"], "olr takes no group"),
-        (["--label", "device", "--group", "device"], "cannot be the group too"),
+        (["--label", "device", "--swap", "camera,oven"], '--swap "camera,oven" does not'),
+        (["--label", "device", "--phi", "0.2"], "--phi is a setting of olr. Add --method olr."),
+        (["--label", "device", "--method", "olr", "--phi", "2"], "--phi is 2"),
+        (["--label", "device", "--method", "olr", "--group", "batch"], "olr takes no --group"),
+        (["--label", "device", "--group", "device"], "--group names the label"),
     ],
 )
 def test_bad_options_give_one_line_and_no_output(reedbed, csv, options, message):

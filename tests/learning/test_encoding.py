@@ -45,7 +45,7 @@ NOISE = np.random.default_rng(0).random(100)
     ],
 )
 def test_identifiers_are_told_from_measurements(heading, values, is_identifier):
-    encoding, features = encode(read_table(pl.DataFrame({heading: values})), label=None)
+    encoding, features = encode(read_table(pl.DataFrame({heading: values, "y": 0})), label="y")
     assert encoding.identifiers == (heading,) * is_identifier
     assert features.shape == (100, int(not is_identifier))
 

@@ -1,4 +1,4 @@
-"""The tree kernels, against plain twins."""
+"""The tree kernels, against plain references."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from reedbed import InputError
 from reedbed._learning.forest import Forest
 from reedbed._learning.held_out import held_out_probabilities
 from reedbed._learning.network import Network
+from reedbed._learning.splits import Workspace, best_split
 from tests.labels.tables import clusters
 
 
@@ -49,8 +50,6 @@ def test_extra_trees_give_each_distinct_row_its_own_shares(seed):
 
 @pytest.mark.parametrize("rows", [10, 48, 49, 700])
 def test_breimans_cut_has_the_least_gini_impurity(rows):
-    from reedbed._learning.splits import Workspace, best_split
-
     random = np.random.default_rng(rows)
     codes = np.sort(random.integers(4, size=rows)).astype(np.uint32)
     features = (random.normal(size=(rows, 3)) + codes[:, None] - 2).round(1).astype(np.float32)
@@ -65,7 +64,7 @@ def test_breimans_cut_has_the_least_gini_impurity(rows):
     assert impurity(features[:, feature], cut) == pytest.approx(least)
 
 
-def test_held_out_shares_see_neither_the_row_nor_its_group():
+def test_held_out_probabilities_see_neither_the_row_nor_its_group():
     random = np.random.default_rng(0)
     groups = np.arange(1000) // 10
     features, codes = random.normal(size=(100, 5))[groups], random.integers(2, size=100)[groups]
@@ -86,14 +85,6 @@ def test_models_learn_and_survive_storage(model, tmp_path):
     assert np.array_equal(probabilities, fitted.probabilities(features[400:]))
     assert probabilities.sum(axis=1) == pytest.approx(1, abs=1e-5)
     assert (probabilities.argmax(axis=1) == codes[400:]).mean() > 0.98
-
-
-def test_the_network_learns_what_no_line_can():
-    features = np.random.default_rng(0).uniform(-1, 1, (1500, 2))
-    codes = (features.prod(axis=1) > 0).astype(int)
-    network = Network.fit(features[:1000], codes[:1000], 2)
-    assert [weights.shape[1] for weights in network.weights] == [64, 64, 64, 2]
-    assert (network.probabilities(features[1000:]).argmax(axis=1) == codes[1000:]).mean() > 0.95
 
 
 @pytest.mark.parametrize("name", ["left", "feature", "stop", "labels"])

@@ -139,7 +139,7 @@ def test_mislabelled_recordings_are_put_right():
 def test_a_copy_of_the_label_is_named():
     training = profiler.train(blobs(300, 0).with_columns(code="kind"), label="kind")
     assert training.summary()["copies"] == ["code"]
-    assert "--ignore" in repr(training)
+    assert "`ignore`" in repr(training)
 
 
 def test_earlier_verdicts_are_replaced_and_never_learnt():

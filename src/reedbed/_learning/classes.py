@@ -27,7 +27,7 @@ class Classes:
     merged: dict[str, list[str]]  # The spellings of each class that has several.
     usual_cells: pl.Series  # Each class's commonest spelling, in the column's own type.
 
-    def cells(self, codes: NDArray[np.integer]) -> pl.Series:
+    def cells(self, codes: Codes) -> pl.Series:
         """Labels for `codes`, in the column's own type; null for UNLABELLED."""
         return self.usual_cells.gather(pl.Series(codes).replace(UNLABELLED, None))
 

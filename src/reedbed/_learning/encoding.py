@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from reedbed._core.arrays import Floats32
+from reedbed._core.arrays import Floats32, Indices
 from reedbed._io.table import Table
 from reedbed._learning.identifiers import is_identifier
 
@@ -71,11 +71,9 @@ class Encoding:
         return cls(recipe, tuple(stored["identifiers"]))
 
 
-def encode(
-    table: Table, *, label: str | None, ignore: Iterable[str] = ()
-) -> tuple[Encoding, Floats32]:
+def encode(table: Table, *, label: str, ignore: Iterable[str] = ()) -> tuple[Encoding, Floats32]:
     """Make features of all but the label, `ignore`, identifiers and columns that a repair added."""
-    left_out = {table.column(name) for name in [*ignore, *([] if label is None else [label])]}
+    left_out = {table.column(name) for name in [label, *ignore]}
     left_out |= _added_by_repair(table.cells.columns)
     plain = [
         name
@@ -90,6 +88,14 @@ def encode(
             recipe.append(Column(name, _categories(values) if values.dtype == pl.String else None))
             features += recipe[-1].features(values)
     return Encoding(tuple(recipe), tuple(identifiers)), _as_matrix(features, len(table.cells))
+
+
+def ranks(column: Floats32) -> Indices:
+    """How many values lie below each, with NaN last.
+
+    Importing `scipy.stats` for its `rankdata` would take as long as a whole repair.
+    """
+    return np.searchsorted(np.sort(column), column)
 
 
 def _added_by_repair(headings: Sequence[str]) -> set[str]:

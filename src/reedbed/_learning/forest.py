@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from reedbed._core.arrays import Floats32
 from reedbed._core.errors import InputError
 from reedbed._core.tasks import Workers, local_threads, run_tasks
+from reedbed._learning.classes import Codes
 from reedbed._learning.splits import Unsigned, Workspace
 from reedbed._learning.trees import Tree, add_votes, find_leaves, grow, node_totals
 
@@ -37,7 +38,7 @@ class Forest:
     def fit(
         cls,
         features: NDArray[np.floating],
-        codes: NDArray[np.integer],
+        codes: Codes,
         classes: int,
         *,
         trees: int = 100,
@@ -63,9 +64,9 @@ class Forest:
             raise InputError(cause, "Give the features that it was fitted on")
         pieces = np.array_split(features, len(features) // ROWS_A_TASK + 1)
         threads = min(len(pieces), local_threads(jobs))
-        return np.concatenate(list(run_tasks(self._mean_shares, pieces, threads)))
+        return np.concatenate(list(run_tasks(self._mean_votes, pieces, threads)))
 
-    def _mean_shares(self, features: NDArray[np.floating]) -> Floats32:
+    def _mean_votes(self, features: NDArray[np.floating]) -> Floats32:
         matrix = np.require(features, np.float32, ["C", "W"])
         rows = np.arange(len(matrix), dtype=np.uint32)
         votes = np.zeros((1, len(matrix), self.classes), np.float32)

@@ -1,4 +1,9 @@
-"""Class shares for each row, from extra trees that never saw it."""
+"""Class probabilities for each row, from extra trees that never saw it.
+
+Trees are grown in rounds of ten. Each round divides the rows into folds afresh, and each of its
+trees votes on the folds that it did not see. Every row so gets as many votes as any other, and the
+rows of a group can be held out together; a bootstrap's out-of-bag rows allow neither.
+"""
 
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -8,27 +13,37 @@ from numpy.typing import NDArray
 
 from reedbed._core.arrays import Floats32, Integers, Mask
 from reedbed._core.tasks import Workers, local_threads, run_tasks
+from reedbed._learning.classes import Codes
 from reedbed._learning.splits import Unsigned, Workspace
 from reedbed._learning.trees import add_votes, find_leaves, grow, node_totals
 
 TREES_A_ROUND = 10
-# Trees x folds: the folds that each tree of a grove does not see, and votes on.
+# Trees x folds: the folds that each tree of a round does not see, and votes on.
 TWO_OF_FIVE = np.array([np.isin(range(5), pair) for pair in combinations(range(5), 2)])
 ONE_OF_TEN = np.eye(TREES_A_ROUND, dtype=bool)
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOutForest:
-    """Ten trees. Rows are dealt into folds, and each tree votes on those that it did not see."""
+    """What the trees learn from. They are not kept once they have voted."""
 
     features: Floats32
     targets: Floats32  # Rows x classes. Trees are grown on labels drawn from these.
-    scales: tuple[int, ...] = (1,)
-    groups: NDArray[np.integer] | None = None  # The rows of a group share a fold.
+    scales: tuple[int, ...] = (1,)  # See `add_votes`.
+    groups: Codes | None = None  # The rows of a group share a fold.
     held_out_folds: Mask = field(default_factory=TWO_OF_FIVE.copy)
 
-    def vote(self, seed: np.random.SeedSequence) -> Floats32:
-        """Scales x rows x classes: the sum of the trees' class shares."""
+    def votes(self, trees: int, seed: np.random.SeedSequence, threads: int) -> Floats32:
+        """Scales x rows x classes: the mean class probabilities of about `trees` trees."""
+        rounds = run_tasks(self._round, seed.spawn(max(1, trees // TREES_A_ROUND)), threads)
+        votes = next(rounds)
+        for more in rounds:
+            votes += more
+        votes += np.float32(1e-9)  # A row that no tree could judge gets equal probabilities.
+        votes /= votes @ np.ones((votes.shape[2], 1), np.float32)
+        return votes
+
+    def _round(self, seed: np.random.SeedSequence) -> Floats32:
         random = np.random.default_rng(seed)
         labels = self._draw_labels(random)
         by_label = np.argsort(labels.astype(np.uint16), kind="stable").astype(np.uint32)
@@ -42,9 +57,8 @@ class HeldOutForest:
             if len(seen):
                 tree = grow(self.features, labels, seen, work)
                 leaves = find_leaves(tree, self.features, unseen)
-                add_votes(
-                    tree, node_totals(tree, seen, self.targets), scales, leaves, unseen, votes
-                )
+                totals = node_totals(tree, seen, self.targets)
+                add_votes(tree, totals, scales, leaves, unseen, votes)
         return votes
 
     def _draw_labels(self, random: np.random.Generator) -> Unsigned:
@@ -58,31 +72,18 @@ class HeldOutForest:
         return np.asarray(folds if self.groups is None else folds[self.groups])
 
 
-def held_out_votes(
-    forest: HeldOutForest, trees: int, seed: np.random.SeedSequence, threads: int
-) -> Floats32:
-    """Scales x rows x classes: the mean class shares of about `trees` trees."""
-    rounds = run_tasks(forest.vote, seed.spawn(max(1, trees // TREES_A_ROUND)), threads)
-    votes = next(rounds)
-    for more in rounds:
-        votes += more
-    votes += np.float32(1e-9)  # A row that no tree could judge gets equal shares.
-    votes /= votes @ np.ones((votes.shape[2], 1), np.float32)
-    return votes
-
-
 def held_out_probabilities(
     features: NDArray[np.floating],
-    codes: NDArray[np.integer],
+    codes: Codes,
     classes: int,
     *,
-    groups: NDArray[np.integer] | None = None,
+    groups: Codes | None = None,
     trees: int = 60,
     seed: int = 0,
     jobs: Workers = None,
 ) -> Floats32:
-    """Rows x classes: each row's class shares, from trees that saw neither it nor its group."""
+    """Rows x classes: from trees that saw neither the row nor its group."""
     targets = np.eye(classes, dtype=np.float32)[codes]
     forest = HeldOutForest(np.ascontiguousarray(features, np.float32), targets, groups=groups)
-    votes = held_out_votes(forest, trees, np.random.SeedSequence(seed), local_threads(jobs))
+    votes = forest.votes(trees, np.random.SeedSequence(seed), local_threads(jobs))
     return votes.reshape(targets.shape)

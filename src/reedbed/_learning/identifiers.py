@@ -1,7 +1,7 @@
 """Telling a column that names rows from one that describes them.
 
 Rows that were mislabelled together tend to have neighbouring numbers and times, or one address.
-A model that saw such a column would learn the wrong label, and vouch for it.
+A model that saw such a column would learn the wrong label from it, and confirm it.
 """
 
 import re

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reedbed._core.arrays import Floats32
+from reedbed._learning.classes import Codes
 
 HIDDEN_LAYERS = (64, 64, 64)
 EPOCHS = 50
@@ -31,7 +32,7 @@ class Network:
     def fit(
         cls,
         features: NDArray[np.floating],
-        codes: NDArray[np.integer],
+        codes: Codes,
         classes: int,
         *,
         seed: int = 0,
@@ -77,7 +78,7 @@ def _scaled(features: NDArray[np.floating], lowest: Floats32, span: Floats32) ->
 
 
 def _train(
-    scaled: Floats32, codes: NDArray[np.integer], classes: int, seed: int
+    scaled: Floats32, codes: Codes, classes: int, seed: int
 ) -> tuple[list[Floats32], list[Floats32]]:
     """Each layer's weights and biases.
 

@@ -61,7 +61,7 @@ def _grow(
         waiting -= 1
         node = pending[waiting]
         tree.feature[node] = tree.cut[node] = tree.left[node] = 0
-        start, stop = int(np.int64(tree.start[node])), int(np.int64(tree.stop[node]))
+        start, stop = tree.start[node].item(), tree.stop[node].item()
         if labels[rows[start]] == labels[rows[stop - 1]]:
             continue
         if best_of is None:  # Decided while compiling, so extra trees compile no search.

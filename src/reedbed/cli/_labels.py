@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Table = Annotated[Path, typer.Argument(metavar="TABLE", help="One row an example.")]
-Label = Annotated[str, typer.Option("--label", metavar="COL", help="The column of labels.")]
-Ignore = Annotated[
+TableArgument = Annotated[Path, typer.Argument(metavar="TABLE", help="One row an example.")]
+LabelOption = Annotated[str, typer.Option("--label", metavar="COL", help="The column of labels.")]
+IgnoreOption = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="A column that is no feature; repeatable.")
 ]
-Kind = Annotated[
+KindOption = Annotated[
     Literal["symmetric", "pair", "targeted", "swap", "feature"],
     typer.Option(
         help="To any other class; to the next class; from one class to another; both ways "
@@ -41,14 +41,14 @@ def _repair_command(table: Path, label: str) -> str:
 
 @command(app, example="reedbed labels repair devices.csv --label device -o repaired.csv")
 def repair(
-    table: Table,
-    label: Label,
+    table: TableArgument,
+    label: LabelOption,
     output: Output,
     method: Annotated[
         Literal["auto", "olr"],
         typer.Option(help="olr is the published Overlapping Label Recovery."),
     ] = "auto",
-    ignore: Ignore = None,
+    ignore: IgnoreOption = None,
     group: Annotated[
         str | None,
         _option("COL", "The capture or device of each row; finds whole mislabelled ones."),
@@ -97,15 +97,15 @@ def repair(
 
 @command(app, example="reedbed labels poison devices.csv --label device --rate 0.3 -o poisoned.csv")
 def poison(
-    table: Table,
-    label: Label,
+    table: TableArgument,
+    label: LabelOption,
     rate: Annotated[float, _option("SHARE", "The share of labels to flip, from 0 to 1.")],
     output: Output,
-    kind: Kind = "symmetric",
+    kind: KindOption = "symmetric",
     classes: Annotated[
         str | None, _option("A,B", "For targeted and swap.  [default: second largest, largest]")
     ] = None,
-    ignore: Ignore = None,
+    ignore: IgnoreOption = None,
     force: Force = False,
     seed: Seed = 0,
     *,
@@ -131,21 +131,23 @@ def poison(
 
 @command(app, example="reedbed labels study devices.csv --label device --report study.html")
 def study(
-    table: Table,
-    label: Label,
+    table: TableArgument,
+    label: LabelOption,
     output: Annotated[
         Path | None, _option("FILE", "Also write every score.", "--output", "-o")
     ] = None,
-    ignore: Ignore = None,
-    kind: Kind = "symmetric",
-    rate: Annotated[
-        list[float] | None, _option("SHARE", "A share to flip; repeatable.  [default: 0.1 to 0.6]")
+    ignore: IgnoreOption = None,
+    kind: KindOption = "symmetric",
+    rates: Annotated[
+        list[float] | None,
+        _option("SHARE", "A share to flip; repeatable.  [default: 0.1 to 0.6]", "--rate"),
     ] = None,
     cleaners: Annotated[
         list[int] | None, _option("N", "For olr; repeatable.  [default: 5, 10, 15]")
     ] = None,
-    phi: Annotated[
-        list[float] | None, _option("SHARE", "For olr; repeatable.  [default: 0.15, 0.25, 0.35]")
+    phis: Annotated[
+        list[float] | None,
+        _option("SHARE", "For olr; repeatable.  [default: 0.15, 0.25, 0.35]", "--phi"),
     ] = None,
     trees: Annotated[int, _option("N", "For olr: trees in each cleaner.")] = 100,
     force: Force = False,
@@ -162,9 +164,9 @@ def study(
         label=label,
         ignore=ignore or (),
         kind=kind,
-        rates=rate or _study.RATES,
+        rates=rates or _study.RATES,
         cleaners=cleaners or _study.CLEANERS,
-        phis=phi or _study.PHIS,
+        phis=phis or _study.PHIS,
         trees=trees,
         output=output,
         force=force,

@@ -1,5 +1,6 @@
 from ._diagnosis import Diagnosis as Diagnosis
 from ._estimator import RepairingClassifier as RepairingClassifier
+from ._olr import Recovery as Recovery
 from ._poison import Poisoning as Poisoning
 from ._poison import poison as poison
 from ._repair import Repair as Repair

@@ -15,6 +15,6 @@ Votes: TypeAlias = NDArray[np.float32]
 """Scales x classes x rows: `Probabilities` from tree nodes of several least sizes."""
 
 Noise: TypeAlias = NDArray[np.float64]
-"""Classes x classes: `noise[k, j]` is the chance that a row of class k was labelled j."""
+"""Classes x classes: `noise[k, j]` is the probability that a row of class k was labelled j."""
 
 Pair: TypeAlias = tuple[int, int]

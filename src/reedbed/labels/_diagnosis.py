@@ -1,6 +1,5 @@
 """What a repair found out about the labels as a whole, in names and in words."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 
 from reedbed._core.arrays import Floats
 from reedbed._core.wording import counted, listed, quoted
+from reedbed._learning.encoding import Encoding
 from reedbed.labels._arrays import Pair
 from reedbed.labels._default.routes import possible_swaps
 from reedbed.labels._verdict import Verdict, row_shares
@@ -30,14 +30,30 @@ class Route(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """How the labels went wrong, and what could not be settled."""
+    """How the labels went wrong, and what could not be settled.
+
+    Attributes:
+        classes: The names of the classes, in the order of `noise`.
+        informative: Whether the features say anything about the labels.
+        wrong_share: The estimated share of wrong labels. It counts only proven noise.
+        noise: `noise[k, j]` is the estimated share of class k that was labelled j.
+        depends_on_features: Whether some kinds of row were flipped more often than others.
+        routes: Flips that stand out, busiest first: a `share` of class `true`, or that many
+            `rows`, was labelled `given`.
+        possible_swaps: Pairs of classes that carry each other's label, and were left alone.
+        inseparable: Pairs of classes that the features cannot tell apart.
+        identifiers: Columns that were not used, because they name rows.
+        copies: Columns that were not used, because they restate the label.
+        wrong_groups: Groups that were relabelled as a whole.
+        suspect_groups: Groups that look mislabelled, but were left as they are.
+    """
 
     classes: list[str]
-    informative: bool  # Whether the features say anything about the labels.
+    informative: bool
     wrong_share: float
-    noise: Floats  # The estimated share of class k that was labelled j.
+    noise: Floats
     depends_on_features: bool
-    routes: list[Route]  # Busiest first.
+    routes: list[Route]
     possible_swaps: list[tuple[str, str]]
     inseparable: list[tuple[str, str]]
     identifiers: list[str]
@@ -54,6 +70,7 @@ class Diagnosis:
         }
 
     def sentences(self) -> Iterator[str]:
+        """The findings in words, one at a time."""
         if self.wrong_groups:
             groups = counted(len(self.wrong_groups), "group was", "groups were")
             yield f"{groups} mislabelled as a whole: {quoted(self.wrong_groups)}."
@@ -74,21 +91,46 @@ class Diagnosis:
         for one, other in self.possible_swaps[:MOST_TOLD]:
             yield (
                 f'"{one}" and "{other}" carry each other\'s label even in their most typical rows. '
-                f"They overlap, or were swapped: if swapped, confirm it with "
-                f"--swap {shlex.quote(f'{one},{other}')}."
+                "They overlap, or were swapped: if swapped, confirm it with "
+                f'`swap="{one},{other}"`.'
             )
         if self.inseparable:
-            pairs = listed(
-                (f'"{one}" from "{other}"' for one, other in self.inseparable), MOST_TOLD
-            )
-            yield f"The features cannot separate {pairs}."
+            pairs = (f'"{one}" from "{other}"' for one, other in self.inseparable)
+            yield f"The features cannot separate {listed(pairs, MOST_TOLD)}."
         if self.identifiers:
             yield f"Not used, as identifiers: {quoted(self.identifiers)}."
         if self.copies:
             yield f"Not used, as they give the label away like a copy: {quoted(self.copies)}."
 
 
-def find_routes(verdict: Verdict, names: Sequence[str]) -> list[Route]:
+def diagnose(
+    verdict: Verdict,
+    names: list[str],
+    encoding: Encoding,
+    confirmed_swaps: Sequence[Pair],
+    group_names: Sequence[str],
+) -> Diagnosis:
+    """Put names to the class, feature and group numbers of a verdict."""
+    swaps = [] if verdict.uneven else possible_swaps(verdict.anchors)
+    swaps = [pair for pair in swaps if not {pair, pair[::-1]} & set(confirmed_swaps)]
+    alike = [pair for pair in _inseparable(verdict) if pair not in swaps]
+    return Diagnosis(
+        classes=names,
+        informative=verdict.informative,
+        wrong_share=float(1 - np.trace(verdict.flips) / verdict.flips.sum()),
+        noise=verdict.noise,
+        depends_on_features=verdict.uneven,
+        routes=_routes(verdict, names),
+        possible_swaps=[(names[one], names[other]) for one, other in swaps],
+        inseparable=[(names[one], names[other]) for one, other in alike],
+        identifiers=list(encoding.identifiers),
+        copies=list(dict.fromkeys(encoding.sources[feature] for feature in verdict.copies)),
+        wrong_groups=[group_names[group] for group in verdict.wrong_groups],
+        suspect_groups=[group_names[group] for group in verdict.suspect_groups],
+    )
+
+
+def _routes(verdict: Verdict, names: Sequence[str]) -> list[Route]:
     """Pairs whose flips stand out from those of the others."""
     others = ~np.eye(len(names), dtype=bool)
     noise, flips = verdict.noise, verdict.flips
@@ -96,25 +138,13 @@ def find_routes(verdict: Verdict, names: Sequence[str]) -> list[Route]:
     beyond_chance = flips - 4 * np.sqrt(flips) > usual * flips.sum(axis=1, keepdims=True)
     busy = (noise >= LEAST_ROUTE_SHARE) & (flips >= FEWEST_ROUTE_ROWS)
     routes = [
-        Route(
-            names[true],
-            names[given],
-            round(noise.item(true, given), 4),
-            round(flips.item(true, given)),
-        )
-        for true, given in np.argwhere(others & busy & beyond_chance & (noise > STANDS_OUT * usual))
+        Route(names[k], names[j], round(noise.item(k, j), 4), round(flips.item(k, j)))
+        for k, j in np.argwhere(others & busy & beyond_chance & (noise > STANDS_OUT * usual))
     ]
     return sorted(routes, key=lambda route: -route.rows)
 
 
-def find_open_swaps(verdict: Verdict, confirmed: Sequence[Pair]) -> list[Pair]:
-    """Two-way pairs that the repair left alone."""
-    settled = {tuple(sorted(pair)) for pair in confirmed}
-    pairs = [] if verdict.uneven else possible_swaps(verdict.anchors)
-    return [pair for pair in pairs if pair not in settled]
-
-
-def find_inseparable(verdict: Verdict) -> list[Pair]:
+def _inseparable(verdict: Verdict) -> list[Pair]:
     """Pairs of which one often passes for the other, most alike first."""
     share = row_shares(verdict.likeness) * (verdict.likeness >= FEWEST_ALIKE_ROWS)
     alike = np.triu(np.maximum(share, share.T), 1)

@@ -25,7 +25,21 @@ class RepairingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
     Only `fit` repairs, so cross-validation scores against labels that it has not touched. A frame
     goes to `estimator` as it is, text columns and all.
 
-    After fitting: `estimator_`, `classes_`, `labels_` (repaired) and `diagnosis_`.
+    After fitting, it has `estimator_`, `classes_`, `labels_` (repaired) and `diagnosis_`.
+
+    Args:
+        estimator: Any scikit-learn classifier. A clone of it is fitted.
+        random_state: The seed of the repair, and of the default estimator.
+        n_jobs: Threads, as in scikit-learn: one by default, and -1 for every core.
+
+    Example:
+        >>> import polars as pl
+        >>> from reedbed import labels
+        >>> table = pl.read_csv("devices.csv")
+        >>> features = table.drop("capture", "device")
+        >>> model = labels.RepairingClassifier().fit(features, table["device"])
+        >>> model.diagnosis_.routes[0].true
+        'camera'
     """
 
     def __init__(
@@ -36,7 +50,17 @@ class RepairingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None, **fit_params: Any) -> Self:  # noqa: N803
-        """`groups` is as `group` in `repair`; `fit_params` go to the estimator."""
+        """Repair `y`, and fit the estimator on the repaired labels.
+
+        Args:
+            X: Rows of features: an array or a frame.
+            y: Their labels.
+            groups: The capture or device of each row, as `group` in `repair`.
+            **fit_params: For the estimator's own `fit`.
+
+        Raises:
+            ValueError: `y` is not one class for each row of `X`.
+        """
         validate_data(self, X, y, skip_check_array=True)
         labels = column_or_1d(
             check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True
@@ -57,17 +81,41 @@ class RepairingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
-        return self._ask("predict", X)
+        """The estimator's class for each row.
+
+        Args:
+            X: Rows of features.
+
+        Raises:
+            NotFittedError: `fit` has not been called.
+        """
+        return self._delegate("predict", X)
 
     @_inner_has("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> NDArray[Any]:  # noqa: N803
-        return self._ask("predict_proba", X)
+        """The estimator's class probabilities, if it has them.
+
+        Args:
+            X: Rows of features.
+
+        Raises:
+            NotFittedError: `fit` has not been called.
+        """
+        return self._delegate("predict_proba", X)
 
     @_inner_has("decision_function")  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> NDArray[Any]:  # noqa: N803
-        return self._ask("decision_function", X)
+        """The estimator's scores, if it has them.
 
-    def _ask(self, method: str, features: Any) -> NDArray[Any]:
+        Args:
+            X: Rows of features.
+
+        Raises:
+            NotFittedError: `fit` has not been called.
+        """
+        return self._delegate("decision_function", X)
+
+    def _delegate(self, method: str, features: Any) -> NDArray[Any]:
         check_is_fitted(self)
         return np.asarray(getattr(self.estimator_, method)(features))
 

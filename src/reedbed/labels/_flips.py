@@ -7,17 +7,18 @@ import numpy as np
 from reedbed._core.arrays import Indices
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
+from reedbed._learning import encoding
 from reedbed._learning.classes import Codes
 from reedbed.labels._arrays import FeatureMatrix, Pair
 
 FlipKind = Literal["symmetric", "pair", "targeted", "swap", "feature"]
 
 
-def check_flips(kind: str, rate: float) -> None:
+def check_flips(kind: str, rate: float, parameter: str) -> None:
     if kind not in get_args(FlipKind):
-        raise InputError(f'there is no kind "{kind}"', f"Choose from {quoted(get_args(FlipKind))}")
+        raise InputError(f'`kind` is "{kind}"', f"Choose from {quoted(get_args(FlipKind))}")
     if not 0 <= rate <= 1:
-        raise InputError(f"the rate is {rate:g}", "Give a share from 0 to 1, like 0.3")
+        raise InputError(f"`{parameter}` is {rate:g}", "Give a share from 0 to 1, like 0.3")
 
 
 def flip(
@@ -34,6 +35,7 @@ def flip(
     classes, all_rows = int(true.max()) + 1, np.arange(len(true))
 
     def some(rows: Indices, weights: Indices | int = 1) -> Indices:
+        """A weighted sample without replacement: the rows whose exponential waits end first."""
         wait = random.exponential(size=len(rows)) / weights
         return rows[np.argsort(wait)[: round(rate * len(rows))]]
 
@@ -57,11 +59,11 @@ def flip(
 
 
 def _centred_ranks(features: FeatureMatrix) -> FeatureMatrix:
-    ranks = np.empty_like(features)
+    centred = np.empty_like(features)
     for place, column in enumerate(features.T):
-        ranks[:, place] = np.searchsorted(np.sort(column), column) / len(column)
-    ranks -= ranks.mean(axis=0)
-    return ranks
+        centred[:, place] = encoding.ranks(column) / len(column)
+    centred -= centred.mean(axis=0)
+    return centred
 
 
 def _wrong_labels(

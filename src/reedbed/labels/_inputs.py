@@ -1,4 +1,4 @@
-"""Turning what the caller gave (names, arrays, other models' output) into class numbers."""
+"""Reading what the caller gave beside the table: labels, groups, pairs and probabilities."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from reedbed._core.arrays import Floats32, Integers
+from reedbed._core.arrays import Floats32, Integers, Mask
 from reedbed._core.errors import InputError
 from reedbed._core.wording import counted, quoted
 from reedbed._io import frames
 from reedbed._io.frames import Source
 from reedbed._io.read import read_table
 from reedbed._io.table import Table
-from reedbed._learning.classes import Classes
+from reedbed._learning.classes import Classes, Codes
 from reedbed.files import Dialect
 from reedbed.labels._arrays import Pair
 
@@ -67,8 +67,8 @@ def read_groups(table: Table, column: str) -> tuple[Integers, list[str]]:
     return numbers, names.to_list()
 
 
-def read_pair(classes: Classes, pair: NamePair) -> Pair:
-    """Names may hold commas, so every comma is tried."""
+def read_pair(classes: Classes, pair: NamePair, parameter: str) -> Pair:
+    """The codes of two classes. Names may hold commas, so every comma is tried."""
     if isinstance(pair, str):
         readings = [(pair[:at], pair[at + 1 :]) for at, mark in enumerate(pair) if mark == ","]
     else:
@@ -78,7 +78,7 @@ def read_pair(classes: Classes, pair: NamePair) -> Pair:
         if one is not None and other is not None and one != other:
             return one, other
     fix = f"Give two of {quoted(classes.names, 12)}, with a comma between"
-    raise InputError(f'"{pair}" does not name two classes', fix)
+    raise InputError(f'`{parameter}` "{pair}" does not name two classes', fix)
 
 
 def read_probabilities(
@@ -101,14 +101,18 @@ def read_probabilities(
         raise given.error(cause, "Give them for every row, in the table's order")
 
     matrix = np.column_stack([given.numbers(heading).to_numpy() for heading in headings])
-    sound = (matrix >= 0).all(axis=1) & (np.abs(matrix.sum(axis=1) - 1) < 0.05)
-    if not sound.all():
+    if not (sound := are_probabilities(matrix)).all():
         fix = "Give numbers from 0 to 1 that add up to 1"
         raise given.error("these are not probabilities", fix, int(sound.argmin()))
     return matrix.astype(np.float32)
 
 
-def relabelled(table: Table, classes: Classes, codes: NDArray[np.integer]) -> pl.Series:
+def are_probabilities(matrix: NDArray[np.floating]) -> Mask:
+    """For each row, allowing for rounding."""
+    return np.asarray((matrix >= 0).all(axis=1) & (np.abs(matrix.sum(axis=1) - 1) < 0.05))
+
+
+def relabelled(table: Table, classes: Classes, codes: Codes) -> pl.Series:
     """The column of labels with `codes` in it. Cells that keep their class keep their spelling."""
     return classes.cells(codes).zip_with(
         pl.Series(codes != classes.codes), table.cells[classes.column]

@@ -30,7 +30,13 @@ MOST_LISTED_ROUTES = 12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Poisoning(Result):
-    """A table with some labels flipped. The arrays hold one entry a row."""
+    """A table with some labels flipped. The arrays hold one entry a row.
+
+    Attributes:
+        kind: The kind of flips.
+        rate: The share that was asked for.
+        output: Where the table was written, if anywhere.
+    """
 
     kind: str
     rate: float
@@ -52,14 +58,17 @@ class Poisoning(Result):
 
     @property
     def labels(self) -> NDArray[Any]:
+        """The labels after flipping."""
         return self.frame[self._classes.column].to_numpy()
 
     @property
     def true(self) -> NDArray[Any]:
+        """The labels as they came."""
         return self._source.cells[self._classes.column].to_numpy()
 
     @property
     def flipped(self) -> Mask:
+        """Rows whose label was flipped."""
         return np.asarray(self._codes != self._classes.codes)
 
     def summary(self) -> dict[str, Any]:
@@ -103,15 +112,36 @@ def poison(
     """Flip a share `rate` of the labels. Empty labels stay empty.
 
     Args:
+        table: A path, a polars or pandas frame, or a numpy array of features.
+        label: The heading of the labels, or the labels themselves.
+        rate: The share to flip, from 0 to 1.
         kind: "symmetric": to any other class. "pair": to the next class in order. "targeted":
             `rate` of one class, to another. "swap": `rate` of each of two classes, to the other.
             "feature": the features (less `ignore`) decide which rows flip, and to what.
         classes: The two classes of "targeted" (from, to) or "swap". By default the second largest
             and the largest.
+        ignore: Columns that are not features.
+        output: Where to write the table, if anywhere.
+        force: Replace `output` if it exists.
+        seed: The same seed gives the same result.
+        dialect: How a file's text is written, where that cannot be found from it.
+
+    Returns:
+        The table with its flipped labels, and the true ones.
+
+    Raises:
+        InputError: The table cannot be read, has one class, or lacks a column or class that was
+            named; a setting is out of range; or `output` cannot be written.
+
+    Example:
+        >>> from reedbed import labels
+        >>> labels.poison("devices.csv", label="device", rate=0.25)
+        Flipped 720 of 2,880 labels (25.0%), by symmetric flips.
     """
-    check_flips(kind, rate)
+    check_flips(kind, rate, "rate")
     if classes is not None and kind not in ("targeted", "swap"):
-        raise InputError(f"{kind} flips take no classes", "Choose the kind targeted or swap")
+        fix = 'Choose `kind="targeted"` or `kind="swap"`'
+        raise InputError(f"{kind} flips take no `classes`", fix)
     destination = None if output is None else claim_table(output, [table], force)
     source, column = inputs.with_column(read_table(table, dialect), label, "label")
     known = read_classes(source, column)
@@ -120,10 +150,10 @@ def poison(
     unused = [*inputs.as_list(ignore), *([] if kind == "feature" else source.cells.columns)]
     _, features = encode(source, label=column, ignore=unused)
     if kind == "feature" and not features.shape[1]:
-        raise source.error("there is no feature for flips to depend on", "Choose another kind")
+        raise source.error("there is no feature for flips to depend on", "Choose another `kind`")
 
     codes, labelled = known.codes.copy(), known.codes != UNLABELLED
-    pair = None if classes is None else inputs.read_pair(known, classes)
+    pair = None if classes is None else inputs.read_pair(known, classes, "classes")
     codes[labelled] = flip(codes[labelled], features[labelled], kind, rate, pair=pair, seed=seed)
     result = Poisoning(kind, rate, destination.path if destination else None, source, known, codes)
     if destination:

@@ -1,6 +1,10 @@
-"""Repairing the labels of a table."""
+"""Repairing the labels of a table.
 
-from collections.abc import Iterable, Iterator, Sequence
+The table becomes class numbers and a matrix of features, `repair_codes` repairs those, and `Repair`
+puts the outcome back into the table's own names and types.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,13 +25,11 @@ from reedbed._io.inputs import PathLike
 from reedbed._io.table import Table
 from reedbed._io.write import claim_table, table_writer
 from reedbed._learning.classes import UNLABELLED, Classes, read_classes
-from reedbed._learning.encoding import Encoding, encode
+from reedbed._learning.encoding import encode
 from reedbed.files import Dialect
-from reedbed.labels import _diagnosis as diagnosis
 from reedbed.labels import _inputs as inputs
-from reedbed.labels._arrays import Pair
-from reedbed.labels._diagnosis import Diagnosis
-from reedbed.labels._inputs import ColumnOrValues, NamePair, relabelled
+from reedbed.labels._diagnosis import Diagnosis, diagnose
+from reedbed.labels._inputs import ColumnOrValues, NamePair
 from reedbed.labels._olr import Recovery
 from reedbed.labels._repair_codes import repair_codes
 from reedbed.labels._verdict import Verdict
@@ -37,7 +39,13 @@ MOST_LISTED_CLASSES = 12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Repair(Result):
-    """Repaired labels. The arrays hold one entry a row, and labels keep the type they came in."""
+    """Repaired labels. The arrays hold one entry a row, and labels keep the type they came in.
+
+    Attributes:
+        method: "auto" or "olr".
+        diagnosis: How the labels went wrong.
+        output: Where the repaired table was written, if anywhere.
+    """
 
     method: str
     diagnosis: Diagnosis
@@ -52,7 +60,11 @@ class Repair(Result):
         return pl.concat(self.pieces())
 
     def pieces(self) -> Iterator[pl.DataFrame]:
-        """`frame` in pieces, for a table too large to hold as text."""
+        """`frame` in pieces, for a table too large to hold as text.
+
+        Raises:
+            InputError: A large file, which is read again for this, has changed meanwhile.
+        """
         cells, column = self._source.cells, self._classes.column
         first_given = cells.get_column(f"{column}_given", default=cells[column])
         repaired = [
@@ -73,18 +85,21 @@ class Repair(Result):
 
     @cached_property
     def _labels(self) -> pl.Series:
-        return relabelled(self._source, self._classes, self._verdict.labels)
+        return inputs.relabelled(self._source, self._classes, self._verdict.labels)
 
     @property
     def labels(self) -> NDArray[Any]:
+        """The repaired labels."""
         return self._labels.to_numpy()
 
     @property
     def given(self) -> NDArray[Any]:
+        """The labels as they came."""
         return self._source.cells[self._classes.column].to_numpy()
 
     @property
     def suggested(self) -> NDArray[Any]:
+        """The likeliest class, even where the evidence was too weak to act on."""
         return self._classes.cells(self._verdict.suggested).to_numpy()
 
     @property
@@ -94,6 +109,7 @@ class Repair(Result):
 
     @property
     def changed(self) -> Mask:
+        """Rows whose label was repaired."""
         return np.asarray(self._verdict.labels != self._classes.codes)
 
     @property
@@ -115,7 +131,11 @@ class Repair(Result):
         return pl.DataFrame({"class": names, **columns})
 
     def to_review(self, most: int = 50) -> pl.DataFrame:
-        """The rows where a person adds most: firm suggestions not taken, then shaky changes."""
+        """The rows to check first: the surest suggestions not taken, then the least sure changes.
+
+        Args:
+            most: How many rows to list.
+        """
         verdict, changed = self._verdict, self.changed
         rows = np.flatnonzero(changed | (verdict.suggested != verdict.labels))
         urgency = np.where(changed[rows], -verdict.confidence[rows], verdict.confidence[rows])
@@ -175,11 +195,9 @@ class Repair(Result):
         return f"{conclusion}{estimate if self.method == 'auto' else ''}."
 
     def listing(self) -> pl.DataFrame | None:
-        touched = self.by_class().filter(pl.col("left") + pl.col("joined") > 0)
-        busiest = touched.sort(
-            pl.col("left") + pl.col("joined"), descending=True, maintain_order=True
-        )
-        return busiest.head(MOST_LISTED_CLASSES) if len(touched) else None
+        moved = pl.col("left") + pl.col("joined")
+        busiest = self.by_class().sort(moved, descending=True, maintain_order=True)
+        return busiest.filter(moved > 0).head(MOST_LISTED_CLASSES) if self.changed.any() else None
 
 
 def repair(
@@ -212,31 +230,48 @@ def repair(
         swap: Pairs of classes whose labels are known to have been exchanged both ways.
         probabilities: Out-of-sample class probabilities from your own model, used instead of the
             features: a table headed by the classes, or an array with them in sorted order.
-        cleaners, phi, trees: For "olr": the forests (15), the share of the rows that each one
-            sees (0.25), and the trees in each (100).
+        cleaners: For "olr": the number of forests; 15 by default.
+        phi: For "olr": the share of the rows that each forest sees; 0.25 by default.
+        trees: For "olr": the trees in each forest; 100 by default.
+        force: Replace `output` if it exists.
+        seed: The same seed gives the same result.
+        jobs: Threads, or an executor; by default, every core.
+        dialect: How a file's text is written, where that cannot be found from it.
+
+    Returns:
+        The repaired table, and a diagnosis of how the labels went wrong.
+
+    Raises:
+        InputError: The table cannot be read or lacks a column or class that was named, a setting
+            does not belong to `method`, or `output` cannot be written.
+
+    Example:
+        >>> from reedbed import labels
+        >>> result = labels.repair("devices.csv", label="device", group="capture")
+        >>> attack = result.diagnosis.routes[0]
+        >>> attack.true, attack.given
+        ('camera', 'plug')
     """
-    swap = inputs.as_list(swap)
-    settings = {"cleaners": cleaners, "phi": phi, "trees": trees}
-    recovery = _recovery(method, settings, auto_only=[group, swap or None, probabilities])
+    swap, left_out = inputs.as_list(swap), inputs.as_list(ignore)
+    recovery = _recovery(method, cleaners=cleaners, phi=phi, trees=trees)
+    if recovery and (swap or group is not None or probabilities is not None):
+        cause = "olr takes no `group`, `swap` or `probabilities`"
+        raise InputError(cause, "Use the default method")
     if group is not None and probabilities is not None:
-        fix = "Leave out the group, and cross-validate your model by group instead"
-        raise InputError("groups cannot be judged from probabilities", fix)
+        fix = "Leave out `group`, and cross-validate your model by group instead"
+        raise InputError("groups cannot be judged from `probabilities`", fix)
     destination = None if output is None else claim_table(output, [table, probabilities], force)
 
-    left_out = inputs.as_list(ignore)
     names = [str(given) for given in (label, group, *left_out) if isinstance(given, str | int)]
-    read = read_compact(table, dialect, as_text=names)
-    source, column = inputs.with_column(read, label, "label")
-    _check_room(source, column)
+    source, column = inputs.with_column(read_compact(table, dialect, as_text=names), label, "label")
+    _refuse_to_replace(source, column)
     classes = read_classes(source, column)
-    swaps = [inputs.read_pair(classes, pair) for pair in swap]
+    swaps = [inputs.read_pair(classes, pair, "swap") for pair in swap]
     groups, group_names, external = None, list[str](), None
     if group is not None:
         grouped, heading = inputs.with_column(source, group, "group")
         if heading == column:
-            raise source.error(
-                f'the label "{column}" cannot be the group too', "Name another column"
-            )
+            raise source.error(f'`group` names the label, "{column}"', "Name another column")
         groups, group_names = inputs.read_groups(grouped, heading)
         left_out += [heading] if grouped is source else []
     if probabilities is not None:
@@ -256,9 +291,9 @@ def repair(
         jobs=jobs,
     )
     del features  # Writing needs the memory.
-    found = _diagnose(verdict, classes, encoding, swaps, group_names)
+    diagnosis = diagnose(verdict, classes.names, encoding, swaps, group_names)
     path = destination.path if destination else None
-    result = Repair(method, found, path, source, classes, verdict)
+    result = Repair(method, diagnosis, path, source, classes, verdict)
     if destination:
         with table_writer(destination) as write:
             for piece in result.pieces():
@@ -266,47 +301,18 @@ def repair(
     return result
 
 
-def _recovery(
-    method: str, settings: dict[str, float | None], auto_only: Sequence[object]
-) -> Recovery | None:
+def _recovery(method: str, **settings: Any) -> Recovery | None:
+    """The settings of the published method, or None for the default."""
     chosen = {name: value for name, value in settings.items() if value is not None}
     if method not in ("auto", "olr"):
-        raise InputError(f'there is no method "{method}"', 'Choose "auto" or "olr"')
+        raise InputError(f'`method` is "{method}"', 'Choose "auto" or "olr"')
     if method == "auto" and chosen:
-        raise InputError(f"{next(iter(chosen))} is a setting of olr", "Add --method olr")
-    if method == "olr" and any(option is not None for option in auto_only):
-        raise InputError("olr takes no group, swap or probabilities", "Use the default method")
-    return Recovery(**chosen) if method == "olr" else None  # type: ignore[arg-type]
+        raise InputError(f"`{next(iter(chosen))}` is a setting of olr", 'Add `method="olr"`')
+    return Recovery(**chosen) if method == "olr" else None
 
 
-def _check_room(table: Table, column: str) -> None:
+def _refuse_to_replace(table: Table, column: str) -> None:
     """Columns from an earlier repair are replaced, but a user's own must not be."""
     taken = {f"{column}_suggested", f"{column}_confidence"} & set(table.cells.columns)
     if taken and f"{column}_given" not in table.cells.columns:
         raise table.error(f'the repair would replace the column "{min(taken)}"', "Rename it")
-
-
-def _diagnose(
-    verdict: Verdict,
-    classes: Classes,
-    encoding: Encoding,
-    confirmed: Sequence[Pair],
-    group_names: Sequence[str],
-) -> diagnosis.Diagnosis:
-    names = classes.names
-    swaps = diagnosis.find_open_swaps(verdict, confirmed)
-    alike = [pair for pair in diagnosis.find_inseparable(verdict) if pair not in swaps]
-    return diagnosis.Diagnosis(
-        classes=names,
-        informative=verdict.informative,
-        wrong_share=float(1 - np.trace(verdict.flips) / verdict.flips.sum()),
-        noise=verdict.noise,
-        depends_on_features=verdict.uneven,
-        routes=diagnosis.find_routes(verdict, names),
-        possible_swaps=[(names[one], names[other]) for one, other in swaps],
-        inseparable=[(names[one], names[other]) for one, other in alike],
-        identifiers=list(encoding.identifiers),
-        copies=list(dict.fromkeys(encoding.sources[feature] for feature in verdict.copies)),
-        wrong_groups=[group_names[group] for group in verdict.wrong_groups],
-        suspect_groups=[group_names[group] for group in verdict.suspect_groups],
-    )

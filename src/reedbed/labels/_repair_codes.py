@@ -1,152 +1,153 @@
 """Repairing labels that are class numbers, beside a matrix of features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from reedbed._core.arrays import Indices
-from reedbed._core.progress import track
-from reedbed._core.tasks import Workers, local_threads, run_tasks
-from reedbed._learning.classes import UNLABELLED, Codes
+from reedbed._core.errors import InputError
+from reedbed._core.tasks import Workers, local_threads
+from reedbed._learning.classes import MOST_CLASSES, UNLABELLED
 from reedbed._learning.forest import Forest
-from reedbed.labels._arrays import FeatureMatrix, Pair, Probabilities
 from reedbed.labels._default.copies import SAMPLE_ROWS, find_copies
 from reedbed.labels._default.dataset import Dataset
-from reedbed.labels._default.groups import repair_groups
-from reedbed.labels._default.method import estimate_classes
-from reedbed.labels._default.missing import fill_rare_missing
-from reedbed.labels._olr import Recovery
-from reedbed.labels._verdict import Verdict
+from reedbed.labels._default.method import repair_rows
+from reedbed.labels._inputs import are_probabilities
+from reedbed.labels._olr import Recovery, recover
+from reedbed.labels._verdict import Verdict, unchanged
 
-# A larger table is dealt into shards that are repaired apart: time stays linear, and memory flat.
-SHARD_ROWS = 50_000
-SHARD_CELLS, FEWEST_SHARD_ROWS = 4_000_000, 12_000  # Rows x classes.
 SUGGESTING_TREES = 40
 
 
 def repair_codes(
-    features: NDArray[np.floating],
-    codes: Codes,
+    features: ArrayLike,
+    codes: ArrayLike,
     *,
-    groups: Codes | None = None,
-    swaps: Sequence[Pair] = (),
-    probabilities: NDArray[np.floating] | None = None,
+    groups: ArrayLike | None = None,
+    swaps: Sequence[tuple[int, int]] = (),
+    probabilities: ArrayLike | None = None,
     recovery: Recovery | None = None,
     sources: Sequence[str] | None = None,
     seed: int = 0,
     jobs: Workers = None,
 ) -> Verdict:
-    """Repair `codes` (0, 1, ... or -1 for no label) by the default method, or by `recovery`.
+    """`repair`, for features that are numbers already and labels that are class numbers.
 
-    `features` is rows x features, with NaN for what is missing. `probabilities`, rows x classes,
-    stand in for the method's own forest. Features that share a name in `sources` are set aside
-    together if one is a copy of the label.
+    Args:
+        features: Rows x features, with NaN for what is missing.
+        codes: Each row's class, from 0, or -1 for no label.
+        groups: A whole number for each row's capture or device, so that one mislabelled as a
+            whole is found.
+        swaps: Pairs of classes whose labels are known to have been exchanged both ways.
+        probabilities: Rows x classes, out of sample, to use in place of the method's own trees.
+        recovery: Use the published method with these settings, in place of the default.
+        sources: A name for each feature. Those that share one are set aside together if any is a
+            copy of the label.
+        seed: The same seed gives the same result.
+        jobs: Threads, or an executor; by default, every core.
+
+    Returns:
+        The repaired class numbers, and how the given ones went wrong.
+
+    Raises:
+        InputError: An argument has the wrong shape or range, or `recovery` is given with
+            `groups`, `swaps` or `probabilities`.
+
+    Example:
+        >>> from reedbed import labels
+        >>> features = [[row % 2 * 100 + row / 10, row % 2 * 50 - row / 10] for row in range(100)]
+        >>> codes = [row % 2 for row in range(100)]
+        >>> labels.repair_codes(features, [-1, *codes[1:]]).suggested[:4].tolist()
+        [0, 1, 0, 1]
     """
-    matrix = np.asarray(features, np.float32)
-    classes = int(codes.max()) + 1 if probabilities is None else probabilities.shape[1]
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(codes != UNLABELLED))
-    given = codes[rows].astype(np.intp)
-    copies = [] if recovery else find_copies(matrix[rows[:SAMPLE_ROWS]], given, sources)
+    if recovery and (len(swaps) or groups is not None or probabilities is not None):
+        raise InputError("`recovery` takes no `groups`, `swaps` or `probabilities`", "Leave it out")
+    data = _checked(features, codes, swaps, probabilities)
+    data = replace(data, seed=(seed,), threads=local_threads(jobs))
+    if sources is not None:
+        _array("sources", sources, str, data.features.shape[1:])
+    group_names, group_codes = np.arange(0), None
+    if groups is not None:
+        numbers = _array("groups", groups, np.int64, data.given.shape)
+        group_names, group_codes = np.unique(numbers, return_inverse=True)
+
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(data.given != UNLABELLED))
+    sample = data.take(rows[:SAMPLE_ROWS])
+    copies = [] if recovery else find_copies(sample.features, sample.given, sources)
     if copies:
-        matrix = np.delete(matrix, copies, axis=1)
+        data = replace(data, features=np.delete(data.features, copies, axis=1))
 
-    if classes < 2 or (matrix.shape[1] == 0 and probabilities is None):
-        verdict = Verdict.unchanged(given, classes)
+    if data.classes < 2 or (data.features.shape[1] == 0 and probabilities is None):
+        verdict = unchanged(data.given[rows], data.classes)
     elif recovery:
-        verdict = _recover(recovery, matrix.take(rows, axis=0), given, classes, seed, jobs)
+        verdict = recover(recovery, data.take(rows), seed, jobs)
     else:
-        whole = Dataset(codes, classes, matrix, swaps=swaps, threads=local_threads(jobs))
-        verdict = _repair_in_shards(whole, probabilities, rows, seed, jobs)
-        if groups is not None and verdict.informative:
-            shuffled = matrix.take(rows, axis=0)
-            verdict = repair_groups(
-                verdict, shuffled, given, groups[rows], seed=seed, threads=whole.threads
-            )
-        verdict = _keep_every_class(verdict, given)
-
-    verdict = replace(verdict.placed(rows, len(codes), UNLABELLED), copies=tuple(copies))
-    if len(rows) < len(codes) and verdict.informative:
-        _suggest_for_unlabelled(verdict, matrix, probabilities, seed, jobs)
-    return verdict
+        verdict = repair_rows(data, rows, group_codes, jobs)
+    return replace(
+        _for_every_row(verdict, rows, data, seed),
+        copies=tuple(copies),
+        wrong_groups=tuple(group_names[list(verdict.wrong_groups)].tolist()),
+        suspect_groups=tuple(group_names[list(verdict.suspect_groups)].tolist()),
+    )
 
 
-def _recover(
-    recovery: Recovery,
-    features: FeatureMatrix,
-    given: Codes,
-    classes: int,
-    seed: int,
-    jobs: Workers,
-) -> Verdict:
-    with track("Training cleaners", recovery.cleaners) as advance:
-        for votes in recovery.running_votes(features, given, classes, seed=seed, jobs=jobs):  # noqa: B007
-            advance(1)
-    return Verdict.by_vote(votes, given)
+def _checked(
+    features: ArrayLike,
+    codes: ArrayLike,
+    swaps: Sequence[tuple[int, int]],
+    probabilities: ArrayLike | None,
+) -> Dataset:
+    matrix = _array("features", features, np.float32, (None, None))
+    given = _array("codes", codes, np.intp, (len(matrix),))
+    classes, external = int(given.max(initial=UNLABELLED)) + 1, None
+    if not 0 < classes <= MOST_CLASSES or given.min() < UNLABELLED:
+        fix = f"Number the classes from 0 to at most {MOST_CLASSES - 1}, with -1 for no label"
+        raise InputError("`codes` holds no class, or one that is out of range", fix)
+    if probabilities is not None:
+        external = _array("probabilities", probabilities, np.float32, (len(matrix), None)).T
+        if len(external) < classes or not are_probabilities(external.T).all():
+            fix = "Give a column for each class, and rows that add up to 1"
+            raise InputError("`probabilities` are not those of the classes", fix)
+        classes = len(external)
+    pairs = _array("swaps", swaps, np.intp, (None, 2)).tolist() if len(swaps) else []
+    if any(one == other or not {one, other} <= set(range(classes)) for one, other in pairs):
+        raise InputError(f"`swaps` is {swaps}", f"Give pairs of classes from 0 to {classes - 1}")
+    return Dataset(given, classes, matrix, external, [(one, other) for one, other in pairs])
 
 
-def _repair_in_shards(
-    whole: Dataset,
-    probabilities: NDArray[np.floating] | None,
-    rows: Indices,
-    seed: int,
-    jobs: Workers,
-) -> Verdict:
-    most_rows = np.clip(SHARD_CELLS // whole.classes, FEWEST_SHARD_ROWS, SHARD_ROWS)
-    count = -(-len(rows) // most_rows)
-
-    def by_class(shard: Indices) -> Probabilities | None:
-        return None if probabilities is None else probabilities[shard].T.astype(np.float32, "C")
-
-    def shards() -> Iterator[Dataset]:
-        for number, shard in enumerate(np.array_split(rows, count)):
-            given = whole.given[shard].astype(np.intp)
-            yield replace(
-                whole,
-                given=given,
-                features=fill_rare_missing(whole.features.take(shard, axis=0), given),
-                external=by_class(shard),
-                seed=(seed, number),
-                threads=whole.threads if count == 1 else 1,
-            )
-
-    verdicts = []
-    with track("Weighing labels", count if count > 1 else None) as advance:
-        for verdict in run_tasks(_repair_shard, shards(), jobs if count > 1 else 1):
-            verdicts.append(verdict)
-            advance(1)
-    return Verdict.joined(verdicts)
+def _array(name: str, values: Any, kind: type, shape: tuple[int | None, ...]) -> NDArray[Any]:
+    """`values` as an array of `kind` and `shape`, in which None stands for any length."""
+    whole = np.issubdtype(kind, np.integer)
+    try:
+        array: NDArray[Any] = np.asarray(values, None if whole else kind)
+        array = array.astype(kind, casting="same_kind", copy=False)
+    except (TypeError, ValueError):
+        numbers = "whole numbers" if whole else "numbers"
+        raise InputError(f"`{name}` is not an array of {numbers}", "Convert it first") from None
+    if array.ndim != len(shape) or any(
+        wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+    ):
+        fix = f"Give shape {shape}".replace("None", "any")
+        raise InputError(f"`{name}` has shape {array.shape}", fix)
+    return array
 
 
-def _repair_shard(data: Dataset) -> Verdict:
-    if (estimate := estimate_classes(data)) is None:
-        return Verdict.unchanged(data.given, data.classes)
-    return Verdict.by_bayes(estimate, data.given)
-
-
-def _keep_every_class(verdict: Verdict, given: Codes) -> Verdict:
-    """A class too rare to be learnt must not vanish: its least doubtful row stays."""
-    labels = verdict.labels.copy()
-    while len(lost := np.setdiff1d(given, labels)):
-        rows = np.flatnonzero(given == lost[0])
-        labels[rows[verdict.confidence[rows].argmin()]] = lost[0]
-    return replace(verdict, labels=labels)
-
-
-def _suggest_for_unlabelled(
-    verdict: Verdict,
-    features: FeatureMatrix,
-    probabilities: NDArray[np.floating] | None,
-    seed: int,
-    jobs: Workers,
-) -> None:
-    blank = verdict.labels == UNLABELLED
-    if probabilities is None:
-        known, labels, classes = features[~blank], verdict.labels[~blank], len(verdict.flips)
-        forest = Forest.fit(known, labels, classes, trees=SUGGESTING_TREES, seed=seed, jobs=jobs)
-        predicted: NDArray[np.floating] = forest.probabilities(features[blank], jobs=jobs)
-    else:
-        predicted = probabilities[blank]
-    verdict.suggested[blank] = predicted.argmax(axis=1)
-    verdict.confidence[blank] = predicted.max(axis=1)
+def _for_every_row(verdict: Verdict, rows: Indices, data: Dataset, seed: int) -> Verdict:
+    """Put a verdict on `rows` back in the data's order, with suggestions for unlabelled rows."""
+    labels, suggested = np.full((2, len(data.given)), UNLABELLED, np.int32)
+    confidence = np.full(len(data.given), np.nan, np.float32)
+    labels[rows], suggested[rows] = verdict.labels, verdict.suggested
+    confidence[rows] = verdict.confidence
+    blank = labels == UNLABELLED
+    if blank.any() and verdict.informative:
+        if data.external is None:
+            known = data.features[~blank], labels[~blank], data.classes
+            forest = Forest.fit(*known, trees=SUGGESTING_TREES, seed=seed, jobs=data.threads)
+            predicted = forest.probabilities(data.features[blank], jobs=data.threads)
+        else:
+            predicted = data.external.T[blank]
+        suggested[blank], confidence[blank] = predicted.argmax(axis=1), predicted.max(axis=1)
+    return replace(verdict, labels=labels, suggested=suggested, confidence=confidence)

@@ -22,8 +22,9 @@ from reedbed._learning.network import Network
 from reedbed.files import Dialect
 from reedbed.labels import _inputs as inputs
 from reedbed.labels._arrays import FeatureMatrix
+from reedbed.labels._default.dataset import Dataset
 from reedbed.labels._flips import FlipKind, check_flips, flip
-from reedbed.labels._olr import Recovery
+from reedbed.labels._olr import Recovery, check_phi, running_votes
 from reedbed.labels._repair_codes import repair_codes
 from reedbed.labels._verdict import tally
 
@@ -38,11 +39,18 @@ FEWEST_ROWS = 50
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study(Result):
-    """`scores` has a row for each profiler that was trained.
+    """What flipped labels cost a profiler, and what each repair won back.
 
-    Its `labels` were "clean", "poisoned", or recovered by "olr" (with `cleaners` and `phi`) or
-    by "auto". `rate` is the share that was flipped, and `wrong` the share that was wrong in
-    training. The four metrics are on untouched labels; the last three average over classes.
+    Attributes:
+        scores: A row for each profiler that was trained. Its `labels` were "clean", "poisoned", or
+            recovered by "olr" (with `cleaners` and `phi`) or by "auto". `rate` is the share that
+            was flipped, and `wrong` the share that was wrong in training. `accuracy`, `precision`,
+            `recall` and `f1` are on untouched labels; the last three average over classes.
+        kind: The kind of flips.
+        train_rows: The number of rows that each profiler was trained on.
+        test_rows: The number that it was tested on.
+        output: Where `scores` was written, if anywhere.
+        notes: How the table was understood, where that was not plain.
     """
 
     scores: pl.DataFrame
@@ -55,11 +63,16 @@ class Study(Result):
     def curve(
         self, labels: str, cleaners: int | None = None, phi: float | None = None
     ) -> pl.DataFrame:
-        """One setting's scores, by rising rate."""
+        """The rows of `scores` for one setting, by rising rate.
+
+        Args:
+            labels: "clean", "poisoned", "auto" or "olr".
+            cleaners: For "olr": the number of forests.
+            phi: For "olr": the share of the rows that each saw.
+        """
         setting = zip(SETTING, (labels, cleaners, phi), strict=True)
-        return self.scores.filter(pl.col(name).eq_missing(value) for name, value in setting).sort(
-            "rate"
-        )
+        matches = [pl.col(name).eq_missing(value) for name, value in setting]
+        return self.scores.filter(matches).sort("rate")
 
     def gains(self) -> pl.DataFrame:
         """For each way of recovering, the paper's f, and its mean scores over the rates.
@@ -117,6 +130,8 @@ class Study(Result):
 
 
 class _Cell(NamedTuple):
+    """One task of the grid."""
+
     labels: str
     rate: float = 0.0
     phi: float | None = None
@@ -141,8 +156,8 @@ class _Experiment:
             if cell.labels == "auto":
                 given = repair_codes(self.train, given, seed=self.seed, jobs=1).labels
             return [(cell.labels, None, None, cell.rate, *self._score(given))]
-        recovery = Recovery(max(self.cleaners), cell.phi, self.trees)
-        steps = recovery.running_votes(self.train, given, self.classes, seed=self.seed, jobs=1)
+        settings = Recovery(max(self.cleaners), cell.phi, self.trees)
+        steps = running_votes(settings, Dataset(given, self.classes, self.train), self.seed, jobs=1)
         return [
             (cell.labels, count, cell.phi, cell.rate, *self._score(votes.argmax(axis=0)))
             for count, votes in enumerate(steps, 1)
@@ -153,8 +168,8 @@ class _Experiment:
         network = Network.fit(self.train, labels, self.classes, seed=self.seed)
         predicted = network.probabilities(self.test).argmax(axis=1)
         confusion = tally(self.test_labels, predicted, self.classes)
-        hits, actual, called = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
-        over = (called, actual, (called + actual) / 2)  # For precision, recall and F1.
+        hits, actual, named = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+        over = (named, actual, (named + actual) / 2)  # For precision, recall and F1.
         macro = [(hits / np.maximum(rows, 0.5))[actual > 0].mean() for rows in over]
         scores = [(labels != self.train_labels).mean(), hits.sum() / actual.sum(), *macro]
         return [round(float(score), 5) for score in scores]
@@ -180,16 +195,45 @@ def study(
 
     The table's labels are taken as true. It is split 80/20; each of `rates` of the training labels
     is flipped; and a 3x64 network is trained on the clean, poisoned and recovered labels.
-    `output` receives the table of scores.
+
+    Args:
+        table: A path, a polars or pandas frame, or a numpy array of features.
+        label: The heading of the labels, or the labels themselves.
+        ignore: Columns that are not features.
+        kind: The kind of flips, as in `poison`.
+        rates: The shares to flip; two or more.
+        cleaners: The numbers of forests to try for "olr".
+        phis: The shares of the rows that each forest sees, to try for "olr".
+        trees: The trees in each forest.
+        output: Where to write the table of scores, if anywhere.
+        force: Replace `output` if it exists.
+        seed: The same seed gives the same result.
+        jobs: Threads, or an executor; by default, every core.
+        dialect: How a file's text is written, where that cannot be found from it.
+
+    Returns:
+        The scores of every profiler.
+
+    Raises:
+        InputError: The table cannot be read or is too small, a setting is out of range, or
+            `output` cannot be written.
+
+    Example:
+        >>> from reedbed import labels
+        >>> grid = {"rates": [0.2, 0.4], "cleaners": [2], "phis": [0.25], "trees": 5}
+        >>> result = labels.study("devices.csv", label="device", ignore=["capture"], **grid)
+        >>> result.gains()["labels"].to_list()
+        ['auto', 'olr']
     """
     rates, phis = sorted(set(rates)), sorted(set(phis))
     if len(rates) < 2 or not cleaners or not phis:
-        fix = "Give --rate twice or more, as f is an area over rates, and a setting of olr"
+        fix = "Give two or more values of `rates`, and at least one of `cleaners` and of `phis`"
         raise InputError("the study's grid is too small", fix)
     for rate in rates:
-        check_flips(kind, rate)
+        check_flips(kind, rate, "rates")
     for phi in phis:
-        Recovery(min(cleaners), phi, trees)
+        check_phi("phis", phi)
+    Recovery(min(cleaners), trees=trees)  # Checks these two.
     destination = None if output is None else claim_table(output, [table], force)
 
     source, column = inputs.with_column(read_table(table, dialect), label, "label")
@@ -202,10 +246,8 @@ def study(
     parts = features[train], classes.codes[train], features[test], classes.codes[test]
     experiment = _Experiment(*parts, len(classes.names), kind, cleaners, trees, seed)
 
-    cells = [
-        _Cell("clean"),
-        *(_Cell(name, rate) for name in ("poisoned", "auto") for rate in rates),
-    ]
+    cells = [_Cell("clean")]
+    cells += [_Cell(name, rate) for name in ("poisoned", "auto") for rate in rates]
     cells += [_Cell("olr", rate, phi) for phi in phis for rate in rates]
     rows = []
     with track("Training profilers", len(cells)) as advance:

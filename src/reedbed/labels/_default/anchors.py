@@ -1,4 +1,8 @@
-"""Anchors: the rows that look most typical of each class. Their labels show how labels go wrong."""
+"""Anchor points: the rows that look most typical of each class.
+
+Their true class is all but certain, so the labels that they carry estimate the noise matrix. They
+are counted in two bands, because a rate that differs between the bands is overlap and not noise.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,9 +50,9 @@ class Anchors:
 
     @cached_property
     def floors(self) -> Floats:
-        """The part of each rate that lasts into the heart of the class.
+        """The part of each rate that remains among the most typical rows of the class.
 
-        A flip is as likely there as anywhere, whereas overlap fades towards it.
+        A flip is as likely there as anywhere, whereas overlap grows rarer towards them.
         """
         inner, outer = (
             band / np.maximum(band.sum(axis=1, keepdims=True), 1)
@@ -59,7 +63,7 @@ class Anchors:
 
     @cached_property
     def background(self) -> tuple[float, Floats]:
-        """The rate that most pairs of classes share, and each pair's chance of exceeding it.
+        """The rate that most pairs of classes share, and each pair's probability of exceeding it.
 
         A pair's count is binomial at the shared rate, or beta-binomial (1, 4) if it has its own.
         """

@@ -1,4 +1,8 @@
-"""Weighing several opinions of each row's class, when only noisy labels are there to judge by."""
+"""Combining several sets of logits into class probabilities, with only noisy labels to fit to.
+
+The probabilities are the softmax of a weighted sum of the logits. The weights maximise the
+likelihood of the given labels as seen through the noise matrix, so flips do not flatten them.
+"""
 
 from typing import NamedTuple
 
@@ -27,16 +31,16 @@ def softmax(logits: Floats32) -> Probabilities:
 
 
 def posterior(probabilities: Probabilities, likelihood: Floats32) -> Probabilities:
-    """Bayes' rule. `likelihood[k, i]` is the chance of row i's label if its class is k."""
+    """Bayes' rule. `likelihood[k, i]` is the probability of row i's label if its class is k."""
     joint = probabilities * likelihood
     joint /= joint.sum(axis=0)
     return joint
 
 
 def calibrate(logits: Floats32, likelihood: Floats32, start: Floats) -> Calibrated:
-    """Weight `logits` (opinions x classes x rows, as logits) to predict the given labels best.
+    """Weight `logits` (sources x classes x rows) to predict the given labels best.
 
-    No weight is negative: an opinion that leaves a row out leans a little against that row's own
+    No weight is negative: a source that leaves a row out leans a little against that row's own
     label, and a negative weight would read the label back from it.
     """
 

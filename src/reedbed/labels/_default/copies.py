@@ -1,4 +1,4 @@
-"""Finding columns that give the label away, flips and all."""
+"""Finding columns that are copies of the given label, and so would confirm its flips."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def _determines_label(column: FeatureMatrix, labels: Codes) -> bool:
     _, values, counts = np.unique(column, return_inverse=True, return_counts=True)
     if len(counts) * FEWEST_ROWS_A_VALUE > len(labels):
         return False
-    if len(counts) == 2:  # A flag can give away one class, as in a one-hot copy.
+    if len(counts) == 2:  # A flag can copy one class, as in a one-hot copy.
         labels = (labels == labels[values == counts.argmin()][0]).astype(np.intp)
     # Sorted by value, neighbours with one value would now and then differ in label by chance.
     order = np.argsort(values.astype(np.uint16), kind="stable")

@@ -1,32 +1,42 @@
-"""What the default method starts from, and what it ends with."""
+"""The labelled rows that the default method starts from, and the estimate that it ends with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from reedbed._core.arrays import Floats32
+from reedbed._core.arrays import Floats32, Indices
 from reedbed._learning.classes import Codes
-from reedbed._learning.held_out import HeldOutForest, held_out_votes
-from reedbed.labels._arrays import FeatureMatrix, Noise, Pair, Probabilities
+from reedbed._learning.encoding import ranks
+from reedbed._learning.held_out import HeldOutForest
+from reedbed.labels._arrays import FeatureMatrix, Noise, Pair, Probabilities, Votes
 from reedbed.labels._default.anchors import Anchors
 
-RELATED = 0.9  # Rank correlation.
+RELATED = 0.9  # The rank correlation above which two columns count as one.
+FEW_COLUMNS = 4  # Unrelated ones.
 CORRELATED_ROWS, MOST_CORRELATED_COLUMNS = 1_000, 500
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Labelled rows in random order, with their features or another model's probabilities."""
+    """Labels, with their rows' features or another model's probabilities.
+
+    The stages take the first rows for a sample, so they need the rows in random order.
+    """
 
     given: Codes
     classes: int
     features: FeatureMatrix
-    external: Probabilities | None = None
+    external: Probabilities | None = None  # From the caller's model, in place of the trees.
     swaps: Sequence[Pair] = ()
     seed: tuple[int, ...] = (0,)
     threads: int = 1
+
+    def take(self, rows: Indices) -> "Dataset":
+        external = None if self.external is None else self.external.take(rows, axis=1)
+        features = self.features.take(rows, axis=0)
+        return replace(self, given=self.given[rows], features=features, external=external)
 
     def vote(
         self,
@@ -34,45 +44,48 @@ class Dataset:
         targets: Probabilities,
         trees: int,
         scales: tuple[int, ...] = (1,),
-    ) -> Floats32:
-        """Scales x classes x rows, from trees that did not see the row."""
+    ) -> Votes:
+        """From trees that did not see the row."""
         forest = HeldOutForest(features, np.ascontiguousarray(targets.T), scales)
-        votes = held_out_votes(forest, trees, np.random.SeedSequence(self.seed), self.threads)
+        votes = forest.votes(trees, np.random.SeedSequence(self.seed), self.threads)
         return np.ascontiguousarray(votes.transpose(0, 2, 1))
 
     def one_hot(self, codes: Codes) -> Probabilities:
         return np.eye(self.classes, dtype=np.float32).take(codes, axis=1)
 
     def likelihood(self, noise: Noise) -> Floats32:
-        """Classes x rows: the chance of each row's label, were it of each class."""
+        """Classes x rows: the probability of each row's label, given each true class."""
         return noise.astype(np.float32).take(self.given, axis=1)
 
     @cached_property
     def entropy(self) -> float:
-        """The surprise of all the labels, in nats, to one who knows only how common each is."""
+        """The negative log-likelihood of the labels under their own frequencies, in nats."""
         return float(-np.log(np.bincount(self.given)[self.given] / len(self.given)).sum())
 
     @cached_property
     def column_clusters(self) -> Codes:
-        """A number for each column. Columns that say much the same thing share one."""
+        """A number for each column. Columns linked by strong rank correlations share one."""
+        from scipy.sparse.csgraph import connected_components
+
         sample = self.features[:CORRELATED_ROWS, :MOST_CORRELATED_COLUMNS].T
-        ranks = np.array([np.searchsorted(np.sort(column), column) for column in sample], float)
-        ranks -= ranks.mean(axis=1, keepdims=True)
-        ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-9)
-        family = np.arange(len(sample))
-        for column, kin in enumerate(np.abs(ranks @ ranks.T) > RELATED):
-            family[np.isin(family, family[kin])] = family[column]
-        return np.unique(family, return_inverse=True)[1]
+        scores = np.array([ranks(column) for column in sample], float)
+        scores -= scores.mean(axis=1, keepdims=True)
+        scores /= np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-9)
+        return np.asarray(connected_components(np.abs(scores @ scores.T) > RELATED)[1])
 
     @property
     def unrelated_columns(self) -> float:
-        """How many unrelated columns there are. Another model is taken to have had plenty."""
+        """The number of clusters. An external model is taken to have had plenty."""
         return float(self.column_clusters.max() + 1 if self.external is None else np.inf)
+
+    @property
+    def has_few_columns(self) -> bool:
+        return self.unrelated_columns <= FEW_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """All that is needed to weigh each label."""
+    """What the decision needs to judge each label."""
 
     probabilities: Probabilities  # Of each true class, judging by the features alone.
     noise: Noise

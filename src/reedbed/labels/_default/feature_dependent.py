@@ -15,14 +15,14 @@ from reedbed.labels._arrays import Probabilities, Votes
 from reedbed.labels._default.anchors import Anchors
 from reedbed.labels._default.calibration import posterior, softmax
 from reedbed.labels._default.dataset import Dataset, Estimate
-from reedbed.labels._default.fitting import FEW_COLUMNS, Fit
+from reedbed.labels._default.fitting import Fit
 from reedbed.labels._default.noise import noise_matrix
 from reedbed.labels._default.routes import possible_swaps
 
 LEAST_UNEXPLAINED, LEAST_EXPLAINED = 0.04, 0.2
 LEAST_AMONG_ANCHORS = 0.02
 NEAR_TIE = 0.6  # The runner-up's votes over the winner's.
-# These are per stray label: one that is neither predicted nor put down to the shared rate.
+# These are per mismatch: a label that is neither predicted nor put down to the shared rate.
 LEAST_SHARE_AMONG_ANCHORS = 1 / 3
 MOST_NEAR_TIES = 0.85
 MOST_DISAGREEMENT = 0.7
@@ -40,20 +40,20 @@ def depends_on_features(fit: Fit, votes: Votes) -> bool:
     """Whether the disagreement that `fit` leaves is noise too. The cheap tests come first."""
     mismatches = fit.unexplained + fit.flipped - fit.flipped_at_random
     by_chance = 1 - np.square(np.bincount(fit.predicted) / len(fit.predicted)).sum()
+    most_disagreement = min(MOST_DISAGREEMENT * mismatches, by_chance / 3)
     return bool(
         fit.data.external is None
         and fit.unexplained >= LEAST_UNEXPLAINED
         and fit.explained >= LEAST_EXPLAINED
         and _flips_everywhere(fit.anchors, mismatches)
         and _near_ties(votes[1:-1].mean(axis=0), fit.predicted) <= MOST_NEAR_TIES * mismatches
-        and fit.data.unrelated_columns > FEW_COLUMNS
-        and _split_half_disagreement(fit.data, fit.predicted)
-        <= min(MOST_DISAGREEMENT * mismatches, by_chance / 3)
+        and not fit.data.has_few_columns
+        and _split_half_disagreement(fit.data, fit.predicted) <= most_disagreement
     )
 
 
 def is_separable(fit: Fit, votes: Votes) -> bool:
-    """Whether the classes lie so far apart that even two or three strays must be flips."""
+    """Whether the classes lie so far apart that even two or three mismatches must be flips."""
     data, (classes, rows) = fit.data, fit.calibrated.probabilities.shape
     agreeing = np.bincount(data.given, fit.predicted == data.given, classes)
     sample = data.features[:SAMPLE_ROWS]
@@ -69,7 +69,7 @@ def is_separable(fit: Fit, votes: Votes) -> bool:
 
 
 def _far_from_boundaries(fit: Fit, votes: Probabilities) -> bool:
-    """Whether near ties are far rarer than strays, or are rare and nowhere near them."""
+    """Whether near ties are far rarer than mismatches, or are rare and nowhere near them."""
     near_ties, given = _near_ties(votes, fit.predicted), fit.data.given
     mismatches = np.flatnonzero(fit.predicted != given)
     if votes[given[mismatches], mismatches].max() <= NEGLIGIBLE_VOTE:
@@ -78,7 +78,7 @@ def _far_from_boundaries(fit: Fit, votes: Probabilities) -> bool:
 
 
 def _flips_everywhere(anchors: Anchors, mismatches: float) -> bool:
-    """Whether even the surest rows hold stray labels, and not just those of one pair."""
+    """Whether even the surest rows hold mismatches, and not just those of one pair."""
     shares = (anchors.inner - np.diag(np.diag(anchors.inner))) / anchors.inner.sum()
     one_pair = (shares + shares.T).max() if len(shares) > 2 else 0
     return bool(
@@ -97,7 +97,7 @@ def _near_ties(votes: Probabilities, predicted: Codes) -> float:
 
 
 def _split_half_disagreement(data: Dataset, predicted: Codes) -> float:
-    """How often forests on two halves of the columns disagree, when taught the same classes."""
+    """How often forests on two halves of the columns disagree, when trained on the same classes."""
     halves = (np.flatnonzero(data.column_clusters % 2 == side) for side in (0, 1))
     targets = data.one_hot(predicted)
     one, other = (
@@ -120,7 +120,7 @@ def relearn(fit: Fit) -> Estimate:
 
 
 def assuming_separable(data: Dataset, probabilities: Probabilities) -> Estimate:
-    """Beliefs for classes that are known to be apart: the likeliest class is the true one."""
+    """The estimate for classes known to be apart: the likeliest class is the true one."""
     counts = data.one_hot(probabilities.argmax(axis=0)) @ data.one_hot(data.given).T
     seen = counts / (counts.sum(axis=1, keepdims=True) + 1)
     noise = noise_matrix(UNSEEN_FLIPS / data.classes, seen)

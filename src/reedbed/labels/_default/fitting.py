@@ -1,6 +1,7 @@
-"""Fitting the noise matrix and the class chances together.
+"""Fitting the noise matrix and the class probabilities in turn, from held-out votes.
 
-Better chances give better anchors, and so a better matrix; a better matrix gives better chances.
+Better probabilities give better anchors, and so a better matrix; a better matrix gives better
+probabilities. The last pass lowers the rates wherever overlap could have passed for noise.
 """
 
 from dataclasses import dataclass
@@ -20,20 +21,19 @@ from reedbed.labels._default.noise import class_shares, noise_matrix, shared_rat
 MOST_PASSES = 5
 EXPLAINED_FOR_ROUTES = 0.08
 LEFT_BY_ROUTES = 0.25
-FEW_COLUMNS = 4  # Unrelated columns.
 # The explained share below which features are weak, and the part of the shared rate then kept.
 WEAK_WITH_FEW_COLUMNS = (0.12, 0.75)
 WEAK_WITH_TWO_CLASSES = (0.08, 0.88)
 FEW_ROWS = 400
-ERRORS_BY_ROWS = (FEW_ROWS, 1500), (4.0, 0.0)
-OVERLAP_WITH_MANY_COLUMNS = 0.5
-PLAIN_OVERLAP = 0.06  # The unexplained share from which all of them are taken off.
+ERRORS_BY_ROWS = (FEW_ROWS, 1500), (4.0, 0.0)  # Standard errors taken off the shared rate.
+PLAIN_OVERLAP = 0.06  # The unexplained share from which all of those are taken off.
+ERRORS_WITH_MANY_COLUMNS = 0.5  # The part of them that is, where there are many columns.
 LEAST_KEPT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A noise matrix, and chances that were calibrated through it."""
+    """A noise matrix, and class probabilities that were calibrated through it."""
 
     data: Dataset
     noise: Noise
@@ -54,7 +54,7 @@ class Fit:
 
     @property
     def explained(self) -> float:
-        """The same, as a share of the most there is to gain."""
+        """That gain, as a share of the most there is to gain."""
         return self.gain_nats / max(self.data.entropy, 1)
 
     @property
@@ -64,12 +64,12 @@ class Fit:
 
     @property
     def flipped_at_random(self) -> float:
-        """The part of that which is not on a route."""
+        """The share of the rows that are flipped at the shared rate, and not on a route."""
         return float(self.noise.min() * (len(self.noise) - 1))
 
     @property
     def unexplained(self) -> float:
-        """The further share whose label is not the predicted one: overlap, or uneven flips."""
+        """The further share whose label is not the predicted one: overlap, or flips by feature."""
         return max(float((self.predicted != self.data.given).mean()) - self.flipped, 0)
 
 
@@ -97,24 +97,22 @@ def fit_noise(data: Dataset, votes: Votes) -> Fit:
     shared, found = min(floor, fit.anchors.background[0]), routes.systematic(fit.anchors, smooth)
     found = routes.trusted(fit.anchors, shared) if found is None else found
     proven = found.any() and _can_prove_routes(fit)
-    return refit(
-        fit, shared * _weak_feature_discount(fit) * _small_table_discount(fit), found * proven
-    )
+    shared = shared * _weak_feature_discount(fit) * _small_table_discount(fit)
+    return refit(fit, shared, found * proven)
 
 
 def _small_table_discount(fit: Fit) -> float:
     """Among few rows, chance makes overlap look like noise: take the low end of the estimate."""
     rows = len(fit.data.given)
+    if not (most_errors := np.interp(rows, *ERRORS_BY_ROWS)):
+        return 1
     flips = max(fit.flipped_at_random * rows, 1)
     overlap = min(fit.unexplained / PLAIN_OVERLAP, 1)
-    if (
-        fit.data.unrelated_columns <= FEW_COLUMNS
-    ):  # Here overlap can pass for noise and leave no other sign.
+    if fit.data.has_few_columns:  # Here overlap can pass for noise and leave no other sign.
         overlap = max(overlap, 1 - fit.explained)
     else:
-        overlap *= OVERLAP_WITH_MANY_COLUMNS
-    standard_errors = np.interp(rows, *ERRORS_BY_ROWS) * overlap
-    return max(float(1 - standard_errors / np.sqrt(flips)), LEAST_KEPT)
+        overlap *= ERRORS_WITH_MANY_COLUMNS
+    return max(float(1 - most_errors * overlap / np.sqrt(flips)), LEAST_KEPT)
 
 
 def _weak_feature_discount(fit: Fit) -> float:
@@ -124,11 +122,7 @@ def _weak_feature_discount(fit: Fit) -> float:
     """
     two_classes = fit.data.classes == 2
     weak, discount = WEAK_WITH_TWO_CLASSES if two_classes else WEAK_WITH_FEW_COLUMNS
-    return (
-        discount
-        if fit.explained < weak and (two_classes or fit.data.unrelated_columns <= FEW_COLUMNS)
-        else 1
-    )
+    return discount if fit.explained < weak and (two_classes or fit.data.has_few_columns) else 1
 
 
 def _can_prove_routes(fit: Fit) -> bool:
@@ -139,13 +133,12 @@ def _can_prove_routes(fit: Fit) -> bool:
     """
     explains_all = fit.unexplained <= LEFT_BY_ROUTES * (fit.flipped - fit.flipped_at_random)
     explains_all &= len(fit.data.given) >= FEW_ROWS
-    return fit.explained >= EXPLAINED_FOR_ROUTES and fit.data.unrelated_columns > (
-        1 if explains_all else FEW_COLUMNS
-    )
+    wide = fit.data.unrelated_columns > 1 if explains_all else not fit.data.has_few_columns
+    return fit.explained >= EXPLAINED_FOR_ROUTES and wide
 
 
 def with_equal_values(fit: Fit, votes: Votes) -> Fit:
-    """Add an opinion for each column whose values recur, and weigh them all again."""
+    """Add logits for each column whose values recur, and fit the weights again."""
     data, noise = fit.data, fit.noise
     columns = logits.columns_with_ties(data.features, data.classes)
     if not columns:
@@ -169,7 +162,7 @@ def _mix_scales(votes: Votes, given: Codes) -> Floats32:
 
 
 def _stacked_logits(votes: Votes, given: Codes, noise: Noise, room: int = 0) -> Floats32:
-    """One opinion a scale, then one that takes back the prior that each of them repeats."""
+    """Logits for each scale, then some that cancel the prior that each repeats, then `room`."""
     stack = np.empty((len(votes) + 1 + room, *votes.shape[1:]), np.float32)
     stack[: len(votes)] = logits.from_votes(votes, noise)
     stack[len(votes)] = -np.log(class_shares(given, noise))

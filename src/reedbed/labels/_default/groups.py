@@ -11,23 +11,23 @@ import numpy as np
 
 from reedbed._core.arrays import Floats, Indices, Mask
 from reedbed._learning.classes import Codes
-from reedbed._learning.held_out import ONE_OF_TEN, HeldOutForest, held_out_votes
+from reedbed._learning.encoding import ranks
+from reedbed._learning.held_out import ONE_OF_TEN, HeldOutForest
 from reedbed.labels._arrays import FeatureMatrix
+from reedbed.labels._default.dataset import Dataset
 from reedbed.labels._verdict import Verdict, tally
 
 FEWEST_BLOCK_ROWS, LEAST_SHARE_OF_GROUP = 3, 0.15
 MOST_ROWS = 60_000
 TREES = 40
 ODDS_TO_CHANGE = 2.0
-AS_TYPICAL = 0.6  # Of the votes that its own blocks usually get, what a class gives a newcomer.
-AS_ATYPICAL = 0.4  # And the most that the given class may give it.
-LEAST_RECOGNITION = 0.25
+# A block's votes for a class, over what that class's own blocks usually get: the least for the
+# class that it moves to, and the most for the class that it leaves.
+AS_TYPICAL, AS_ATYPICAL = 0.6, 0.4
+LEAST_RECOGNITION = 0.25  # A class whose own blocks get fewer votes is not compared with.
 UNMIXED = 0.85  # A block's confidence, below which it may hold several classes.
-MOST_ATYPICAL = 0.15
-MOST_NOVEL = 0.22
-GROUP_SPECIFIC_SPREAD = (
-    0.1  # Within a block, as a share of the variance between blocks of one class.
-)
+MOST_ATYPICAL, MOST_NOVEL = 0.15, 0.22  # Shares of the blocks, above which none is relabelled.
+GROUP_SPECIFIC_SPREAD = 0.1  # Variance within a block, over that between blocks of one class.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Blocks:
 
     @property
     def large(self) -> Mask:
-        """Smaller blocks are stray rows, and are left to be judged one by one."""
+        """The rows of smaller blocks are left to be judged one by one."""
         return (self.rows >= FEWEST_BLOCK_ROWS) & (self.share_of_group >= LEAST_SHARE_OF_GROUP)
 
 
@@ -64,48 +64,39 @@ class _Finding(NamedTuple):
     proven: Mask
 
 
-def repair_groups(
-    verdict: Verdict,
-    features: FeatureMatrix,
-    given: Codes,
-    groups: Codes,
-    *,
-    seed: int,
-    threads: int,
-) -> Verdict:
-    """Amend a verdict that was reached row by row. The rows must be in random order."""
-    classes = len(verdict.flips)
+def repair_groups(verdict: Verdict, data: Dataset, groups: Codes) -> Verdict:
+    """Amend a verdict that was reached row by row."""
+    given, classes = data.given, data.classes
     blocks = Blocks.of(groups, given, classes)
     if not blocks.large.any():
         return verdict
     sample = _even_sample(blocks)
-    matrix, seeds = features.take(sample, axis=0), np.random.SeedSequence(seed)
+    matrix, seeds = data.features.take(sample, axis=0), np.random.SeedSequence(data.seed)
     group_specific = _group_specific(matrix, blocks.of_row[sample], blocks.label)
     matrix = matrix.compress(~group_specific, axis=1)
 
     def held_out(labels: Codes, held_together: Codes | None) -> Floats:
+        """Blocks x classes: the mean votes of each block's rows."""
         targets = np.eye(classes, dtype=np.float32)[labels[sample]]
         forest = HeldOutForest(matrix, targets, groups=held_together, held_out_folds=ONE_OF_TEN)
-        shares = held_out_votes(forest, TREES, seeds, threads)[0]
+        shares = forest.votes(TREES, seeds, data.threads)[0]
         sums = np.array([np.bincount(blocks.of_row[sample], votes) for votes in shares.T])
         return np.asarray((sums / sums.sum(axis=0)).T)
 
-    # Wrong blocks teach wrong lessons, so the vote is taken again once they are put right.
+    # Wrong blocks mislead the trees, so the vote is taken again once they are put right.
     with_own_group, labels = held_out(given, None), verdict.labels
     for _ in range(2):
         votes = held_out(labels, groups[sample])
         predicted = votes.argmax(axis=1)
-        passes_row_by_row = _votes_for(with_own_group, predicted) > _votes_for(
-            with_own_group, blocks.label
-        )
-        wrong = _wrong_blocks(blocks, votes, passes_row_by_row)
+        obvious = _votes_for(with_own_group, predicted) > _votes_for(with_own_group, blocks.label)
+        wrong = _wrong_blocks(blocks, votes, obvious)
         labels = np.where(wrong[blocks.of_row], predicted[blocks.of_row], verdict.labels)
 
     # A block that is unlike every class is either mislabelled or a new kind of device. Where such
     # blocks are common, groups differ too much to overrule each other, and only suggest.
     atypical = _atypical_share(blocks, votes, wrong)
-    novel = atypical + (wrong & ~passes_row_by_row).sum() / blocks.large.sum()
-    proven = wrong & (atypical <= MOST_ATYPICAL) & (passes_row_by_row | (novel <= MOST_NOVEL))
+    novel = atypical + (wrong & ~obvious).sum() / blocks.large.sum()
+    proven = wrong & (atypical <= MOST_ATYPICAL) & (obvious | (novel <= MOST_NOVEL))
     runner_up, winner = np.sort(votes, axis=1)[:, -2:].T
     confidence = winner / (winner + runner_up) * np.where(proven, 1 - atypical, 0.5)
     return _amend(verdict, given, blocks, _Finding(predicted, confidence, wrong, proven))
@@ -127,11 +118,11 @@ def _group_specific(features: FeatureMatrix, block_of_row: Indices, labels: Code
     degrees_of_freedom = max(len(labels) - np.count_nonzero(blocks_in_class), 1)
     found = np.zeros(features.shape[1], bool)
     for place, column in enumerate(features.T):
-        ranks = np.searchsorted(np.sort(column), column) / len(column)
-        means = np.bincount(block_of_row, ranks) / rows
+        quantiles = ranks(column) / len(column)
+        means = np.bincount(block_of_row, quantiles) / rows
         class_means = np.bincount(labels, means) / np.maximum(blocks_in_class, 1)
         between = np.square(means - class_means[labels]).sum() / degrees_of_freedom
-        within = np.square(ranks - means[block_of_row]).mean()
+        within = np.square(quantiles - means[block_of_row]).mean()
         found[place] = between > means.var() / 2 and within < GROUP_SPECIFIC_SPREAD * between
     return found & ~found.all()
 
@@ -146,21 +137,18 @@ def _usual_votes(blocks: Blocks, votes: Floats, labels: Codes) -> Floats:
     return np.array([np.quantile(own, 0.7) if len(own) > 1 else np.nan for own in members])
 
 
-def _wrong_blocks(blocks: Blocks, votes: Floats, passes_row_by_row: Mask) -> Mask:
-    """A block `passes_row_by_row` if its rows pass for another class even if they vouch for each other."""
-    predicted, for_predicted, for_label = (
-        votes.argmax(axis=1),
-        votes.max(axis=1),
-        _votes_for(votes, blocks.label),
-    )
+def _wrong_blocks(blocks: Blocks, votes: Floats, obvious: Mask) -> Mask:
+    """A block is `obvious` if even trees that saw its group take it for another class."""
+    predicted, best = votes.argmax(axis=1), votes.max(axis=1)
+    for_label = _votes_for(votes, blocks.label)
     usual = _usual_votes(blocks, votes, blocks.label)
-    known = passes_row_by_row | (usual[predicted] >= LEAST_RECOGNITION)
+    known = obvious | (usual[predicted] >= LEAST_RECOGNITION)
     typical = AS_TYPICAL * np.where(known, np.nan_to_num(usual[predicted], nan=0.5), 1)
-    fits_predicted = (for_predicted >= typical) & (for_predicted > ODDS_TO_CHANGE * for_label)
+    fits_predicted = (best >= typical) & (best > ODDS_TO_CHANGE * for_label)
     expected = usual[blocks.label]
     unlike_its_class = (expected >= LEAST_RECOGNITION) & (for_label < AS_ATYPICAL * expected)
     return np.asarray(
-        blocks.large & fits_predicted & (unlike_its_class | passes_row_by_row) & ~np.isnan(expected)
+        blocks.large & fits_predicted & (unlike_its_class | obvious) & ~np.isnan(expected)
     )
 
 
@@ -182,9 +170,8 @@ def _amend(verdict: Verdict, given: Codes, blocks: Blocks, finding: _Finding) ->
     proven &= ~(mostly_changed & (~whole | (finding.confidence < UNMIXED)))[blocks.of_row]
     # Row by row, a whole capture can be outvoted by a larger one that is itself mislabelled.
     outvoted = (blocks.large & (blocks.share_of_group == 1) & mostly_changed)[blocks.of_row]
-    labels = np.select(
-        [proven, outvoted & (predicted == given)], [predicted, given], verdict.labels
-    )
+    restored = outvoted & (predicted == given)
+    labels = np.select([proven, restored], [predicted, given], verdict.labels)
     shown = proven | (suspect & whole[blocks.of_row] & (labels == given))
     amended = (labels != verdict.labels).any()
     return replace(

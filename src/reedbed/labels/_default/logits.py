@@ -1,28 +1,28 @@
-"""Opinions of each row's true class, as logits. None of them depends on the row's own label."""
+"""The sources of logits for each row's true class. None depends on the row's own label."""
 
 import numpy as np
 
 from reedbed._core.arrays import Floats32
 from reedbed._learning.classes import Codes
-from reedbed.labels._arrays import FeatureMatrix, Noise
+from reedbed.labels._arrays import FeatureMatrix, Noise, Votes
 from reedbed.labels._default.calibration import softmax
 
 VOTE_FLOOR = 0.01
 FEWEST_VALUES = 5  # Trees have already made the most of a column with fewer.
 MOST_EQUAL_ROWS = 20  # Rows that share a value are not independent, so more count for no more.
 PROBABILITY_FLOOR = 0.03
-MOST_CELLS = 16_000_000  # Of all the value opinions together.
+MOST_CELLS = 16_000_000  # In the logits of all the columns together.
 SAMPLE_ROWS = 4_000
 
 
-def from_votes(votes: Floats32, noise: Noise) -> Floats32:
-    """Votes (scales x classes x rows) predict the noisy labels: undo the noise in them."""
+def from_votes(votes: Votes, noise: Noise) -> Floats32:
+    """Votes predict the noisy labels: undo the noise in them."""
     undo = np.linalg.solve(noise @ noise.T + 1e-3 * np.eye(len(noise)), noise).astype(np.float32)
     return np.asarray(np.log(np.maximum(undo @ votes, 0) + np.float32(VOTE_FLOOR)))
 
 
 def columns_with_ties(features: FeatureMatrix, classes: int) -> list[int]:
-    """The columns whose values recur, richest first, as many as fit in memory."""
+    """The columns whose values recur, most distinct values first, as many as fit in memory."""
     ordered = np.sort(features[:SAMPLE_ROWS].T, axis=1)
     distinct = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
     usable = np.flatnonzero((distinct >= FEWEST_VALUES) & (distinct <= 0.9 * ordered.shape[1]))
@@ -31,14 +31,14 @@ def columns_with_ties(features: FeatureMatrix, classes: int) -> list[int]:
 
 
 def from_equal_values(column: Floats32, given: Codes, noise: Noise, prior: Floats32) -> Floats32:
-    """What the other rows with exactly this value say, supposing that they are of one class.
+    """Logits from the labels of the other rows with exactly this value, taken to be one class.
 
     Ports, sizes and hop counts often belong to one device, though the values on either side do
     not. Trees need two lucky cuts to see that.
     """
     classes = len(noise)
     _, value_of_row, rows_with_value = np.unique(column, return_inverse=True, return_counts=True)
-    # Rows that agree in value and in label hear the same, so it is worked out once for them.
+    # Rows that agree in value and in label get the same logits, so each pair is worked out once.
     cell_of_row = value_of_row * classes + given
     tally = np.bincount(cell_of_row, minlength=len(rows_with_value) * classes)
     filled = tally > 0

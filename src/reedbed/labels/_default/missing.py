@@ -5,15 +5,16 @@ import numpy as np
 from reedbed._learning.classes import Codes
 from reedbed.labels._arrays import FeatureMatrix
 
-FEWEST_LEARNABLE = 50  # In one column.
+FEWEST_LEARNABLE = 50  # Missing values in one column.
 USUAL_SHARE = 0.5  # Of the rows with one label.
 
 
 def fill_rare_missing(features: FeatureMatrix, given: Codes) -> FeatureMatrix:
-    """Give each rare gap the middle value of the rows with the same label.
+    """Give each rare missing value the median of the rows with the same label.
 
-    Trees put a gap above every value, so its row would pass for the class with the highest ones.
-    Filled, it takes the other columns to overrule the label. Gaps that mark a class are kept.
+    Trees rank NaN above every number, so its row would pass for the class with the highest values.
+    Once it is filled, only the other columns can overrule the label. A value that is missing in
+    most rows of a class is a sign of that class, and stays missing.
     """
     missing = np.isnan(features)
     counts = missing.sum(axis=0)

@@ -11,9 +11,8 @@ from reedbed._learning.classes import Codes
 from reedbed.labels._arrays import Noise, Probabilities
 
 BAND_ENDS = (0.15, 0.55, 0.85)  # Of the labels that rows do not look like, least plausible first.
-FADE_WEIGHT = 3.0
-RISE_WEIGHT = 1.0
-CUBE_WEIGHT = 5.5
+# How much of the rise in the rate, from one band to the next, is taken off as overlap.
+FIRST_RISE_WEIGHT, SECOND_RISE_WEIGHT, CUBE_WEIGHT = 3.0, 1.0, 5.5
 LEAST_NOISE = 1e-4
 ERRORS = 1.5  # Standard errors of a rise that are put down to chance.
 
@@ -32,10 +31,9 @@ def shared_rate(votes: Probabilities, given: Codes, random: np.random.Generator)
     first, second, third = np.diff(labelled, prepend=0) / sizes
     rate = labelled[1] / (ends[1] + 1)
     error = np.sqrt(rate * (1 - rate) * (1 / sizes[:2]).sum())
-    floor = rate - FADE_WEIGHT / np.sqrt(classes) * max(second - first - ERRORS * error, 0)
-    floor = min(
-        floor, rate - RISE_WEIGHT / np.sqrt(classes) * max(third - rate - ERRORS * error, 0)
-    )
+    first_rise = FIRST_RISE_WEIGHT / np.sqrt(classes) * (second - first - ERRORS * error)
+    second_rise = SECOND_RISE_WEIGHT / np.sqrt(classes) * (third - rate - ERRORS * error)
+    floor = rate - max(first_rise, second_rise, 0)
     if classes == 2:
         # With no third class to be far from, overlap fades slowly, and the first bands miss it.
         # For two normal classes, its part in the rate goes about as the cube of the later rise.
@@ -46,7 +44,7 @@ def shared_rate(votes: Probabilities, given: Codes, random: np.random.Generator)
 
 
 def noise_matrix(shared: float, routes: Floats) -> Noise:
-    """Each class keeps its own label more often than it gets any other."""
+    """From the flip rates, scaled down until each class's own label is its commonest."""
     flips = np.maximum(routes, shared) * (1 - np.eye(len(routes)))
     needed = flips.sum(axis=1, keepdims=True) + 1.05 * flips.max(axis=1, keepdims=True)
     flips /= np.maximum(needed, 1)

@@ -1,8 +1,8 @@
 """Routes: pairs of classes with a flip rate of their own. `routes[k, j]` is 0 where there is none.
 
 A class that merely looks like another leaves the same trace among the anchors as a route does.
-One pair cannot show which it is, but the table can. Routes are trusted when they explain nearly all
-that is odd in it, or when nearly every class that is clear enough to judge has one.
+One pair cannot show which it is, but the table can. Routes are trusted when they explain most of
+the excess of wrong labels, or when nearly every class that is clear enough to judge has one.
 """
 
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ from reedbed.labels._arrays import Pair, Probabilities
 from reedbed.labels._default.anchors import Anchors
 
 FEWEST_ROUTE_ROWS = 6
-RETURN_SHARE = 0.25  # Traffic the other way beyond this makes a route two-way.
+RETURN_SHARE = 0.25  # Flips the other way beyond this makes a route two-way.
 LEAST_SWAP_RATE = 0.08
-LASTING_SHARE = 0.6  # Of a swap's rate, what must last into the heart of the class.
+LASTING_SHARE = 0.6  # Of a swap's rate, what must remain among the most typical rows.
 CLEAR_SHARE = 0.08  # Of a class's anchors, the most that may be left unexplained.
 EXPLAINED_SHARE = 0.75
 SYSTEMATIC_SHARE, FEWEST_SYSTEMATIC_CLASSES, FEWEST_ANCHORS = 0.7, 4, 20
@@ -105,13 +105,14 @@ def _among(pairs: Sequence[Pair], matrix: Floats) -> Floats:
 
 
 def _lasting(anchors: Anchors) -> Floats:
+    """The rates above the background that remain among the most typical rows."""
     rate, own = anchors.background
     supported = (anchors.counts >= FEWEST_ROUTE_ROWS) & (own > 0.5) & (anchors.floors > rate)
     return np.where(supported, anchors.floors, 0)
 
 
 def _two_way(anchors: Anchors) -> Mask:
-    """The way back must be busy for its class, and have rows enough to count."""
+    """Pairs whose reverse flips are frequent for their class, and numerous enough to count."""
     excess, share = anchors.excess, anchors.excess / (anchors.sizes + 1)
     enough = np.minimum(RETURN_SHARE * excess, 2 * FEWEST_ROUTE_ROWS)
     return np.asarray((RETURN_SHARE * share < share.T) & (enough < excess.T))
