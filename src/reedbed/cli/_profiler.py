@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Group = Annotated[
+GroupOption = Annotated[
     str | None,
     typer.Option(
         metavar="COL", help="Rows of one recording.  [default: capture and mac, if there is a mac]"
@@ -32,7 +32,7 @@ def train(
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="COL", help="Not a feature. May be repeated.")
     ] = None,
-    group: Group = None,
+    group: GroupOption = None,
     model: Annotated[
         Literal["forest", "network"],
         typer.Option(help="Extra trees, or the published network of three layers of 64."),
@@ -66,14 +66,14 @@ def train(
 
 @command(app, example="reedbed profiler identify home.pcap --model profiler.npz")
 def identify(
-    sources: Annotated[
+    source: Annotated[
         list[Path], typer.Argument(metavar="TABLE|CAPTURE...", help="One table, or any captures.")
     ],
     model: Annotated[Path, typer.Option("--model", metavar="MODEL", help="From profiler train.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="TABLE", help="Also write the table.")
     ] = None,
-    group: Group = None,
+    group: GroupOption = None,
     force: Force = False,
     *,
     jobs: "Workers",
@@ -83,6 +83,6 @@ def identify(
     from reedbed import profiler
 
     result = profiler.identify(
-        sources, model=model, output=output, group=group, force=force, jobs=jobs, dialect=dialect
+        source, model=model, output=output, group=group, force=force, jobs=jobs, dialect=dialect
     )
     return Done(result, next_step=None if output else "to keep the names, add -o devices.csv")

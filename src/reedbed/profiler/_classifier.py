@@ -18,12 +18,13 @@ from reedbed.profiler._novelty import NoveltyDetector
 ModelKind: TypeAlias = Literal["forest", "network"]
 
 CLASSIFIERS: dict[str, type[Forest] | type[Network]] = {"forest": Forest, "network": Network}
+NOVELTY_PREFIX = "familiarity"  # Of its arrays in a stored profiler.
 MOST_ROWS_JUDGED = 256  # Of one group; more would not move its mean.
 
 
 @dataclass(frozen=True, eq=False)
 class GroupScores:
-    """For each group: its rows, their mean class shares, and their mean distance from training."""
+    """For each group: its rows, and the means of their probabilities and novelty distances."""
 
     rows: Indices
     probabilities: Floats
@@ -33,9 +34,7 @@ class GroupScores:
     def pooled(cls, parts: list["GroupScores"], groups: Codes) -> Self:
         """Merge parts, whose groups laid end to end belong to the new `groups`."""
         rows = np.concatenate([part.rows for part in parts])
-        values = np.concatenate(
-            [np.column_stack([part.distances, part.probabilities]) for part in parts]
-        )
+        values = np.vstack([np.column_stack([p.distances, p.probabilities]) for p in parts])
         total = np.bincount(groups, rows)
         means = grouping.means(values * rows[:, None], groups)
         means *= (np.bincount(groups) / total)[:, None]
@@ -44,6 +43,8 @@ class GroupScores:
 
 @dataclass(frozen=True, eq=False)
 class OpenSetClassifier:
+    """A classifier of the known classes, and a detector of groups that belong to none."""
+
     classifier: Forest | Network
     novelty: NoveltyDetector
 
@@ -72,6 +73,7 @@ class OpenSetClassifier:
         return "forest" if isinstance(self.classifier, Forest) else "network"
 
     def score(self, features: Floats32, groups: Codes) -> GroupScores:
+        """Score each group by evenly spaced rows of it."""
         judged = grouping.thinned(groups, MOST_ROWS_JUDGED)
         probabilities = self._probabilities(features[judged])
         distances = self.novelty.distances(features[judged])
@@ -79,16 +81,15 @@ class OpenSetClassifier:
         return GroupScores(np.bincount(groups), means[:, 1:], means[:, 0])
 
     def _probabilities(self, features: Floats32) -> Floats32:
-        """A gap would be taken for an extreme value, so average over what it might have been."""
+        """NaN would pass for an extreme value, so average over what it might have been."""
         probabilities = self.classifier.probabilities(features)
         if (missing := np.isnan(features)).any():
             fill_values = self.novelty.fill_values()
             rows = np.flatnonzero((missing & ~np.isnan(fill_values[0])).any(axis=1))
             if len(rows):
                 filled = (np.where(missing[rows], values, features[rows]) for values in fill_values)
-                probabilities[rows] = sum(map(self.classifier.probabilities, filled)) / len(
-                    fill_values
-                )
+                total = sum(map(self.classifier.probabilities, filled))
+                probabilities[rows] = total / len(fill_values)
         return probabilities
 
     def strangeness(self, scores: GroupScores) -> Floats:
@@ -96,7 +97,7 @@ class OpenSetClassifier:
         return self.novelty.strangeness(scores.distances, scores.rows)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        parts = {self.model: self.classifier.arrays(), "familiarity": self.novelty.arrays()}
+        parts = {self.model: self.classifier.arrays(), NOVELTY_PREFIX: self.novelty.arrays()}
         return {f"{part}.{name}": array for part in parts for name, array in parts[part].items()}
 
     @classmethod
@@ -105,4 +106,4 @@ class OpenSetClassifier:
             return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
         classifier = CLASSIFIERS[model].from_arrays(part(f"{model}."))
-        return cls(classifier, NoveltyDetector.from_arrays(part("familiarity.")))
+        return cls(classifier, NoveltyDetector.from_arrays(part(f"{NOVELTY_PREFIX}.")))

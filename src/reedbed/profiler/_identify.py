@@ -1,4 +1,8 @@
-"""`profiler identify`: name each device in captures, or in a table."""
+"""Naming each device in captures, or in a table.
+
+Captures are scored piece by piece, and only each device's running means are kept, so memory does
+not grow with them.
+"""
 
 import os
 from collections.abc import Iterable
@@ -40,10 +44,16 @@ PIECES_AT_ONCE = 16
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Identification(Result):
-    """`table` has a row for each device or, where rows were not grouped, for each input row.
+    """The name of each device, or of each row.
 
-    It ends in the columns of `verdicts`: `identified` (a class, or "unknown"), `confidence` (the
-    share of the votes that went to `closest`), `closest` and `strangeness` (unknown above 1).
+    Attributes:
+        table: A row for each device or, where rows were not grouped, the input's rows. It ends in
+            the columns of `verdicts`, and is the kind of table that was given.
+        verdicts: `identified` (a class, or "unknown"), `confidence` (the share of the votes that
+            went to `closest`), `closest`, and `strangeness` (unknown above 1).
+        devices: `table` as a polars frame, or None where rows were not grouped.
+        output: Where `table` was written, if anywhere.
+        notes: How the input was understood, where that was not plain.
     """
 
     table: Frame
@@ -98,8 +108,30 @@ def identify(
 ) -> Identification:
     """Name each device in one or more captures, or in a table.
 
-    A table's rows are judged together by `group`, by device if it has a column `mac`, and
-    otherwise one by one.
+    Args:
+        source: Captures, folders or patterns of them, or one table.
+        model: A profiler, or its file.
+        output: Where to write the table of names, if anywhere.
+        group: A column whose equal values mark the rows of one device. By default `capture` and
+            `mac`, if there is a `mac`; otherwise rows are named one by one.
+        force: Replace `output` if it exists.
+        jobs: Threads, or an executor; by default, every core.
+        dialect: How a file's text is written, where that cannot be found from it.
+
+    Returns:
+        A class or "unknown" for each, with a confidence.
+
+    Raises:
+        InputError: An input cannot be read or lacks the profiler's columns, or `output` cannot
+            be written.
+
+    Example:
+        >>> from reedbed import profiler, traffic
+        >>> table = traffic.features("home.pcap", names="names.csv").table
+        >>> model = profiler.train(table, label="device").profiler
+        >>> found = profiler.identify("home.pcap", model=model).devices
+        >>> found.filter(mac="02:00:00:00:00:01")["identified"].item()
+        'camera'
     """
     given = _paths_of(source)
     paths = expand_paths(given) if given else []
@@ -159,7 +191,7 @@ def _score_captures(paths: list[Path], profiler: Profiler, jobs: Workers) -> _Sc
     if profiler.recipe is None:
         raise InputError(
             "the profiler was trained on columns that a capture does not give",
-            'Give it a table with those columns, or train on "reedbed traffic features"',
+            "Give it a table with those columns, or train on a table of traffic features",
         )
     from reedbed.profiler._features.extraction import Extraction
 
@@ -178,7 +210,7 @@ def _score_captures(paths: list[Path], profiler: Profiler, jobs: Workers) -> _Sc
 
 
 def _batched(paths: list[Path]) -> list[list[Path]]:
-    """Small captures go together, since each question to the forest has a fixed cost."""
+    """Small captures go together, since each call to the forest has a fixed cost."""
     sizes = np.cumsum([path.stat().st_size if path.is_file() else 0 for path in paths])
     batches = groupby(zip(sizes // BATCH_BYTES, paths, strict=True), key=itemgetter(0))
     return [[path for _, path in batch] for _, batch in batches]

@@ -7,7 +7,7 @@ import numpy as np
 
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
-from reedbed._io.outputs import Destination, claim
+from reedbed._io.outputs import claim
 from reedbed._io.stored import StoredFormat
 from reedbed._learning.encoding import Encoding
 from reedbed.profiler._classifier import ModelKind, OpenSetClassifier
@@ -20,8 +20,13 @@ STORED = StoredFormat("profiler", 1)
 class Profiler:
     """What `train` learns and `identify` uses.
 
-    `recipe` says how to describe a capture, or is None if the training table was not made by
-    `traffic.features`.
+    Attributes:
+        label: The heading of the column that it predicts.
+        names: The classes.
+        encoding: How a table becomes features. Its `columns` are the headings that are used, and
+            its `identifiers` those that were left out.
+        recipe: How a capture becomes a table: the `per` and `window` of `traffic.features`. None
+            if that did not make the training table.
     """
 
     label: str
@@ -39,9 +44,15 @@ class Profiler:
         return self._classifier.model
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        self.write(claim(path, force=force))
+        """Write the profiler to an .npz file.
 
-    def write(self, destination: Destination) -> None:
+        Args:
+            path: The file.
+            force: Replace it if it exists.
+
+        Raises:
+            InputError: The file exists, or cannot be written.
+        """
         metadata = {
             "label": self.label,
             "names": self.names,
@@ -49,10 +60,18 @@ class Profiler:
             "encoding": self.encoding.to_json(),
             "recipe": self.recipe and asdict(self.recipe),
         }
-        STORED.save(destination, metadata, self._classifier.arrays())
+        STORED.save(claim(path, force=force), metadata, self._classifier.arrays())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Read a profiler that `save` or `train` wrote.
+
+        Args:
+            path: The file.
+
+        Raises:
+            InputError: The file is missing, damaged, or no profiler.
+        """
         metadata, arrays = STORED.load(path)
         try:
             profiler = cls(

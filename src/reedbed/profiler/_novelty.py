@@ -1,6 +1,8 @@
-"""Telling a stranger from a known device, by how far its rows lie from the training rows.
+"""Telling a never-seen device from a known one, by how far its rows lie from the training rows.
 
-A classifier's confidence cannot do this: with few classes it is sure of itself everywhere.
+A classifier's confidence cannot do this: with few classes it is sure of itself everywhere. So a
+sample of the training rows is kept, on a standardised log scale, and a row's score is the distance
+to the nearest. The limit is set on the training groups, each scored as if it had been held out.
 """
 
 from collections.abc import Mapping
@@ -20,13 +22,14 @@ MOST_QUERIES = 3_000
 KNOWN_GROUPS_KEPT, KNOWN_ROWS_KEPT = 0.98, 0.99
 LARGEST_DIFFERENCE = np.float32(0.25)  # In deviations, so that no few features decide alone.
 MARGIN = 0.15  # Of the way from the farthest known devices to the next class.
+RESOLUTION = np.finfo(np.float32).resolution
 NO_GROUP = -1
 FILL_ROWS, FEWEST_LEARNT_MISSING = 24, 10
 
 
 @dataclass(frozen=True, eq=False)
 class NoveltyDetector:
-    """Scaled training rows, and the distances from them at which a stranger begins."""
+    """Scaled training rows, and the distances from them beyond which a device is unknown."""
 
     examples: Floats32
     centre: Floats32
@@ -35,24 +38,21 @@ class NoveltyDetector:
 
     @classmethod
     def fit(cls, features: Floats32, codes: Codes, groups: Codes) -> Self:
-        """Set the limits on each group's distance from the others, as if it had been held out."""
-        rows = grouping.thinned(codes, _cap_per_class(np.bincount(codes), MOST_EXAMPLES))
+        """Set the limits by the distance to the nearest other group, and to another class."""
+        rows = _balanced_sample(codes, MOST_EXAMPLES)
         logs = np.ma.masked_invalid(_signed_log(features[rows]))
         centre, spread = (
             stat(axis=0).filled(0).astype(np.float32) for stat in (logs.mean, logs.std)
         )
-        spread[spread < np.finfo(np.float32).resolution] = 1
+        spread[spread < RESOLUTION] = 1
         examples = _scaled(features[rows], centre, spread)
 
-        queried = _query_rows(groups)
+        queried = _balanced_sample(groups, MOST_QUERIES)
+        queried = queried[:: max(len(queried) // MOST_QUERIES, 1)]  # There may be more groups.
         queries = _scaled(features[queried], centre, spread)
+        partitions = np.array([groups, codes], np.int64)
         distances = np.column_stack(
-            [
-                _nearest(
-                    queries, apart[queried].astype(np.int64), examples, apart[rows].astype(np.int64)
-                )
-                for apart in (groups, codes)
-            ]
+            [_nearest(queries, part[queried], examples, part[rows]) for part in partitions]
         )
         by_group = grouping.means(distances, grouping.renumbered(groups[queried]))
         limits = [_limit(distances, KNOWN_ROWS_KEPT), _limit(by_group, KNOWN_GROUPS_KEPT)]
@@ -65,18 +65,15 @@ class NoveltyDetector:
         return _nearest(rows, outside, self.examples, inside)
 
     def fill_values(self) -> Floats32:
-        """A few training rows to fill gaps from. Columns where gaps were common are NaN."""
+        """A few training rows to fill missing values from; NaN in columns that often lacked one."""
         logs = np.random.default_rng(0).permutation(self.examples)[:FILL_ROWS]
         logs = logs * self.spread + self.centre
-        often_missing = (self.examples == 0).sum(
-            axis=0
-        ) >= FEWEST_LEARNT_MISSING  # A gap is scaled to 0.
-        return np.where(
-            often_missing, np.float32(np.nan), np.copysign(np.expm1(np.abs(logs)), logs)
-        )
+        values = np.copysign(np.expm1(np.abs(logs)), logs)
+        missing = (self.examples == 0).sum(axis=0)  # NaN is scaled to 0.
+        return np.where(missing >= FEWEST_LEARNT_MISSING, np.float32(np.nan), values)
 
     def strangeness(self, mean_distances: NDArray[Any], rows: NDArray[Any]) -> Floats:
-        """Above 1, a group of so many `rows` is a stranger."""
+        """Above 1, a group of so many `rows` is unknown."""
         limits = np.where(rows == 1, self.limits.max(), self.limits[1])
         return np.asarray(mean_distances / limits, np.float64)
 
@@ -93,26 +90,19 @@ class NoveltyDetector:
         )
 
 
-def _cap_per_class(counts: Codes, total: int) -> int:
-    """The most that each class may have, if small ones keep all theirs and `total` is the sum."""
-    ranked = np.sort(counts)
-    taken_by_smaller = np.cumsum(ranked) - ranked
-    return max(int(((total - taken_by_smaller) // np.arange(len(ranked), 0, -1)).max()), 1)
-
-
-def _query_rows(groups: Codes) -> Indices:
-    sizes = np.bincount(groups)
-    rows = grouping.thinned(groups, _cap_per_class(sizes, MOST_QUERIES))
-    return rows[:: max(len(rows) // MOST_QUERIES, 1)]
+def _balanced_sample(groups: Codes, total: int) -> Indices:
+    """About `total` rows: all of each small group, and equally many of each large one."""
+    sizes = np.sort(np.bincount(groups))
+    taken_by_smaller = np.cumsum(sizes) - sizes
+    most = ((total - taken_by_smaller) // np.arange(len(sizes), 0, -1)).max()
+    return grouping.thinned(groups, max(int(most), 1))
 
 
 def _limit(distances: NDArray[Any], kept: float) -> float:
-    """Keep nearly all known devices; with a margin where classes lie far apart."""
+    """The distance within which a share `kept` lie, plus a margin where classes are far apart."""
     known = np.quantile(distances[:, 0], kept)
     other_class = np.median(distances[:, 1])
-    return float(
-        max(known, known + MARGIN * (other_class - known), np.finfo(np.float32).resolution)
-    )
+    return float(max(known, known + MARGIN * (other_class - known), RESOLUTION))
 
 
 def _signed_log(features: Floats32) -> Floats32:
@@ -120,9 +110,8 @@ def _signed_log(features: Floats32) -> Floats32:
 
 
 def _scaled(features: Floats32, centre: Floats32, spread: Floats32) -> Floats32:
-    return np.ascontiguousarray(
-        np.nan_to_num((_signed_log(features) - centre) / spread), np.float32
-    )
+    standardised = np.nan_to_num((_signed_log(features) - centre) / spread)
+    return np.ascontiguousarray(standardised, np.float32)
 
 
 @kernel(fastmath=True)

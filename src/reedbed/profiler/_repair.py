@@ -11,7 +11,7 @@ from reedbed._learning.classes import Codes
 from reedbed._learning.held_out import held_out_probabilities
 from reedbed.labels import repair_codes
 
-LEAST_SHARE = 0.01  # So that the forest's opinion outweighs a few labels at most.
+PROBABILITY_FLOOR = 0.01  # So that the forest outweighs a few labels at most.
 
 
 def repair_rows(
@@ -39,13 +39,15 @@ def repair_recordings(
     repaired = repair_codes(typical, settled, seed=seed, jobs=jobs).labels
     # With no others of its class to compare it with, a recording would always look mislabelled.
     comparable = np.bincount(settled)[settled] >= grouping.FEWEST_GROUPS_A_CLASS
-    return _keeping_every_class(given, np.where(comparable, repaired, settled)[recordings])
+    labels = np.where(comparable, repaired, settled)[recordings]
+    # A class that repair would empty keeps its rows: the profiler could never name it again.
+    return np.where(np.isin(given, labels), labels, given)
 
 
 def _one_label_each(
     features: Floats32, given: Codes, recordings: Codes, seed: int, jobs: Workers
 ) -> Codes:
-    """Of the labels on a recording's rows, the best by their number and a forest's opinion."""
+    """Of the labels on a recording's rows, the best by their count and held-out probability."""
     classes = int(given.max()) + 1
     counts = np.zeros((int(recordings.max()) + 1, classes))
     np.add.at(counts, (recordings, given), 1)
@@ -55,10 +57,5 @@ def _one_label_each(
     probabilities = held_out_probabilities(
         features, given, classes, groups=groups, seed=seed, jobs=jobs
     )
-    support = counts + np.log(grouping.means(probabilities, recordings) + LEAST_SHARE)
+    support = counts + np.log(grouping.means(probabilities, recordings) + PROBABILITY_FLOOR)
     return np.asarray(np.where(counts > 0, support, -np.inf).argmax(axis=1))
-
-
-def _keeping_every_class(given: Codes, repaired: Codes) -> Codes:
-    """A class that repair would empty keeps its rows: the profiler could never name it again."""
-    return np.where(np.isin(given, repaired), repaired, given)

@@ -1,4 +1,4 @@
-"""`profiler train`: learn to name devices from a labelled table."""
+"""Learning to name devices from a labelled table."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ from reedbed._learning.classes import Codes, read_classes
 from reedbed._learning.encoding import encode
 from reedbed._learning.held_out import held_out_probabilities
 from reedbed.files import Dialect
+from reedbed.labels._inputs import as_list
 from reedbed.profiler._classifier import CLASSIFIERS, ModelKind, OpenSetClassifier
 from reedbed.profiler._features.windows import CONTEXT_COLUMNS, Recipe
 from reedbed.profiler._identify import verdict_columns
@@ -35,14 +36,27 @@ ESTIMATING_TREES = 30
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Training(Result):
-    """`classes` has each class's rows, after repair, and how often it was recognised."""
+    """A trained profiler, and how well it can be expected to do.
+
+    Attributes:
+        profiler: What was learnt, to give to `identify`.
+        output: Where it was written, if anywhere.
+        classes: Each `class`, its `rows` after repair, and the share of its held-out groups that
+            were `recognised`.
+        unlabelled: The number of rows that were left out for having no label.
+        repaired: The number of labels that were repaired, or None if repair was turned off.
+        copies: Columns that the repair found to restate the label. They were still learnt from.
+        held_out_accuracy: The share of held-out groups, or rows, that a forest gave their label.
+        grouped_by: The columns whose values make a group.
+        notes: How the table was understood, where that was not plain.
+    """
 
     profiler: Profiler
     output: Path | None
     classes: pl.DataFrame
     unlabelled: int
     repaired: int | None
-    copies: list[str]  # Columns that the repair found to restate the label.
+    copies: list[str]
     held_out_accuracy: float
     grouped_by: list[str]
     notes: tuple[str, ...]
@@ -83,7 +97,7 @@ class Training(Result):
         if self.copies:
             sentences.append(
                 f"These give the label away like a copy: {quoted(self.copies)}. "
-                "Pass --ignore for any that was made from the label."
+                "Pass `ignore` for any that was made from the label."
             )
         return [*sentences, *self.notes]
 
@@ -107,11 +121,35 @@ def train(
 ) -> Training:
     """Learn to predict the column `label` from the others, after repairing flipped labels.
 
-    Rows of one `group` are held out together. In a table from `traffic.features`, the groups are
-    each device's rows in each capture.
+    Args:
+        table: Labelled rows of features, such as `traffic.features` makes.
+        label: The heading of the column to predict.
+        output: Where to write the profiler, an .npz file, if anywhere.
+        ignore: Columns that are not features.
+        group: A column whose equal values mark rows to hold out together. By default, if there
+            is a column `mac`, each device's rows in each capture.
+        model: Extra trees, or the published network of three layers of 64 units.
+        repair: Repair flipped labels first.
+        force: Replace `output` if it exists.
+        seed: The same seed gives the same profiler.
+        jobs: Threads, or an executor; by default, every core.
+        dialect: How a file's text is written, where that cannot be found from it.
+
+    Returns:
+        The profiler, with an estimate of its accuracy.
+
+    Raises:
+        InputError: The table cannot be read, lacks a column that was named, or has under two
+            classes or no feature; or `output` cannot be written.
+
+    Example:
+        >>> from reedbed import profiler
+        >>> training = profiler.train("devices.csv", label="device", group="capture")
+        >>> training.profiler
+        <Profiler of 6 classes (forest)>
     """
     if model not in CLASSIFIERS:
-        raise InputError(f'there is no model "{model}"', f"Choose from {quoted(CLASSIFIERS)}")
+        raise InputError(f'`model` is "{model}"', f"Choose from {quoted(CLASSIFIERS)}")
     destination = None if output is None else claim(output, [table], force)
     read = read_table(table, dialect)
     classes = read_classes(read, label)
@@ -120,8 +158,7 @@ def train(
     grouped_by = grouping.grouping_columns(read, group)
     context = [heading for name in CONTEXT_COLUMNS if (heading := read.find(name))]
     context += verdict_columns(read.cells.columns)
-    ignored = [ignore] if isinstance(ignore, str) else list(ignore)
-    encoding, features = encode(read, label=label, ignore=[*ignored, *context, *grouped_by])
+    encoding, features = encode(read, label=label, ignore=[*as_list(ignore), *context, *grouped_by])
     if not encoding.columns:
         raise read.error("no column is left to learn from", "Give a table with features")
 
@@ -146,7 +183,7 @@ def train(
         right = _held_out_names(features, codes, groups, count, seed, jobs) == truth
     profiler = Profiler(classes.column, classes.names, encoding, _recipe_of(read), classifier)
     if destination is not None:
-        profiler.write(destination)
+        profiler.save(destination.path, force=True)
     tested = np.bincount(truth, minlength=count)
     by_class = {
         "class": classes.names,
