@@ -1,4 +1,4 @@
-"""A simulated building, spoilt on purpose, to try the three jobs on."""
+"""A simulated building, with faults put in on purpose, to try the three jobs on."""
 
 from reedbed.demo._demo import Demo, demo
 

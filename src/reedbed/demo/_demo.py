@@ -23,6 +23,14 @@ INTRODUCTION = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Demo(Result):
+    """What the demo did and found.
+
+    Attributes:
+        folder: Where its files are.
+        stages: One for each job, with the `job`'s name, what was `done` to the data and what was
+            `found`, the `figures` for that, the job's `result`, and the `commands` that repeat it.
+    """
+
     folder: Path
     stages: tuple[Stage, ...]
 
@@ -31,14 +39,31 @@ class Demo(Result):
 
     def describe(self) -> list[str]:
         return [
-            "Simulated a building, spoilt its data, and ran the three jobs on it.",
+            "Simulated a building, corrupted its data, and ran the three jobs on it.",
             *(f"{stage.job.capitalize()}: {stage.done} {stage.found}" for stage in self.stages),
             f"The inputs are in {self.folder}; outputs and reports, in {self.folder / 'results'}.",
         ]
 
 
 def demo(output: PathLike = "reedbed-demo", *, seed: int = 0, force: bool = False) -> Demo:
-    """Simulate a building, spoil its data, run the three jobs, and compare with the truth."""
+    """Simulate a building, corrupt its data, run the three jobs, and compare with the truth.
+
+    Args:
+        output: The folder to fill.
+        seed: The same seed gives the same data.
+        force: Write in the folder even if it is not empty.
+
+    Returns:
+        Each job's result, and its score against the truth.
+
+    Raises:
+        InputError: `output` is a file, or a folder that is not empty.
+
+    Example:
+        >>> from reedbed.demo import demo
+        >>> [stage.job for stage in demo("another-demo", force=True).stages]
+        ['labels', 'sensors', 'traffic']
+    """
     folder = Path(output)
     if folder.exists() and not folder.is_dir():
         raise InputError("it is a file", "Name a folder", folder)
@@ -52,14 +77,13 @@ def demo(output: PathLike = "reedbed-demo", *, seed: int = 0, force: bool = Fals
             stages.append(stage := run(folder, seed))
             write_report(stage.result, folder / f"results/{stage.job}.html", force=True)
             advance(1)
+    readme = "\n\n".join([textwrap.fill(INTRODUCTION, 90), *map(_instructions, stages)])
     with claim(folder / "README.txt", force=True).open() as stream:
-        stream.write(
-            "\n\n".join([textwrap.fill(INTRODUCTION, 90), *map(_recipe, stages)]).encode() + b"\n"
-        )
+        stream.write(f"{readme}\n".encode())
     return Demo(folder, tuple(stages))
 
 
-def _recipe(stage: Stage) -> str:
+def _instructions(stage: Stage) -> str:
     commands = (f"    reedbed {command}" for command in stage.commands)
     return "\n".join([textwrap.fill(stage.done, 90), "", *commands])
 

@@ -1,6 +1,7 @@
 """Charts in one style. Labels come from the data, so none is read as mathematics or markup."""
 
 import io
+import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -14,14 +15,8 @@ from numpy.typing import ArrayLike
 
 from reedbed.report._page import Chart
 
-GREEN, RUST, BLUE, GOLD, PLUM, GREY = (
-    "#2a7a62",
-    "#c2502e",
-    "#3b6fb0",
-    "#c99700",
-    "#8a5a9e",
-    "#8b9490",
-)
+GREEN, RUST, BLUE = "#2a7a62", "#c2502e", "#3b6fb0"
+GOLD, PLUM, GREY = "#c99700", "#8a5a9e", "#8b9490"
 WIDE, HALF = 9.6, 4.7  # Inches: the page's width, and what lets two stand side by side.
 LONGEST_LABEL = 28
 MOST_NUMBERED_CLASSES = 12
@@ -43,6 +38,9 @@ STYLE: dict[Any, Any] = {
     "svg.hashsalt": "reedbed",
     "text.parse_math": False,
 }
+# matplotlib takes its SVG settings only from the process's own. `draw` restores those and the
+# warning filters, which would go wrong if two threads drew at once.
+_DRAWING = threading.Lock()
 
 
 def label(name: object) -> str:
@@ -56,7 +54,7 @@ def draw(
     paint: Callable[[Axes], object], caption: str, *, width: float = WIDE, height: float = 3.0
 ) -> Chart:
     """Make a chart of whatever `paint` puts on the axes; labelled artists get a legend."""
-    with mpl.rc_context(STYLE), warnings.catch_warnings():
+    with _DRAWING, mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure((width, height), layout="constrained")
         axes = figure.add_subplot()
@@ -66,9 +64,8 @@ def draw(
             across = 6 if width > HALF else 3
             figure.legend(handles, names, loc="outside upper right", ncols=across)
         svg = io.BytesIO()
-        figure.savefig(
-            svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        )
+        no_metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        figure.savefig(svg, format="svg", metadata=no_metadata)
     return Chart(svg.getvalue(), caption)
 
 
@@ -129,9 +126,8 @@ def heatmap(
         axes.set_yticks(ticks, map(label, names))
         axes.set(xlabel=xlabel, ylabel=ylabel)
         axes.grid(visible=False)
-        for row, column in (
-            np.argwhere(matrix >= 0.005) if len(names) <= MOST_NUMBERED_CLASSES else ()
-        ):
+        numbered = (matrix >= 0.005) & (len(names) <= MOST_NUMBERED_CLASSES)
+        for row, column in np.argwhere(numbered):
             share = matrix[row, column]
             colour = "white" if share > 0.4 else "black"
             axes.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour)

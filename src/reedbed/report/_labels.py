@@ -29,8 +29,8 @@ def _repair_page(repair: Repair) -> Page:
 
 def _noise_blocks(repair: Repair) -> list[Block]:
     diagnosis, counts = repair.diagnosis, repair.by_class()
-    traffic = (counts["left"] + counts["joined"]).to_numpy()
-    shown = np.sort(np.argsort(-traffic, kind="stable")[:MOST_DRAWN_CLASSES])
+    moved = (counts["left"] + counts["joined"]).to_numpy()
+    shown = np.sort(np.argsort(-moved, kind="stable")[:MOST_DRAWN_CLASSES])
     names = [diagnosis.classes[code] for code in shown]
     which = f" The {len(shown)} classes with most changes." * (len(shown) < len(counts))
     blocks: list[Block] = [
@@ -42,7 +42,7 @@ def _noise_blocks(repair: Repair) -> list[Block]:
             ylabel="true class",
         )
     ]
-    if traffic.any():
+    if moved.any():
         moves = {name: counts[name].to_numpy()[shown] for name in ("joined", "left")}
         caption = f"Rows that the repair moved into and out of each class.{which}"
         blocks.append(charts.bars(names, moves, caption, xlabel="rows", width=charts.HALF))

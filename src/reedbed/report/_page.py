@@ -23,7 +23,7 @@ class Stat:
 
 @dataclass(frozen=True)
 class Chart:
-    """A drawing, made by the functions of `charts`."""
+    """A drawing, made by the functions of `_charts`."""
 
     svg: bytes
     caption: str
@@ -66,5 +66,5 @@ def page(result: Result) -> Page:
     """Lay out a result. A topic's module registers its own; the rest show their listing."""
     listing = result.listing()
     sections = [] if listing is None else [Section("Details", [Listing(listing, most=500)])]
-    of_a_capture = type(result).__module__.startswith(("reedbed.traffic.", "reedbed.capture."))
+    of_a_capture = type(result).__module__.startswith("reedbed.traffic.")
     return Page("Summary", sections, warning=DO_NOT_PUBLISH if of_a_capture else None)

@@ -13,6 +13,7 @@ from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim
 from reedbed.report._page import Chart, Page, page
 
+# The modules here that lay out each package's results. They import matplotlib, and so load late.
 TOPICS = {"labels": ["labels"], "sensors": ["sensors"], "traffic": ["audit", "disguise"]}
 
 
@@ -26,7 +27,21 @@ def claim_report(path: PathLike, inputs: Iterable[Path], force: bool) -> Destina
 
 
 def write_report(result: Result, path: PathLike, *, force: bool = False) -> None:
-    """Write the result of any job as one HTML file that needs no network."""
+    """Write the result of any job as one HTML file that needs no network.
+
+    Args:
+        result: What the job returned.
+        path: The file, whose name ends in .html.
+        force: Replace it if it exists.
+
+    Raises:
+        InputError: The file has another ending, exists, or cannot be written.
+
+    Example:
+        >>> from reedbed import labels, report
+        >>> result = labels.repair("devices.csv", label="device")
+        >>> report.write_report(result, "repair.html", force=True)
+    """
     destination = claim_report(path, (), force)
     html = render(result)
     with destination.open() as stream:
@@ -35,8 +50,7 @@ def write_report(result: Result, path: PathLike, *, force: bool = False) -> None
 
 def lay_out(result: Result) -> Page:
     """The page of a result, from the module that registers its job's pages, if there is one."""
-    topics = TOPICS.get(type(result).__module__.split(".")[1], ())
-    for topic in topics:
+    for topic in TOPICS.get(type(result).__module__.split(".")[1], ()):
         import_module(f"{__package__}._{topic}")
     return page(result)
 
