@@ -108,7 +108,7 @@ def test_a_full_disk_leaves_messages_with_the_broker(watching, peer, monkeypatch
 
 def test_past_the_backlog_limit_messages_wait_at_the_broker(watching, peer, monkeypatch):
     monkeypatch.setattr(limits, "WAITING_BYTES", 50_000)
-    monkeypatch.setattr(limits, "UNSETTLED_READINGS", 50)
+    monkeypatch.setattr(limits, "UNCOMMITTED_READINGS", 50)
     readings = list(site(100))
     with watching():
         pass
@@ -122,7 +122,7 @@ def test_past_the_backlog_limit_messages_wait_at_the_broker(watching, peer, monk
 
 def test_past_the_backlog_limit_qos_0_is_dropped_and_counted(watching, peer, monkeypatch):
     monkeypatch.setattr(limits, "WAITING_BYTES", 5000)
-    monkeypatch.setattr(limits, "UNSETTLED_READINGS", 5)
+    monkeypatch.setattr(limits, "UNCOMMITTED_READINGS", 5)
     with watching() as statuses:
         for value in range(500):
             peer.send("site/flow", str(value), qos=0)

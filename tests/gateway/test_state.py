@@ -8,9 +8,9 @@ import pytest
 from numpy.lib.recfunctions import repack_fields
 
 from reedbed._core.errors import InputError
-from reedbed.gateway._pipeline.judge import REMEMBERED_DELIVERIES, Entry, Judge
-from reedbed.gateway._pipeline.silence import Pulses
-from reedbed.gateway._state.folder import held_state
+from reedbed.gateway._pipeline.screener import REMEMBERED_DELIVERIES, Entry, Screener
+from reedbed.gateway._pipeline.silence import Heartbeats
+from reedbed.gateway._state.folder import locked_state
 from reedbed.gateway._state.recovery import resume
 from reedbed.gateway.payloads._times import SECOND, stamp_at
 from reedbed.sensors import Screen
@@ -19,16 +19,16 @@ from tests.gateway.rig import site
 STORED = Path(__file__).parents[1] / "stored"
 
 
-def entries(judge, ticks, first_tick=0, **changes):
+def entries(screener, ticks, first_tick=0, **changes):
     for number, reading in enumerate(site(ticks, first_tick=first_tick), start=4 * first_tick + 1):
-        series = judge.screen.roster.number(reading["area"], reading["device"], reading["kind"])
+        series = screener.screen.roster.number(reading["area"], reading["device"], reading["kind"])
         time = (number - 1) // 4 * 60 * SECOND
         entry = Entry(series, time, reading["value"], False, False, number, number, 0)
         yield entry._replace(**changes)
 
 
-def rule(judge, ticks, first_tick=0, **changes):
-    return judge.rule(list(entries(judge, ticks, first_tick, **changes)))
+def judge(screener, ticks, first_tick=0, **changes):
+    return screener.judge(list(entries(screener, ticks, first_tick, **changes)))
 
 
 def resumed(folder, model=None, accept_after=None):
@@ -44,33 +44,33 @@ def as_bytes(state):
 
 
 def test_snapshot_and_journal_restore_the_state_exactly(tmp_path):
-    with held_state(tmp_path) as folder:
-        memory = resumed(folder)
-        folder.append([rule(memory.judge, 100)[1]])
-        folder.replace(memory.snapshot())
-        memory.judge.screen.roster.number(None, "newcomer", "flow")
-        folder.append([rule(memory.judge, 50, 100)[1], rule(memory.judge, 50, 150)[1]])
-    with held_state(tmp_path) as folder:
+    with locked_state(tmp_path) as folder:
+        state = resumed(folder)
+        folder.append([judge(state.screener, 100)[1]])
+        folder.replace(state.snapshot())
+        state.screener.screen.roster.number(None, "newcomer", "flow")
+        folder.append([judge(state.screener, 50, 100)[1], judge(state.screener, 50, 150)[1]])
+    with locked_state(tmp_path) as folder:
         recovered = resumed(folder)
-    assert recovered.client_id == memory.client_id
-    assert as_bytes(recovered.judge.state()) == as_bytes(memory.judge.state())
+    assert recovered.client_id == state.client_id
+    assert as_bytes(recovered.screener.state()) == as_bytes(state.screener.state())
     assert sorted(path.name for path in tmp_path.glob("journal-*")) == ["journal-2"]
 
 
 @pytest.mark.parametrize("stored", sorted(STORED.glob("*/gateway-*")), ids=lambda path: path.name)
 def test_a_released_folder_still_opens(tmp_path, stored):
     """Each holds ten ticks in its snapshot and five in its journal, after a fit on `site(600)`."""
-    with held_state(copytree(stored, tmp_path / "state")) as folder:
-        memory = resumed(folder)
-    assert memory.client_id.encode() in (stored / "snapshot.npz").read_bytes()
-    assert [change.device for change in memory.pulses.changes(now=1000)] == ["probe"]
-    assert len(rule(memory.judge, 16, redelivered=True)[0]) == 4
-    assert len(memory.judge.screen.roster) == 4
+    with locked_state(copytree(stored, tmp_path / "state")) as folder:
+        state = resumed(folder)
+    assert state.client_id.encode() in (stored / "snapshot.npz").read_bytes()
+    assert [change.device for change in state.heartbeats.changes(now=1000)] == ["probe"]
+    assert len(judge(state.screener, 16, redelivered=True)[0]) == 4
+    assert len(state.screener.screen.roster) == 4
 
 
 def test_a_journal_cut_anywhere_gives_whole_records_and_carries_on(tmp_path):
     records = [b"first", b"second", b"third"]
-    with held_state(tmp_path) as folder:
+    with locked_state(tmp_path) as folder:
         folder.replace(({}, {}))
         folder.append(records)
         journal = tmp_path / "journal-1"
@@ -87,7 +87,7 @@ def test_writes_that_fail_for_lack_of_space_can_be_tried_again(tmp_path, monkeyp
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with held_state(tmp_path) as folder:
+    with locked_state(tmp_path) as folder:
         folder.replace(({"age": 1}, {}))
         with monkeypatch.context() as patch:
             patch.setattr(os, "fsync", full)
@@ -101,13 +101,13 @@ def test_writes_that_fail_for_lack_of_space_can_be_tried_again(tmp_path, monkeyp
 
 def test_a_held_folder_is_refused(tmp_path):
     refused = pytest.raises(InputError, match="another gateway")
-    with held_state(tmp_path), refused, held_state(tmp_path):
+    with locked_state(tmp_path), refused, locked_state(tmp_path):
         pass
 
 
 def test_a_damaged_snapshot_is_refused_and_kept(tmp_path):
     (tmp_path / "snapshot.npz").write_bytes(b"PK half")
-    with held_state(tmp_path) as folder, pytest.raises(InputError, match="backup"):
+    with locked_state(tmp_path) as folder, pytest.raises(InputError, match="backup"):
         resumed(folder)
     assert (tmp_path / "snapshot.npz").read_bytes() == b"PK half"
 
@@ -115,73 +115,77 @@ def test_a_damaged_snapshot_is_refused_and_kept(tmp_path):
 def test_a_model_is_adopted_once_and_settings_last(tmp_path):
     Screen().save(tmp_path / "first.npz")
     Screen(false_alarm_rate=0.01).save(tmp_path / "second.npz")
-    with held_state(tmp_path / "state") as folder:
-        memory = resumed(folder, tmp_path / "first.npz")
-        folder.append([rule(memory.judge, 5)[1]])
-        assert len(resumed(folder, tmp_path / "first.npz", 90).judge.screen.roster) == 4
-        assert resumed(folder).judge.screen.model.options.accept_after == 90
+    with locked_state(tmp_path / "state") as folder:
+        state = resumed(folder, tmp_path / "first.npz")
+        folder.append([judge(state.screener, 5)[1]])
+        assert len(resumed(folder, tmp_path / "first.npz", 90).screener.screen.roster) == 4
+        assert resumed(folder).screener.screen.model.options.accept_after == 90
         afresh = resumed(folder, tmp_path / "second.npz")
-    assert (len(afresh.judge.screen.roster), afresh.client_id) == (0, memory.client_id)
+    assert (len(afresh.screener.screen.roster), afresh.client_id) == (0, state.client_id)
 
 
 def test_a_redelivery_teaches_nothing_even_with_a_new_time_of_arrival():
-    judge, twin = Judge(Screen()), Judge(Screen())
-    rule(judge, 20)
-    rule(twin, 20)
-    assert rule(judge, 20, redelivered=True, time=3600 * SECOND)[0] == []
-    assert as_bytes(judge.state()) == as_bytes(twin.state())
-    assert len(rule(judge, 1, 20, redelivered=True)[0]) == 4  # The first copy never came.
+    screener, twin = Screener(Screen()), Screener(Screen())
+    judge(screener, 20)
+    judge(twin, 20)
+    assert judge(screener, 20, redelivered=True, time=3600 * SECOND)[0] == []
+    assert as_bytes(screener.state()) == as_bytes(twin.state())
+    assert len(judge(screener, 1, 20, redelivered=True)[0]) == 4  # The first copy never came.
 
 
 def test_a_message_judged_in_part_is_finished_on_redelivery():
-    judge = Judge(Screen())
-    message = [one._replace(receipt=7, position=at) for at, one in enumerate(entries(judge, 2))]
-    judge.rule(message[:4])
-    rulings, _ = judge.rule([entry._replace(redelivered=True) for entry in message])
-    assert [entry.position for entry, _ in rulings] == [4, 5, 6, 7]
+    screener = Screener(Screen())
+    message = [one._replace(receipt=7, position=at) for at, one in enumerate(entries(screener, 2))]
+    screener.judge(message[:4])
+    verdicts, _ = screener.judge([entry._replace(redelivered=True) for entry in message])
+    assert [entry.position for entry, _ in verdicts] == [4, 5, 6, 7]
 
 
 def test_receipts_are_forgotten_before_packet_identifiers_come_round():
-    judge = Judge(Screen())
-    rule(judge, 1)
-    rule(judge, 1, 1, delivery=REMEMBERED_DELIVERIES + 10)
-    assert len(rule(judge, 1, redelivered=True)[0]) == 4
+    screener = Screener(Screen())
+    judge(screener, 1)
+    judge(screener, 1, 1, delivery=REMEMBERED_DELIVERIES + 10)
+    assert len(judge(screener, 1, redelivered=True)[0]) == 4
 
 
-def test_a_resent_value_keeps_its_ruling_and_teaches_nothing():
-    judge, twin = Judge(Screen()), Judge(Screen())
-    rule(twin, 300)
-    last, ruling = rule(judge, 300)[0][-1]
+def test_a_resent_value_keeps_its_verdict_and_teaches_nothing():
+    screener, twin = Screener(Screen()), Screener(Screen())
+    judge(twin, 300)
+    last, verdict = judge(screener, 300)[0][-1]
     resent = [last._replace(time=last.time + n * SECOND, may_repeat=True) for n in range(1, 500)]
-    assert {again for _, again in judge.rule(resent)[0]} == {ruling}
-    assert as_bytes(judge.screen.state()) == as_bytes(twin.screen.state())
+    assert {again for _, again in screener.judge(resent)[0]} == {verdict}
+    assert as_bytes(screener.screen.state()) == as_bytes(twin.screen.state())
 
 
-def beat(pulses, gaps_s, is_timely=True):
+def beat(heartbeats, gaps_s, is_timely=True):
     now = 0.0
     for gap_s in [0, *gaps_s]:
         now += gap_s
-        pulses.hear(("hall", "probe"), stamp_at(int(now * SECOND)), now, is_timely=is_timely)
+        heartbeats.record(("hall", "probe"), stamp_at(int(now * SECOND)), now, is_timely=is_timely)
     return now
 
 
 def test_a_regular_device_is_reported_once_when_it_stops_and_when_it_returns():
-    pulses = Pulses()
-    last = beat(pulses, [60, 0.01, 60, 61, 59, 60])
-    assert pulses.changes(last + 150) == []
-    (silence,) = pulses.changes(last + 200)
+    heartbeats = Heartbeats()
+    last = beat(heartbeats, [60, 0.01, 60, 61, 59, 60])
+    assert heartbeats.changes(last + 150) == []
+    (silence,) = heartbeats.changes(last + 200)
     assert (silence.device, silence.silent, round(silence.interval_s)) == ("probe", True, 60)
-    pulses = Pulses(pulses.state())
-    assert pulses.changes(last + 900) == []
-    pulses.hear(("hall", "probe"), stamp_at(2000 * SECOND), 2000, is_timely=True)
-    assert [change.silent for change in pulses.changes(2001)] == [False]
+    heartbeats = Heartbeats(heartbeats.state())
+    assert heartbeats.changes(last + 900) == []
+    heartbeats.record(("hall", "probe"), stamp_at(2000 * SECOND), 2000, is_timely=True)
+    assert [change.silent for change in heartbeats.changes(2001)] == [False]
 
 
 def test_silence_is_no_fault_without_a_rhythm_or_while_we_were_away():
     chance = random.Random(1)
-    irregular, queued, excused = Pulses(), Pulses(), Pulses()
+    irregular, queued, excused = Heartbeats(), Heartbeats(), Heartbeats()
     beat(irregular, [chance.lognormvariate(4, 2) for _ in range(30)])
     beat(queued, [0.3] * 30, is_timely=False)
     beat(excused, [60] * 30)
-    excused.excuse(1e6)
-    assert [pulses.changes(1e6 + 1) for pulses in (irregular, queued, excused)] == [[], [], []]
+    excused.restart_timers(1e6)
+    assert [heartbeats.changes(1e6 + 1) for heartbeats in (irregular, queued, excused)] == [
+        [],
+        [],
+        [],
+    ]

@@ -15,7 +15,7 @@ from reedbed._io.formats import influx, text
 from reedbed._io.formats.delimited import read_delimited
 from reedbed._io.infer import headings
 from reedbed._io.inputs import expansion_error, open_input
-from reedbed._io.table import Findings, Table
+from reedbed._io.table import Inferences, Table
 from reedbed.files import Dialect
 
 PIECE_ROWS = 1 << 20
@@ -102,7 +102,7 @@ def _text_pieces(blocks: Iterator[str], path: Path, dialect: Dialect) -> Iterato
 def _json_pieces(
     blocks: Iterator[str], path: Path, dialect: Dialect, *, lines: bool
 ) -> Iterator[Table]:
-    findings = Findings()
+    inferences = Inferences()
     read = pl.read_ndjson if lines else pl.read_json
     for block in blocks if lines else ["".join(blocks)]:
         keys = pl.Series([block]).str.extract_all(JSON_KEY).list.n_unique().item()
@@ -113,13 +113,13 @@ def _json_pieces(
         except (pl.exceptions.PolarsError, RuntimeError) as error:
             cause = f"it is not JSON with one object a row ({str(error).splitlines()[0][:100]})"
             raise InputError(cause, FORMATS, path) from None
-        yield Table(cells, path, dialect, findings)
+        yield Table(cells, path, dialect, inferences)
 
 
 def _parquet_pieces(
     stream: io.BufferedReader, path: Path, dialect: Dialect, whole: bool
 ) -> Iterator[Table]:
-    findings = Findings()
+    inferences = Inferences()
     content = None if stream.seekable() and path.is_file() else stream.read()
     try:
         scan = pl.scan_parquet(content or path.resolve(), glob=False, hive_partitioning=False)
@@ -131,6 +131,6 @@ def _parquet_pieces(
         for piece in [scan.collect()] if whole else scan.collect_batches(chunk_size=PIECE_ROWS):
             numbers = None if whole else pl.int_range(row, row + len(piece), eager=True)
             row += len(piece)
-            yield Table(piece, path, dialect, findings, numbers)
+            yield Table(piece, path, dialect, inferences, numbers)
     except pl.exceptions.PolarsError:
         raise InputError("the Parquet file is damaged", "Copy it again", path) from None

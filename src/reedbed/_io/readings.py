@@ -82,7 +82,7 @@ def _parts(
         device = Path(str(source)).name.split(".")[0] if by_file else NAMELESS_DEVICE
         for part in _source_parts(source, layout, dialect, device, whole=whole):
             clock = clock or part.frame["time"].dtype
-            yield part.on_clock(clock)
+            yield part.with_time_type(clock)
 
 
 def _source_parts(
@@ -96,7 +96,7 @@ def _source_parts(
         if headings not in roles_by_headings:
             roles_by_headings[headings] = find_roles(table, layout)
             for sentence in roles_by_headings[headings].sentences(table.cells.columns):
-                table.findings.note(sentence)
+                table.inferences.note(sentence)
         yield unpivot(table, roles_by_headings[headings], device, layout.interval, rows_before)
         rows_before += len(table.cells)
 

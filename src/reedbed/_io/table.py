@@ -15,7 +15,13 @@ from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed._io import frames
 from reedbed._io.infer import clock_changes, times
-from reedbed._io.infer.numbers import AmbiguousMarkError, Mark, Parsed, marks_shown, parse_numbers
+from reedbed._io.infer.numbers import (
+    AmbiguousMarkError,
+    DecimalMark,
+    Parsed,
+    marks_shown,
+    parse_numbers,
+)
 from reedbed.files import Dialect
 
 SAMPLE_ROWS, SAMPLE_CELLS = 500, 200_000
@@ -29,7 +35,7 @@ def folded(heading: str) -> str:
 
 
 @dataclass
-class Findings:
+class Inferences:
     """What reading a file has settled so far. The pieces of a long file share one."""
 
     notes: list[str] = field(default_factory=list)
@@ -50,7 +56,7 @@ class Table:
     cells: pl.DataFrame
     path: Path | None = None
     dialect: Dialect = field(default_factory=Dialect)
-    findings: Findings = field(default_factory=Findings)
+    inferences: Inferences = field(default_factory=Inferences)
     row_numbers: pl.Series | None = None  # As an editor counts; from 1 where there are none.
     original: object = None  # The caller's own frame.
     compacted: bool = False  # Some text was replaced by its numbers; see `compact`.
@@ -58,7 +64,7 @@ class Table:
     @property
     def notes(self) -> tuple[str, ...]:
         """How the table was understood, where that was not plain."""
-        return tuple(self.findings.notes)
+        return tuple(self.inferences.notes)
 
     def error(self, cause: str, fix: str, row: int | None = None) -> InputError:
         """An error about this table; `row` is a position in `cells`."""
@@ -137,7 +143,7 @@ class Table:
                 pl.Series(column, [], pl.Float64).clear(len(cells)), cells.is_not_null().arg_true()
             )
         text = cells if cells.dtype == pl.String else self.text(column)
-        if column not in self.findings.typed_columns:
+        if column not in self.inferences.typed_columns:
             return self._parse_text(text, column)
         stored = Parsed.of(text.cast(pl.Float64, strict=False)).values
         written = self._parse_text(text.set(stored.is_not_null(), None), column)
@@ -169,7 +175,7 @@ class Table:
         }
 
     @cached_property
-    def _usual_mark(self) -> Mark | None:
+    def _usual_mark(self) -> DecimalMark | None:
         rows = min(SAMPLE_ROWS, SAMPLE_CELLS // self.cells.width)
         sample = [column for column in self.cells.head(rows) if column.dtype == pl.String]
         cells = pl.concat([pl.Series(dtype=pl.String), *sample], rechunk=True)
@@ -192,13 +198,13 @@ class Table:
             if zone:
                 return clock_changes.place_in_zone(cells, zone, list(series))
             clock_changes.refuse_repeated_hour(cells, list(series))
-        except times.UnreadableTimeError as trouble:
+        except times.UnreadableTimeError as error:
             written = cells.cast(pl.String).str.strip_chars()
             row = (written if cells.dtype == pl.String else cells).index_of(
-                str(trouble.cell) if cells.dtype == pl.String else trouble.cell  # type: ignore[arg-type]
+                str(error.cell) if cells.dtype == pl.String else error.cell  # type: ignore[arg-type]
             )
-            cause = f'"{trouble.cell}" in column "{cells.name}" {trouble.cause}'
-            raise self.error(cause, trouble.fix, row) from None
+            cause = f'"{error.cell}" in column "{cells.name}" {error.cause}'
+            raise self.error(cause, error.fix, row) from None
         return cells
 
     def _zone(self) -> str | None:
@@ -213,20 +219,20 @@ class Table:
             return cells
         if cells.dtype == pl.Date:
             return cells.cast(pl.Datetime("us"))
-        settled = self.findings
+        inferred = self.inferences
         numbers = self._time_numbers(cells)
         if numbers is not None:
-            read = times.from_numbers(numbers, self.dialect.epoch or settled.epoch)
+            read = times.from_numbers(numbers, self.dialect.epoch or inferred.epoch)
         else:
-            order = self.dialect.date_order or settled.date_order
+            order = self.dialect.date_order or inferred.date_order
             read = times.from_text(cells.cast(pl.String), order, self.dialect.timezone)
         if read.date_order:
-            settled.date_order = read.date_order
-            settled.note(f"Dates are written {times.ORDER_NAMES[read.date_order]}.")
+            inferred.date_order = read.date_order
+            inferred.note(f"Dates are written {times.ORDER_NAMES[read.date_order]}.")
         if read.epoch:
-            settled.epoch = read.epoch
+            inferred.epoch = read.epoch
             meaning = "spreadsheet dates" if read.epoch == "excel" else f"{read.epoch} since 1970"
-            settled.note(f"Times are {meaning}.")
+            inferred.note(f"Times are {meaning}.")
         return read.values.alias(cells.name)
 
     def _time_numbers(self, cells: pl.Series) -> pl.Series | None:

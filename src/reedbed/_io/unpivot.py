@@ -33,7 +33,7 @@ class Unpivoted:
             for (at,), group in places.group_by("column")
         )
 
-    def on_clock(self, dtype: pl.DataType) -> "Unpivoted":
+    def with_time_type(self, dtype: pl.DataType) -> "Unpivoted":
         """The same readings, with times in the unit and zone of those read earlier."""
         time = self.frame["time"]
         if time.dtype == dtype:
@@ -143,7 +143,7 @@ def _counted_times(
 ) -> pl.Series:
     if not interval > 0:
         raise table.error(f"--interval is {interval}", "Give the seconds between a sensor's rows")
-    table.findings.note(f"The file has no clock: times count from 1970, {interval:g} s apart.")
+    table.inferences.note(f"The file has no clock: times count from 1970, {interval:g} s apart.")
     names = pl.DataFrame({"device": devices, "kind": kinds})
     place = pl.int_range(pl.len()).over(SERIES) + rows_before // names.n_unique()
     return names.select(
@@ -167,7 +167,7 @@ def _values(
     if len(strays):
         example = f'"{table.cells[strays[0], column]}" at {table.place(strays[0])}'
         words = counted(len(strays), "cell")
-        table.findings.note(
+        table.inferences.note(
             f'Taken as missing: {words} of "{column}" with no number, like {example}.'
         )
     return parsed.values, kept
@@ -191,11 +191,13 @@ def _in_numeric_series(
     table: Table, names: pl.DataFrame, values: pl.Series, strays: pl.Series
 ) -> pl.Series:
     """Series that hold words and never a number, like a thermostat's mode, are no readings."""
-    worded = pl.repeat(False, len(values), eager=True).scatter(strays, True)
-    cells = names.select(SERIES).with_columns(worded=worded, value=values)
-    only_words = pl.col("worded").any() & (pl.col("value").count() == 0)
+    is_word = pl.repeat(False, len(values), eager=True).scatter(strays, True)
+    cells = names.select(SERIES).with_columns(is_word=is_word, value=values)
+    only_words = pl.col("is_word").any() & (pl.col("value").count() == 0)
     numeric = cells.select(~only_words.over(SERIES)).to_series()
     if not numeric.all():
         left_out = cells.filter(~numeric).select(pl.concat_str(SERIES, separator=" ")).to_series()
-        table.findings.note(f"Left out, as words: {quoted(left_out.unique(maintain_order=True))}.")
+        table.inferences.note(
+            f"Left out, as words: {quoted(left_out.unique(maintain_order=True))}."
+        )
     return numeric

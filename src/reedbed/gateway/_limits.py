@@ -11,4 +11,4 @@ SERIES = 100_000
 
 UNACKNOWLEDGED_MESSAGES = 8192  # Our Receive Maximum: past it, messages wait at the broker.
 WAITING_BYTES = 32 * 1024 * 1024  # Received and not yet read.
-UNSETTLED_READINGS = 20_000  # Read, and not yet safe both at the broker and on disk.
+UNCOMMITTED_READINGS = 20_000  # Read, and not yet safe both at the broker and on disk.

@@ -39,7 +39,7 @@ class _StatusCollector(Collector):
         for name, meaning, level in (
             ("healthy", "1 if connected and saving its state.", is_healthy),
             ("series", "Series known.", status.series),
-            ("backlog", "Messages not yet read, and readings not yet settled.", status.backlog),
+            ("backlog", "Messages not yet read, and readings not yet committed.", status.backlog),
             ("silent_devices", "Devices that have stopped reporting.", len(status.silent)),
         ):
             yield GaugeMetricFamily(f"reedbed_{name}", meaning, level)

@@ -20,7 +20,7 @@ from reedbed._io.frames import Source
 from reedbed._io.readings import read_readings
 from reedbed.files import Dialect, Layout
 from reedbed.gateway._mqtt.broker import Broker
-from reedbed.gateway._mqtt.connection import Link
+from reedbed.gateway._mqtt.connection import Connection
 from reedbed.gateway._mqtt.topics import PLACEHOLDERS, check_topic
 from reedbed.gateway.payloads._times import SECOND, write_time
 
@@ -66,43 +66,47 @@ def replay(
     check_topic(topic, "--topic")
     if not rate >= 0 or not (speed is None or speed > 0):
         raise InputError("the rate or the speed is out of range", "Give a positive number")
-    link = Link(Broker(broker) if isinstance(broker, str) else broker)
+    connection = Connection(Broker(broker) if isinstance(broker, str) else broker)
     table = read_readings(readings, layout, dialect)
     frame = table.frame.sort("time", maintain_order=True)
-    _connect(link)
+    _connect(connection)
     started = time.monotonic()
     with track("Publishing", total=len(frame)) as advance:
         for due_s, (on_topic, payload) in zip(
             _schedule(frame, rate, speed), _messages(frame, topic), strict=True
         ):
-            if time.monotonic() < started + due_s or link.published % MOST_UNCONFIRMED == 0:
-                _keep_up(link, until=started + due_s, unconfirmed=MOST_UNCONFIRMED)
-            link.publish(on_topic, payload)
+            if time.monotonic() < started + due_s or connection.published % MOST_UNCONFIRMED == 0:
+                _keep_up(connection, until=started + due_s, unconfirmed=MOST_UNCONFIRMED)
+            connection.publish(on_topic, payload)
             advance(1)
-        _keep_up(link, until=started, unconfirmed=0)
-    link.hang_up()
-    return Replayed(str(link.broker), len(frame), time.monotonic() - started, tuple(table.notes))
+        _keep_up(connection, until=started, unconfirmed=0)
+    connection.disconnect()
+    return Replayed(
+        str(connection.broker), len(frame), time.monotonic() - started, tuple(table.notes)
+    )
 
 
-def _connect(link: Link) -> None:
-    while not link.online:
-        link.exchange(WAIT_S)
-        if link.is_unreachable:
+def _connect(connection: Connection) -> None:
+    while not connection.online:
+        connection.exchange(WAIT_S)
+        if connection.is_unreachable:
             fix = "Check the address, and that the broker is running"
-            raise InputError(str(link.trouble), fix, str(link.broker))
+            raise InputError(str(connection.trouble), fix, str(connection.broker))
 
 
-def _keep_up(link: Link, *, until: float, unconfirmed: int) -> None:
+def _keep_up(connection: Connection, *, until: float, unconfirmed: int) -> None:
     """Exchange with the broker until that time, and until no more than this is outstanding."""
     last_online = time.monotonic()
     while (
         early_s := until - time.monotonic()
-    ) > 0 or link.published - link.confirmed > unconfirmed:
-        link.exchange(min(early_s, WAIT_S) if early_s > 0 else WAIT_S)
-        if link.online:
+    ) > 0 or connection.published - connection.confirmed > unconfirmed:
+        connection.exchange(min(early_s, WAIT_S) if early_s > 0 else WAIT_S)
+        if connection.online:
             last_online = time.monotonic()
         elif time.monotonic() - last_online > LONGEST_OUTAGE_S:
-            raise ConnectionError(f"{link.broker}: {link.trouble}; it took {link.confirmed:,}.")
+            raise ConnectionError(
+                f"{connection.broker}: {connection.trouble}; it took {connection.confirmed:,}."
+            )
 
 
 def _schedule(frame: pl.DataFrame, rate: float, speed: float | None) -> pl.Series:

@@ -39,7 +39,7 @@ class Watched(Result):
     reconnections: int
     series: int
     backlog: int
-    """Messages not yet read, and readings not yet settled."""
+    """Messages not yet read, and readings not yet committed."""
     silent: tuple[str, ...]
     recent: tuple[dict[str, Any], ...]
     """The latest incredible verdicts."""

@@ -16,8 +16,8 @@ from reedbed.gateway._pipeline.loop import Loop
 from reedbed.gateway._pipeline.naming import Namer, read_areas
 from reedbed.gateway._pipeline.outputs import Outputs
 from reedbed.gateway._pipeline.ticks import Ticks
-from reedbed.gateway._state.commit import Settlement
-from reedbed.gateway._state.folder import held_state
+from reedbed.gateway._state.commit import Committer
+from reedbed.gateway._state.folder import locked_state
 from reedbed.gateway._state.recovery import resume
 from reedbed.gateway._status import Watched
 from reedbed.gateway.payloads._times import zone_named
@@ -68,27 +68,27 @@ def watch(
     listeners = [on_status] if on_status else []
 
     with ExitStack() as stack:
-        folder = stack.enter_context(held_state(state))
+        folder = stack.enter_context(locked_state(state))
         if metrics is not None:
             from reedbed.gateway._metrics import served_metrics
 
             listeners.append(stack.enter_context(served_metrics(str(metrics))))
-        memory = resume(
+        resumed = resume(
             folder, Path(model) if model else None, watched.filters, accept_after, limits
         )
-        screen = memory.judge.screen
+        screen = resumed.screener.screen
         _warm_up(screen)
-        session = Session(broker, memory.client_id, watched, memory.filters)
-        stack.callback(session.abandon)
+        session = Session(broker, resumed.client_id, watched, resumed.filters)
+        stack.callback(session.abort)
         outputs = Outputs(session, watched, screen)
         namer = Namer(screen.roster, areas_by_device, max_series)
         ticks = Ticks(tick)
-        intake = Intake(ticks, memory, watched, namer, outputs, zone)
-        loop = Loop(session, memory, intake, ticks, outputs, Settlement(session, folder, memory))
+        intake = Intake(ticks, resumed, watched, namer, outputs, zone)
+        loop = Loop(session, resumed, intake, ticks, outputs, Committer(session, folder, resumed))
         return loop.run(stop or Event(), listeners)
 
 
 def _warm_up(screen: Screen) -> None:
     """Load the kernels now, on a copy, and not while the broker waits for a sign of life."""
-    spare = screen.changed()
-    spare.judge([0], [spare.roster.number(None, "", "")], [0.0])
+    copy = screen.changed()
+    copy.judge([0], [copy.roster.number(None, "", "")], [0.0])

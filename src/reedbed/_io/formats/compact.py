@@ -23,14 +23,16 @@ def read_compact(source: Source, dialect: Dialect | None, *, as_text: Iterable[s
     is_file = isinstance(source, str | os.PathLike) and Path(source).is_file()
     if not is_file or Path(str(source)).stat().st_size < SMALLEST_FILE_BYTES:
         return read_table(source, dialect)
-    spared = tuple(map(folded, as_text))
-    return joined(_compacted(piece, spared) for piece in read_pieces(source, dialect, whole=True))
+    kept_as_text = tuple(map(folded, as_text))
+    return joined(
+        _compacted(piece, kept_as_text) for piece in read_pieces(source, dialect, whole=True)
+    )
 
 
-def _compacted(piece: Table, spared: tuple[str, ...]) -> Table:
+def _compacted(piece: Table, kept_as_text: tuple[str, ...]) -> Table:
     if piece.row_numbers is None or set(piece.cells.dtypes) != {pl.String}:
         return piece  # Only delimited text has the same columns in every piece.
-    names = [name for name in piece.cells.columns if not folded(name).startswith(spared)]
+    names = [name for name in piece.cells.columns if not folded(name).startswith(kept_as_text)]
     parsed = {name: piece.parse(name) for name in names}
     numbers = (
         found.values.alias(name)

@@ -13,7 +13,7 @@ import polars as pl
 from reedbed._core.errors import InputError
 from reedbed._io.formats import text
 from reedbed._io.infer import data_rows, headings
-from reedbed._io.table import Findings, Table
+from reedbed._io.table import Inferences, Table
 from reedbed.files import Dialect
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -23,27 +23,27 @@ QUOTED_CELL = r'(?:^|{0}) *"'
 
 def read_delimited(blocks: Iterator[str], path: Path, dialect: Dialect) -> Iterator[Table]:
     """Yield the table in one piece for each block of text."""
-    findings = Findings()
+    inferences = Inferences()
     first = next(blocks, "")
     top = first[: first.find("\n", SAMPLE_LENGTH) + 1 or None]
     separator = _given_separator(dialect.separator) or _find_separator(top, path)
     if separator != "," and not (separator == "\t" and ".tsv" in path.name.lower()):
-        findings.note(f"Cells are separated by {SEPARATORS.get(separator, repr(separator))}.")
-    pieces = (_regular(piece, separator) for piece in _whole_rows(chain([first], blocks), path))
+        inferences.note(f"Cells are separated by {SEPARATORS.get(separator, repr(separator))}.")
+    pieces = (_normalised(piece, separator) for piece in _whole_rows(chain([first], blocks), path))
 
     first = next(pieces, "")
     lines = io.StringIO(first[: len(top)])
     sample = _rows(lines, separator, headings.SAMPLE_ROWS, path)
-    header = headings.find_header(sample, dialect.columns, path, findings)
+    header = headings.find_header(sample, dialect.columns, path, inferences)
     lines.seek(0)
     _rows(lines, separator, header.rows_above_data, path)
 
     row = header.rows_above_data + 1
     for piece, following in pairwise(chain([first[lines.tell() :]], pieces, [None])):
         cells = _cells(str(piece), separator, header.names, path, row)
-        kept, numbers = data_rows.data_rows(cells, row, findings, last=following is None)
+        kept, numbers = data_rows.data_rows(cells, row, inferences, last=following is None)
         row += len(cells)
-        yield Table(kept, path, dialect, findings, numbers)
+        yield Table(kept, path, dialect, inferences, numbers)
 
 
 def _given_separator(name: str | None) -> str | None:
@@ -94,7 +94,7 @@ def _whole_rows(blocks: Iterable[str], path: Path) -> Iterator[str]:
         yield carried
 
 
-def _regular(piece: str, separator: str) -> str:
+def _normalised(piece: str, separator: str) -> str:
     """Mend what polars does not read: old Mac line ends, and spaces that align cells."""
     if "\r" in piece and piece.count("\r") != piece.count("\r\n"):
         piece = text.outside_quotes(piece, lambda part: re.sub("\r\n?", "\n", part))

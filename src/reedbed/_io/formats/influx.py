@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from reedbed._core.errors import InputError
-from reedbed._io.table import Findings, Table
+from reedbed._io.table import Inferences, Table
 from reedbed.files import Dialect
 
 BOOKKEEPING = ["", "result", "table", "_start", "_stop"]
@@ -21,7 +21,7 @@ def is_annotated(top: str) -> bool:
 
 def read_annotated(blocks: Iterable[str], path: Path, dialect: Dialect) -> Iterator[Table]:
     """Yield each of the file's tables."""
-    findings = Findings(["Read as an InfluxDB export."])
+    inferences = Inferences(["Read as an InfluxDB export."])
     for part in re.split(r"\n\s*\n|\n(?=#group,)", "".join(blocks).replace("\r\n", "\n").strip()):
         annotations = re.match(r"(#.*\n?)*", part)
         end = annotations.end() if annotations else 0
@@ -38,4 +38,4 @@ def read_annotated(blocks: Iterable[str], path: Path, dialect: Dialect) -> Itera
             if row[0] == "#default":
                 defaults = zip(cells.columns[1:], row[1:], strict=False)
                 cells = cells.with_columns(cells[n].fill_null(cell) for n, cell in defaults if cell)
-        yield Table(cells.drop(BOOKKEEPING, strict=False), path, dialect, findings)
+        yield Table(cells.drop(BOOKKEEPING, strict=False), path, dialect, inferences)

@@ -13,7 +13,7 @@ from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed._io.infer import data_rows, headings
 from reedbed._io.inputs import expansion_error, too_expanded
-from reedbed._io.table import Findings, Table, folded
+from reedbed._io.table import Inferences, Table, folded
 from reedbed.files import Dialect
 
 MAX_SHEET_CELLS = 50_000_000
@@ -21,18 +21,18 @@ MAIN_SHEET_LEAD = 5  # A sheet with this many times the cells of any other is th
 
 
 def read_workbook(content: bytes, path: Path, dialect: Dialect) -> Table:
-    findings = Findings()
+    inferences = Inferences()
     try:
         _check_size(content, path)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheet = _choose_sheet(workbook, dialect.sheet, path, findings)
+        sheet = _choose_sheet(workbook, dialect.sheet, path, inferences)
     except (CalamineError, zipfile.BadZipFile):
         raise InputError(
             "it is not an Excel workbook, or is damaged", "Give a table", path
         ) from None
     stored = sheet.to_python()
     rows = [list(map(_as_text, row)) for row in stored]
-    header = headings.find_header(rows[: headings.SAMPLE_ROWS], dialect.columns, path, findings)
+    header = headings.find_header(rows[: headings.SAMPLE_ROWS], dialect.columns, path, inferences)
     body = rows[header.rows_above_data :]
     names = headings.distinct([*header.names, *[""] * (len(rows[0]) - len(header.names))])
     columns = [
@@ -40,12 +40,12 @@ def read_workbook(content: bytes, path: Path, dialect: Dialect) -> Table:
         for at, name in enumerate(names)
     ]
     cells = pl.DataFrame([c for at, c in enumerate(columns) if at < len(header.names) or c.count()])
-    findings.typed_columns = frozenset(
+    inferences.typed_columns = frozenset(
         name for at, name in enumerate(names) if any(isinstance(row[at], float) for row in stored)
     )
     first_row = (sheet.start or (0, 0))[0] + header.rows_above_data + 1
-    kept, numbers = data_rows.data_rows(cells, first_row, findings, last=True)
-    return Table(kept, path, dialect, findings, numbers)
+    kept, numbers = data_rows.data_rows(cells, first_row, inferences, last=True)
+    return Table(kept, path, dialect, inferences, numbers)
 
 
 def _check_size(content: bytes, path: Path) -> None:
@@ -68,7 +68,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _choose_sheet(
-    workbook: CalamineWorkbook, wanted: str | None, path: Path, findings: Findings
+    workbook: CalamineWorkbook, wanted: str | None, path: Path, inferences: Inferences
 ) -> CalamineSheet:
     names = workbook.sheet_names
     asked = [name for name in names if wanted is None or folded(name) == folded(wanted)]
@@ -80,7 +80,7 @@ def _choose_sheet(
         fix = f"Choose one of {quoted(names)} with --sheet"
         raise InputError("several sheets hold a table", fix, path)
     if others:
-        findings.note(
+        inferences.note(
             f'Read the sheet "{largest.name}", by far the largest; --sheet picks another.'
         )
     return largest

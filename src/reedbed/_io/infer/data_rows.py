@@ -6,7 +6,7 @@ import polars as pl
 
 from reedbed._core.wording import counted
 from reedbed._io.infer.headings import VALUE, is_word
-from reedbed._io.table import Findings
+from reedbed._io.table import Inferences
 
 TOTAL = r"(?i)^\s*(grand total|totals?|sum|summe|gesamt)\s*:?\s*$"
 STATISTIC = re.compile(r"(?i)(average|avg|mean|median|mittelwert|min(imum)?|max(imum)?|count)\W*")
@@ -14,18 +14,18 @@ MOST_FOOTER_ROWS = 10
 
 
 def data_rows(
-    cells: pl.DataFrame, first_row: int, findings: Findings, *, last: bool
+    cells: pl.DataFrame, first_row: int, inferences: Inferences, *, last: bool
 ) -> tuple[pl.DataFrame, pl.Series]:
     """Drop what is not data; return the rest with its row numbers. `last` ends the file."""
     numbers = pl.int_range(first_row, first_row + len(cells), eager=True)
     repeats = _repeated_headings(cells)
     if len(repeats):
-        findings.note("Skipped the headings where they come again.")
+        inferences.note("Skipped the headings where they come again.")
     if len(dropped := pl.concat([_empty_rows(cells), repeats])):
         kept = pl.repeat(True, len(cells), eager=True).scatter(dropped, False)
         cells, numbers = cells.filter(kept), numbers.filter(kept)
     if last and (footer := _footer_rows(cells)):
-        findings.note(f"Skipped {counted(footer, 'line')} of totals or notes under the table.")
+        inferences.note(f"Skipped {counted(footer, 'line')} of totals or notes under the table.")
         cells, numbers = cells.head(-footer), numbers.head(-footer)
     return cells, numbers
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from reedbed._core.errors import InputError
 from reedbed._core.wording import counted
 from reedbed._io.infer.numbers import MISSING_MARKERS
-from reedbed._io.table import Findings
+from reedbed._io.table import Inferences
 
 MAX_COLUMNS = 20_000
 SAMPLE_ROWS = 200
@@ -18,7 +18,7 @@ VALUE = re.compile(
     r"(?i)[-+−(]?[.,]?\d[\d\s.,:/'’+\-TZe]*(\s\S{1,6}|[%°].?|\))?$|\d\d?[ -]\w{3}[ -]\d"
     r"|[-+]?inf(inity)?$|([a-z]{3,9},? ){1,2} ?\d\d?[ ,].{0,14}\d:\d\d"
 )
-MOMENT = re.compile(r"\d{10}|\d+[-/.]\d+[-/.]\d+|\d:\d\d")
+TIMESTAMP = re.compile(r"\d{10}|\d+[-/.]\d+[-/.]\d+|\d:\d\d")
 UNIT = re.compile(
     r"[(\[].*[)\]]$|.{0,4}[%°/µ].{0,5}$"
     r"|(?i:(?!err$|on$|off$|yes$|no$)[a-z]{1,3}$|(deg ?[cf]?|mbar|mmhg|inhg|volts?|units?)$)"
@@ -42,7 +42,9 @@ def check_width(columns: int, path: Path | None) -> None:
         raise InputError(cause, "Keep only the columns that matter", path)
 
 
-def find_header(sample: Sequence[Row], given: str | None, path: Path, findings: Findings) -> Header:
+def find_header(
+    sample: Sequence[Row], given: str | None, path: Path, inferences: Inferences
+) -> Header:
     """Name the columns from the top rows of a grid, or with the comma-separated `given` names."""
     check_width(max(map(len, sample), default=0), path)
     stripped = ([cell.strip() for cell in row] for row in sample)
@@ -54,11 +56,11 @@ def find_header(sample: Sequence[Row], given: str | None, path: Path, findings: 
     at, headings = _heading_row(rows, body, value_columns)
     skipped = sum(1 for above in rows if above < at and not rows[above][0].startswith("sep="))
     if skipped:
-        findings.note(f"Skipped {counted(skipped, 'line')} above the table.")
+        inferences.note(f"Skipped {counted(skipped, 'line')} above the table.")
 
     start = at if headings is None else at + 1
     while headings is not None and _is_units_row(rows.get(start, []), body, value_columns):
-        findings.note("Skipped a row of units under the headings.")
+        inferences.note("Skipped a row of units under the headings.")
         start += 1
     width = max((_used_width(row) for below, row in rows.items() if below >= start), default=0)
     if given is not None:
@@ -106,8 +108,8 @@ def _heading_row(
     """The place and cells of the headings; without any, the place of the first data and None."""
     usual = sorted(map(_filled, body))[(len(body) - 1) // 2]
     wide = [at for at, row in rows.items() if 2 * _filled(row) > usual or all(row[1:] or [""])]
-    if worded := _worded_rows({at: rows[at] for at in wide}, body, value_columns):
-        best = _likeliest(worded, rows, body)
+    if candidates := _candidate_rows({at: rows[at] for at in wide}, body, value_columns):
+        best = _likeliest(candidates, rows, body)
         return best, rows[best]
     shortest = min(map(_used_width, body))
     full = (at for at in wide if _filled(rows[at]) >= usual - 1 and len(rows[at]) >= shortest)
@@ -121,50 +123,50 @@ def _heading_row(
     return first, None
 
 
-def _likeliest(worded: list[int], rows: dict[int, list[str]], body: Sequence[Row]) -> int:
+def _likeliest(candidates: list[int], rows: dict[int, list[str]], body: Sequence[Row]) -> int:
     """Among equals the first wins, as a later one may be data that would be lost."""
     longest, places = max(map(len, body)), list(rows)
 
-    def merit(at: int) -> tuple[bool, int, int, bool]:
+    def score(at: int) -> tuple[bool, int, int, bool]:
         row = rows[at]
         different = len(set(row) - {""})  # Titles and rows of group names have fewer.
         empty_lines_above = at - places.index(at)
         return _used_width(row) <= longest, different, empty_lines_above, _names_time(row)
 
-    return max(worded, key=merit)
+    return max(candidates, key=score)
 
 
 def _names_time(row: Row) -> bool:
     return any(map(TIME_WORD.match, row))
 
 
-def _is_moment(cell: str) -> bool:
-    return bool(MOMENT.search(cell) and VALUE.match(cell))
+def _is_timestamp(cell: str) -> bool:
+    return bool(TIMESTAMP.search(cell) and VALUE.match(cell))
 
 
-def _worded_rows(
+def _candidate_rows(
     rows: dict[int, list[str]], body: Sequence[Row], value_columns: list[int]
 ) -> list[int]:
     """The rows above the data that have words where the data has numbers."""
-    worded: list[int] = []
+    candidates: list[int] = []
     run = 0
     for at, row in rows.items():
         words = _words_over(row, value_columns)
         run = 0 if words else run + 1
-        if run == RUN_OF_DATA or (run and worded):
+        if run == RUN_OF_DATA or (run and candidates):
             break
         # A failed reading, like "ERR,ERR,camera", is no heading.
         failed = at > min(rows) and row not in body and _belongs_with(row, body, value_columns)
         if (2 * words > len(value_columns) or (words and _names_time(row))) and not failed:
-            worded.append(at)
-    return worded
+            candidates.append(at)
+    return candidates
 
 
 def _belongs_with(row: Row, body: Sequence[Row], value_columns: list[int]) -> bool:
     """Whether the row has a time where the data has one, or one of the data's names."""
     values = set(value_columns)
     return any(
-        _is_moment(cell)
+        _is_timestamp(cell)
         if at in values
         else is_word(cell) and any(other[at : at + 1] == [cell] for other in body)
         for at, cell in enumerate(row)
@@ -173,7 +175,7 @@ def _belongs_with(row: Row, body: Sequence[Row], value_columns: list[int]) -> bo
 
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Headings may be numbers, but not times, and their words do not come again below."""
-    if any(map(_is_moment, row)):
+    if any(map(_is_timestamp, row)):
         return True
     numbered = [cell for cell in row if cell]
     if len(row) > 2 and numbered == [str(at) for at in range(len(numbered))]:
@@ -188,7 +190,7 @@ def _is_units_row(row: Row, body: Sequence[Row], value_columns: list[int]) -> bo
     cells = [cell for cell in row if cell]
     if not cells or _belongs_with(row, body, value_columns):
         return False
-    if any(map(_is_moment, body[-1])) and all(map(is_word, cells)):
+    if any(map(_is_timestamp, body[-1])) and all(map(is_word, cells)):
         return True  # Where rows have a time, one with neither time nor number is no data.
     if not all(map(UNIT.match, cells)):
         return False

@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-Mark = Literal[".", ","]
+DecimalMark = Literal[".", ","]
 
 MISSING_MARKERS = [
     *("", "-", "--", "---", "–", "—", "?", ".", "\\n", "<na>", "n.a.", "n/a", "na", "nan", "nat"),
@@ -52,7 +52,7 @@ def _grouped(separator: str) -> str:
     return rf"[1-9]\d{{0,2}}(?:[{separator}]\d{{2}})*(?:[{separator}]\d{{3}})+"
 
 
-def _pattern(mark: Mark) -> str:
+def _pattern(mark: DecimalMark) -> str:
     whole = _grouped("," if mark == "." else ".") + "|" + _grouped(" '’") + r"|\d*"
     return rf"^[-+]?(?:(?:{whole})(?:[{mark}]\d*)?(?:e[-+]?\d+)?|inf|infinity)$"
 
@@ -71,18 +71,18 @@ def units_of(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().str.extract(UNIT).str.strip_chars()
 
 
-def marks_shown(cells: pl.Series) -> list[Mark]:
+def marks_shown(cells: pl.Series) -> list[DecimalMark]:
     """The decimal marks that some cell proves: "1,5" proves the comma, and "1,500" nothing."""
     text = _without_unit(_tidied(cells))
     point, comma = (text.str.contains(_pattern(mark)) for mark in (".", ","))
-    proofs: dict[Mark, pl.Series] = {
+    proofs: dict[DecimalMark, pl.Series] = {
         ".": point & ~comma & text.str.contains(".", literal=True),
         ",": comma & ~point & text.str.contains(",", literal=True),
     }
     return [mark for mark, proof in proofs.items() if proof.any()]
 
 
-def parse_numbers(cells: pl.Series, given: Mark | None, usual: Mark | None) -> Parsed:
+def parse_numbers(cells: pl.Series, given: DecimalMark | None, usual: DecimalMark | None) -> Parsed:
     """Read text cells. The mark is `given`, or the one that they prove, or the table's `usual`."""
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() == cells.null_count() and (given or usual) != ",":
@@ -108,7 +108,7 @@ def parse_numbers(cells: pl.Series, given: Mark | None, usual: Mark | None) -> P
     )
 
 
-def _convert(text: pl.Series, mark: Mark) -> pl.Series:
+def _convert(text: pl.Series, mark: DecimalMark) -> pl.Series:
     plain = text.str.replace_all("[, '’]" if mark == "." else "[. '’]", "").str.replace(",", ".")
     numbers = plain.cast(pl.Float64, strict=False)
     return numbers.set(~text.str.contains(_pattern(mark)), None)

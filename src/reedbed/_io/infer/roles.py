@@ -72,10 +72,10 @@ class Roles:
             "value": [self.value],
             "quantities": list(self.quantities),
         }
-        told = [f"{role} in {quoted(names)}" for role, names in uses.items() if any(names)]
+        used = [f"{role} in {quoted(names)}" for role, names in uses.items() if any(names)]
         unused = self.free(columns)
         return [
-            f"Read as a {'long' if self.value else 'wide'} table: {'; '.join(told)}.",
+            f"Read as a {'long' if self.value else 'wide'} table: {'; '.join(used)}.",
             *([f"Not taken for sensors: {quoted(unused)}."] if unused else []),
         ]
 

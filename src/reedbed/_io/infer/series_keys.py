@@ -105,7 +105,7 @@ def find_staggered_device(
         is_name = ID_ENDING.search(column) or DEVICE_WORD.fullmatch(column)
         if DEVICE_WORD.search(column) and is_name and not names.has_nulls():
             return column
-        if _each_restarts_clock(sample, names, time) or _take_turns(top, column, time):
+        if _each_restarts_clock(sample, names, time) or _alternate(top, column, time):
             return column
     return None
 
@@ -114,13 +114,13 @@ def _each_restarts_clock(sample: Table, names: pl.Series, time: list[str]) -> bo
     changes = (names != names.shift()).arg_true()
     if len(changes) == names.n_unique() - 1 and len(time) == 1:
         with suppress(InputError):  # Unreadable times are reported once they are all read.
-            apart = replace(sample, findings=replace(sample.findings, notes=[]))
+            apart = replace(sample, inferences=replace(sample.inferences, notes=[]))
             steps = apart.times(time[0], [names]).diff().to_physical()
             return (steps < 0).arg_true().equals(changes)
     return False
 
 
-def _take_turns(top: Table, column: str, time: list[str]) -> bool:
+def _alternate(top: Table, column: str, time: list[str]) -> bool:
     """The names alternate, and each name's values are far smoother than all together."""
     names = top.text(column)
     if 2 * (names != names.shift()).sum() < len(names):
@@ -129,7 +129,7 @@ def _take_turns(top: Table, column: str, time: list[str]) -> bool:
     values = pl.DataFrame(top.numeric_columns(others))
     mixed = values.select(pl.all().diff().abs().mean())
     apart = values.select(pl.all().diff().over(names).abs().mean())
-    calmer = [
+    smoother = [
         2 * own[0] < both[0] for own, both in zip(apart, mixed, strict=True) if own[0] and both[0]
     ]
-    return 2 * sum(calmer) >= len(calmer) > 0
+    return 2 * sum(smoother) >= len(smoother) > 0

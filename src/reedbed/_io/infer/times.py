@@ -42,7 +42,7 @@ RESPELLINGS = {
 
 @dataclass(eq=False)
 class UnreadableTimeError(Exception):
-    """`cell` stands for the column's trouble; the table that holds it knows the row."""
+    """`cell` stands for the column's error; the table that holds it knows the row."""
 
     cell: object
     cause: str
@@ -50,7 +50,7 @@ class UnreadableTimeError(Exception):
 
 
 @dataclass(frozen=True)
-class Times:
+class ParsedTimes:
     """Parsed times, and the choice that reading them took, if any."""
 
     values: pl.Series
@@ -76,21 +76,21 @@ def epoch_unit(numbers: pl.Series) -> str | None:
     return "excel" if in_range and ((numbers * 100).round(4) % 1 != 0).any() else None
 
 
-def from_numbers(numbers: pl.Series, unit: str | None) -> Times:
+def from_numbers(numbers: pl.Series, unit: str | None) -> ParsedTimes:
     """Epoch times, which are UTC; spreadsheet serials and 20240131, which have no zone."""
     if unit is None and (compact := compact_dates(numbers)) is not None:
-        return Times(compact)
+        return ParsedTimes(compact)
     unit = unit or epoch_unit(numbers)
     if unit is None:
         fix = "Name the unit with --epoch s, ms, us, ns or excel"
         raise UnreadableTimeError(numbers.min(), "is a time in no unit that can be told", fix)
     if unit == "excel":
         ticks = ((numbers.cast(pl.Float64) - SPREADSHEET_DAY_OF_1970) * 86_400_000).round()
-        return Times(_as_instants(ticks * 1000, pl.Datetime("us"), numbers), epoch=unit)
+        return ParsedTimes(_as_instants(ticks * 1000, pl.Datetime("us"), numbers), epoch=unit)
     if unit == "ns":
-        return Times(_as_instants(numbers, pl.Datetime("ns", "UTC"), numbers), epoch=unit)
+        return ParsedTimes(_as_instants(numbers, pl.Datetime("ns", "UTC"), numbers), epoch=unit)
     ticks = (numbers.cast(pl.Float64) * (NANOSECONDS[unit] // 1000)).round()
-    return Times(_as_instants(ticks, pl.Datetime("us", "UTC"), numbers), epoch=unit)
+    return ParsedTimes(_as_instants(ticks, pl.Datetime("us", "UTC"), numbers), epoch=unit)
 
 
 def _as_instants(ticks: pl.Series, dtype: pl.Datetime, numbers: pl.Series) -> pl.Series:
@@ -121,10 +121,10 @@ def in_usual_spelling(text: pl.Series) -> pl.Series:
     return text
 
 
-def from_text(text: pl.Series, date_order: str | None, timezone: str | None) -> Times:
+def from_text(text: pl.Series, date_order: str | None, timezone: str | None) -> ParsedTimes:
     """Dates in any usual spelling. Times with an offset give instants; those without, none."""
     if (times := _plain_iso(text)) is not None:
-        return Times(times)
+        return ParsedTimes(times)
 
     text = text.str.strip_chars().replace("", None)
     spellings = text.drop_nulls().unique(maintain_order=True)
@@ -140,7 +140,7 @@ def from_text(text: pl.Series, date_order: str | None, timezone: str | None) -> 
         raise UnreadableTimeError(unread[0], "is not a time", "Write it like 2024-01-31 13:45:00")
     times = _with_offsets(local, parts, spellings, timezone)
     places = text.replace_strict(spellings, pl.int_range(len(spellings), eager=True))
-    return Times(times.gather(places), date_order=date_order)
+    return ParsedTimes(times.gather(places), date_order=date_order)
 
 
 def _plain_iso(text: pl.Series) -> pl.Series | None:

@@ -33,7 +33,7 @@ _FIXES_BY_REFUSAL = {
     "Bad user name or password": _CHECK_LOGIN,
     "Not authorized": _CHECK_LOGIN,
 }
-_PASSING_REFUSALS = ("Server unavailable", "Server busy", "Quota exceeded", "Unspecified error")
+_TEMPORARY_REFUSALS = ("Server unavailable", "Server busy", "Quota exceeded", "Unspecified error")
 
 
 class Publication(NamedTuple):
@@ -43,7 +43,7 @@ class Publication(NamedTuple):
     retain: bool
 
 
-class Link:
+class Connection:
     """Publishes at QoS 1, in order, across any number of reconnections.
 
     A refusal that waiting cannot cure raises `InputError`. But once the broker has let us in, any
@@ -107,13 +107,13 @@ class Link:
             raise self._refusal
         return is_drained and self.online
 
-    def hang_up(self) -> None:
+    def disconnect(self) -> None:
         """End this connection politely. Another `exchange` would open a new one."""
         self.online = False
         self._client.disconnect()
         self._client.loop_write()
 
-    def abandon(self) -> None:
+    def abort(self) -> None:
         """Drop any connection without a goodbye, so that the broker publishes the will."""
         if connection := self._client.socket():
             connection.close()
@@ -192,7 +192,7 @@ class Link:
         if reason.is_failure:
             fix = _FIXES_BY_REFUSAL.get(str(reason), "Look in the broker's log")
             cause = f"it refused the connection ({str(reason).lower()})"
-            self._fail(cause, None if reason in _PASSING_REFUSALS else fix)
+            self._fail(cause, None if reason in _TEMPORARY_REFUSALS else fix)
             return
         # The broker's keep-alive binds us [MQTT-3.2.2-21], and paho takes one only as it connects.
         if 0 < (wanted_s := getattr(said, "ServerKeepAlive", 0)) < self._keep_alive_s:
@@ -223,7 +223,7 @@ class Link:
             return
         heapq.heappush(self._outbox, publication)
         cause = f'it refused a message on "{publication.topic}" ({str(reason).lower()})'
-        if reason not in _PASSING_REFUSALS:
+        if reason not in _TEMPORARY_REFUSALS:
             self._refusal = InputError(cause, "Let this user write there", str(self.broker))
         elif time.monotonic() >= self._retry_at:
             log.warning("%s: %s; trying again", self.broker, cause)

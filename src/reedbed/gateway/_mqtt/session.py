@@ -17,7 +17,7 @@ from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed.gateway import _limits as limits
 from reedbed.gateway._mqtt.broker import Broker
-from reedbed.gateway._mqtt.connection import Link
+from reedbed.gateway._mqtt.connection import Connection
 from reedbed.gateway._mqtt.topics import Topics
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class Delivery(NamedTuple):
         return len(self.topic) + len(self.payload) + DELIVERY_OVERHEAD_BYTES
 
 
-class Session(Link):
+class Session(Connection):
     """A link that also receives. The broker holds each message until `acknowledge` is called."""
 
     def __init__(
@@ -85,7 +85,7 @@ class Session(Link):
             self._client.ack(packet_id, qos=1)
             self.unacknowledged -= 1
             if self._is_deferring and not self.unacknowledged:
-                self.hang_up()  # Only a new connection makes the broker send the rest again.
+                self.disconnect()  # Only a new connection makes the broker send the rest again.
 
     def stop_receiving(self) -> None:
         """Leave whatever comes next with the broker, and say that we are going."""
@@ -94,12 +94,14 @@ class Session(Link):
         self.publish(self._topics.status, OFFLINE, retain=True)
 
     def _open_connection(self) -> None:
-        wishes = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        wishes.SessionExpiryInterval = SESSION_EXPIRY_S
-        wishes.ReceiveMaximum = limits.UNACKNOWLEDGED_MESSAGES
-        wishes.MaximumPacketSize = limits.PACKET_BYTES
+        requested = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+        requested.SessionExpiryInterval = SESSION_EXPIRY_S
+        requested.ReceiveMaximum = limits.UNACKNOWLEDGED_MESSAGES
+        requested.MaximumPacketSize = limits.PACKET_BYTES
         host, port = self.broker.host, self.broker.port
-        self._client.connect(host, port, self._keep_alive_s, clean_start=False, properties=wishes)
+        self._client.connect(
+            host, port, self._keep_alive_s, clean_start=False, properties=requested
+        )
 
     def _connected(self, *, resumed: bool) -> None:
         self.unacknowledged, self._is_deferring = 0, False

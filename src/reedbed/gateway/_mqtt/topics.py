@@ -33,7 +33,7 @@ class Topics:
         self.filters = [
             one for one in wanted if not any(_covers(other, one) for other in {*wanted} - {one})
         ]
-        self._namers = [_namer(pattern) for pattern in patterns if "{" in pattern]
+        self._name_patterns = [_name_pattern(pattern) for pattern in patterns if "{" in pattern]
 
     def is_own(self, topic: str) -> bool:
         """Whether this gateway, or another with its prefix, wrote the message."""
@@ -41,8 +41,8 @@ class Topics:
 
     def names_in(self, topic: str) -> dict[str, str]:
         """The area, device and kind that the first matching pattern finds in a topic."""
-        for namer in self._namers:
-            if found := namer.fullmatch(topic):
+        for pattern in self._name_patterns:
+            if found := pattern.fullmatch(topic):
                 return found.groupdict()
         return {}
 
@@ -78,7 +78,7 @@ def _covers(wide: str, narrow: str) -> bool:
     return True
 
 
-def _namer(pattern: str) -> re.Pattern[str]:
+def _name_pattern(pattern: str) -> re.Pattern[str]:
     parts = {"+": "[^/]*"} | {mark: f"(?P<{mark[1:-1]}>[^/]+)" for mark in PLACEHOLDERS}
     levels = pattern.removesuffix("/#").split("/")
     rest = "(?:/.*)?" if pattern.endswith("/#") else ""

@@ -7,11 +7,11 @@ from datetime import tzinfo
 
 from reedbed.gateway._mqtt.session import Delivery
 from reedbed.gateway._mqtt.topics import Topics
-from reedbed.gateway._pipeline.judge import Entry
 from reedbed.gateway._pipeline.naming import Namer
 from reedbed.gateway._pipeline.outputs import Outputs
+from reedbed.gateway._pipeline.screener import Entry
 from reedbed.gateway._pipeline.ticks import Ticks
-from reedbed.gateway._state.recovery import Memory
+from reedbed.gateway._state.recovery import State
 from reedbed.gateway.payloads import Clock, Reading, Sending, UnreadableError, parse
 
 log = logging.getLogger(__name__)
@@ -21,16 +21,16 @@ class Intake:
     def __init__(
         self,
         ticks: Ticks,
-        memory: Memory,
+        state: State,
         topics: Topics,
         namer: Namer,
         outputs: Outputs,
         zone: tzinfo | None,
     ) -> None:
         self._ticks = ticks
-        self.deliveries = memory.judge.last_delivery
-        self._names = memory.judge.screen.roster.names
-        self._pulses = memory.pulses
+        self.deliveries = state.screener.last_delivery
+        self._names = state.screener.screen.roster.names
+        self._heartbeats = state.heartbeats
         self._topics = topics
         self._namer = namer
         self._outputs = outputs
@@ -66,7 +66,7 @@ class Intake:
                 untimed_areas.append(area)
             if not delivery.retained and reading.sending is not Sending.ON_CHANGE:
                 is_timely = not (is_behind and clock is Clock.ARRIVAL)
-                self._pulses.hear((area, device), reading.stamp, now, is_timely=is_timely)
+                self._heartbeats.record((area, device), reading.stamp, now, is_timely=is_timely)
         for area in untimed_areas:  # No other message will have this time: why wait?
             self._ticks.close(area)
         return taken

@@ -10,68 +10,68 @@ from reedbed.gateway._mqtt.session import Session
 from reedbed.gateway._pipeline.intake import Intake
 from reedbed.gateway._pipeline.outputs import Outputs
 from reedbed.gateway._pipeline.ticks import Ticks
-from reedbed.gateway._state.commit import FLUSH_PERIOD_S, Held, Settlement
-from reedbed.gateway._state.recovery import Memory
+from reedbed.gateway._state.commit import FLUSH_PERIOD_S, Committer, Unacknowledged
+from reedbed.gateway._state.recovery import State
 from reedbed.gateway._status import Watched
 
 IDLE_WAIT_S = 0.2
 STATUS_PERIOD_S = 1.0
-PARTING_S = 10.0
+SHUTDOWN_S = 10.0
 # While messages queue, the rest of a tick is probably among them: wait this many times longer.
-PATIENCE_WHEN_BEHIND = 8
+WAIT_FACTOR_WHEN_BEHIND = 8
 
 
 @dataclass
 class Loop:
     session: Session
-    memory: Memory
+    state: State
     intake: Intake
     ticks: Ticks
     outputs: Outputs
-    settlement: Settlement
+    committer: Committer
 
     def __post_init__(self) -> None:
-        self._started = self._turned_at = self._caught_up_at = time.monotonic()
-        self.memory.pulses.excuse(self._started)
+        self._started = self._stepped_at = self._caught_up_at = time.monotonic()
+        self.state.heartbeats.restart_timers(self._started)
 
     def run(self, stop: Event, listeners: Sequence[Callable[[Watched], None]]) -> Watched:
         next_status = 0.0
         while not stop.is_set():
-            self._turn()
+            self._step()
             if (now := time.monotonic()) >= next_status:
                 next_status = now + STATUS_PERIOD_S
-                for change in self.memory.pulses.changes(now):
+                for change in self.state.heartbeats.changes(now):
                     self.outputs.silence(change)
                 status = self._status()
                 for listener in listeners:
                     listener(status)
-        self._part()
+        self._shut_down()
         return self._status()
 
-    def _turn(self) -> None:
-        is_drained = self.session.exchange(self._time_to_spare())
+    def _step(self) -> None:
+        is_drained = self.session.exchange(self._timeout_s())
         now = time.monotonic()
         may_be_held_back = self.session.unacknowledged >= limits.UNACKNOWLEDGED_MESSAGES // 2
         is_behind = not is_drained or may_be_held_back or self._is_full
-        self.ticks.age((now - self._turned_at) / (PATIENCE_WHEN_BEHIND if is_behind else 1))
-        self._turned_at = now
+        self.ticks.age((now - self._stepped_at) / (WAIT_FACTOR_WHEN_BEHIND if is_behind else 1))
+        self._stepped_at = now
         self._read_waiting(now, is_behind)
         if not is_behind:
             self._caught_up_at = now
         elif now - self._caught_up_at > STATUS_PERIOD_S:
-            self.memory.pulses.excuse(now)
+            self.state.heartbeats.restart_timers(now)
         self._judge_closed()
-        self.settlement.settle()
+        self.committer.commit()
 
     @property
     def _is_full(self) -> bool:
-        is_saving = self.settlement.disk_trouble is None
-        return self.settlement.unsettled >= limits.UNSETTLED_READINGS or not is_saving
+        is_saving = self.committer.disk_error is None
+        return self.committer.uncommitted >= limits.UNCOMMITTED_READINGS or not is_saving
 
-    def _time_to_spare(self) -> float:
+    def _timeout_s(self) -> float:
         if self.session.waiting and not self._is_full:
             return 0
-        wait_s = FLUSH_PERIOD_S if self.settlement.is_pending else IDLE_WAIT_S
+        wait_s = FLUSH_PERIOD_S if self.committer.is_pending else IDLE_WAIT_S
         return min(wait_s, self.ticks.seconds_left)
 
     def _read_waiting(self, now: float, is_behind: bool) -> None:
@@ -79,44 +79,46 @@ class Loop:
             delivery = self.session.take()
             weight = max(1, self.intake.take(delivery, now, is_behind=is_behind))
             number = self.intake.deliveries
-            self.settlement.hold(Held(number, delivery.packet_id, delivery.connection, weight))
+            self.committer.hold(
+                Unacknowledged(number, delivery.packet_id, delivery.connection, weight)
+            )
 
     def _judge_closed(self, *, last: bool = False) -> None:
         self.ticks.close_expired()
         record = None
         if (entries := self.ticks.take_closed()) or last:
-            rulings, record = self.memory.judge.rule(entries)
-            self.outputs.verdicts(rulings)
-            self.outputs.counts.redelivered += len(entries) - len(rulings)
-        self.settlement.add_batch(record, self.ticks.first_delivery, last=last)
+            verdicts, record = self.state.screener.judge(entries)
+            self.outputs.verdicts(verdicts)
+            self.outputs.counts.redelivered += len(entries) - len(verdicts)
+        self.committer.add(record, self.ticks.first_delivery, last=last)
 
-    def _part(self) -> None:
+    def _shut_down(self) -> None:
         """Finish what has been received. Whatever there is no time for comes again next time."""
-        deadline = time.monotonic() + PARTING_S
+        deadline = time.monotonic() + SHUTDOWN_S
         self.session.stop_receiving()
-        self._turn_while(lambda: bool(self.session.waiting), deadline)
+        self._step_while(lambda: bool(self.session.waiting), deadline)
         self.ticks.close_all()
         self._judge_closed(last=True)
-        self._turn_while(lambda: self.settlement.is_pending, deadline)
-        self.session.hang_up()
+        self._step_while(lambda: self.committer.is_pending, deadline)
+        self.session.disconnect()
 
-    def _turn_while(self, is_unfinished: Callable[[], bool], deadline: float) -> None:
-        while is_unfinished() and self.session.online and not self.settlement.disk_trouble:
+    def _step_while(self, is_unfinished: Callable[[], bool], deadline: float) -> None:
+        while is_unfinished() and self.session.online and not self.committer.disk_error:
             if time.monotonic() >= deadline:
                 return
-            self._turn()
+            self._step()
 
     def _status(self) -> Watched:
         session = self.session
         return Watched(
             broker=str(session.broker),
             online=session.online,
-            trouble=self.settlement.disk_trouble or session.trouble,
+            trouble=self.committer.disk_error or session.trouble,
             seconds=time.monotonic() - self._started,
             counts=replace(self.outputs.counts, dropped=session.dropped),
             reconnections=max(0, session.connections - 1),
-            series=len(self.memory.judge.screen.roster),
-            backlog=len(session.waiting) + self.settlement.unsettled,
-            silent=tuple(device for _, device in self.memory.pulses.silent),
+            series=len(self.state.screener.screen.roster),
+            backlog=len(session.waiting) + self.committer.uncommitted,
+            silent=tuple(device for _, device in self.state.heartbeats.silent),
             recent=tuple(self.outputs.recent),
         )

@@ -18,8 +18,8 @@ class Namer:
     def __init__(self, roster: Roster, areas: Mapping[str, str], most_series: int) -> None:
         self._roster = roster
         self._most_series = most_series
-        homes = Counter(device for _, device in roster.devices)
-        self._areas = {device: area for area, device in roster.devices if homes[device] == 1}
+        area_counts = Counter(device for _, device in roster.devices)
+        self._areas = {device: area for area, device in roster.devices if area_counts[device] == 1}
         self._areas.update(areas)
 
     def series(self, reading: Reading, topic: str, in_topic: Mapping[str, str]) -> int:

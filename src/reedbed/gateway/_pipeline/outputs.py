@@ -10,10 +10,10 @@ import orjson
 
 from reedbed._core.wording import duration
 from reedbed.gateway import _limits as limits
-from reedbed.gateway._mqtt.connection import Link
+from reedbed.gateway._mqtt.connection import Connection
 from reedbed.gateway._mqtt.session import Delivery
 from reedbed.gateway._mqtt.topics import Topics
-from reedbed.gateway._pipeline.judge import NO_CONTEXT, Entry, Ruling
+from reedbed.gateway._pipeline.screener import NO_CONTEXT, CodedVerdict, Entry
 from reedbed.gateway._pipeline.silence import Silence
 from reedbed.gateway._status import Counts
 from reedbed.gateway.payloads._times import write_time
@@ -28,15 +28,15 @@ REJECT_LOG_PERIOD_S = 5.0
 
 
 class Outputs:
-    def __init__(self, link: Link, topics: Topics, screen: Screen) -> None:
+    def __init__(self, connection: Connection, topics: Topics, screen: Screen) -> None:
         self.counts = Counts()
         self.recent: deque[dict[str, Any]] = deque(maxlen=RECENT_VERDICTS)  # Incredible ones.
-        self._link = link
+        self._connection = connection
         self._topics = topics
         self._screen = screen
         self._next_reject_log = 0.0
 
-    def verdicts(self, rulings: Iterable[tuple[Entry, Ruling]]) -> None:
+    def verdicts(self, rulings: Iterable[tuple[Entry, CodedVerdict]]) -> None:
         for entry, ruling in rulings:
             verdict = self._verdict(entry, ruling)
             if verdict["credible"]:
@@ -66,7 +66,7 @@ class Outputs:
         else:
             log.info("%s is reporting again", change.device)
 
-    def _verdict(self, entry: Entry, ruling: Ruling) -> dict[str, Any]:
+    def _verdict(self, entry: Entry, ruling: CodedVerdict) -> dict[str, Any]:
         area, device, kind = self._screen.roster.names[entry.series]
         verdict = {
             "time": write_time(entry.time, entry.zoned),
@@ -86,4 +86,4 @@ class Outputs:
 
     def _publish(self, topic: str, document: dict[str, Any]) -> None:
         # orjson writes NaN and the infinities as null.
-        self._link.publish(topic, orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY))
+        self._connection.publish(topic, orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY))

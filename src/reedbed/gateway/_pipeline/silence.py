@@ -14,7 +14,7 @@ MOST_UNEVEN = 2.5  # The longest gap over the median: a regular device may miss 
 MISSED_REPORTS = 3
 SHORTEST_SILENCE_S = 3.0
 
-Device = tuple[str | None, str]
+DeviceKey = tuple[str | None, str]
 
 
 class Silence(NamedTuple):
@@ -28,7 +28,7 @@ class Silence(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Pulse:
+class _Heartbeat:
     last_time: int  # By the device's clock, which gives the rhythm even when messages queue up.
     is_zoned: bool
     heard_at: float  # By ours, which says how long it has been quiet.
@@ -43,52 +43,60 @@ class _Pulse:
         return longest_s <= MOST_UNEVEN * usual_s and quiet_s > MISSED_REPORTS * longest_s
 
 
-class Pulses:
+class Heartbeats:
     def __init__(self, stored: Iterable[list[Any]] = ()) -> None:
-        self.silent: dict[Device, Silence] = {}
-        self._pulses: dict[Device, _Pulse] = {}
+        self.silent: dict[DeviceKey, Silence] = {}
+        self._heartbeats: dict[DeviceKey, _Heartbeat] = {}
         self._returns: list[Silence] = []
         self._listening_since = 0.0
         for area, name, last_time, is_zoned, gaps_s, is_silent in stored:
-            self._pulses[area, name] = _Pulse(last_time, is_zoned, 0.0, deque(gaps_s, KEPT_GAPS))
+            self._heartbeats[area, name] = _Heartbeat(
+                last_time, is_zoned, 0.0, deque(gaps_s, KEPT_GAPS)
+            )
             if is_silent:
                 self._report((area, name))
 
-    def hear(self, device: Device, stamp: Stamp, now: float, *, is_timely: bool) -> None:
+    def record(self, device: DeviceKey, stamp: Stamp, now: float, *, is_timely: bool) -> None:
         """`is_timely` is false where the stamp is only when a queued message reached us."""
-        pulse = self._pulses.get(device)
-        if pulse is None:
-            pulse = self._pulses[device] = _Pulse(stamp.ns, stamp.is_zoned, now)
-        pulse.heard_at = now
-        gap = stamp.ns - pulse.last_time
+        heartbeat = self._heartbeats.get(device)
+        if heartbeat is None:
+            heartbeat = self._heartbeats[device] = _Heartbeat(stamp.ns, stamp.is_zoned, now)
+        heartbeat.heard_at = now
+        gap = stamp.ns - heartbeat.last_time
         if self.silent and (was := self.silent.pop(device, None)):
             last_time = write_time(stamp.ns, stamp.is_zoned)
             self._returns.append(was._replace(silent=False, last_time=last_time))
         if abs(gap) >= SHORTEST_GAP:
-            pulse.last_time, pulse.is_zoned = stamp.ns, stamp.is_zoned
+            heartbeat.last_time, heartbeat.is_zoned = stamp.ns, stamp.is_zoned
             if is_timely and gap > 0:
-                pulse.gaps_s.append(gap / SECOND)
+                heartbeat.gaps_s.append(gap / SECOND)
 
-    def excuse(self, now: float) -> None:
+    def restart_timers(self, now: float) -> None:
         """Nobody can be blamed for the time until now, when we were not listening."""
         self._listening_since = now
 
     def changes(self, now: float) -> list[Silence]:
         changes, self._returns = self._returns, []
-        for device, pulse in self._pulses.items():
-            pulse.heard_at = max(pulse.heard_at, self._listening_since)
-            if device not in self.silent and pulse.is_overdue(now):
+        for device, heartbeat in self._heartbeats.items():
+            heartbeat.heard_at = max(heartbeat.heard_at, self._listening_since)
+            if device not in self.silent and heartbeat.is_overdue(now):
                 changes.append(self._report(device))
         return changes
 
     def state(self) -> list[list[Any]]:
         return [
-            [*device, pulse.last_time, pulse.is_zoned, list(pulse.gaps_s), device in self.silent]
-            for device, pulse in self._pulses.items()
+            [
+                *device,
+                heartbeat.last_time,
+                heartbeat.is_zoned,
+                list(heartbeat.gaps_s),
+                device in self.silent,
+            ]
+            for device, heartbeat in self._heartbeats.items()
         ]
 
-    def _report(self, device: Device) -> Silence:
-        pulse = self._pulses[device]
-        last_time = write_time(pulse.last_time, pulse.is_zoned)
-        self.silent[device] = Silence(*device, True, last_time, median(pulse.gaps_s))
+    def _report(self, device: DeviceKey) -> Silence:
+        heartbeat = self._heartbeats[device]
+        last_time = write_time(heartbeat.last_time, heartbeat.is_zoned)
+        self.silent[device] = Silence(*device, True, last_time, median(heartbeat.gaps_s))
         return self.silent[device]

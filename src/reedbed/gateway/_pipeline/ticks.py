@@ -4,7 +4,7 @@ from itertools import takewhile
 from math import inf
 from typing import NamedTuple
 
-from reedbed.gateway._pipeline.judge import Entry
+from reedbed.gateway._pipeline.screener import Entry
 
 
 class Tick(NamedTuple):
@@ -15,7 +15,7 @@ class Tick(NamedTuple):
 class Ticks:
     """An area's tick closes when the area sends another timestamp, or when its time is up.
 
-    Open ticks are kept out of the screen, so that a snapshot holds only settled readings.
+    Open ticks are kept out of the screen, so that a snapshot holds only committed readings.
     """
 
     def __init__(self, wait_s: float) -> None:

@@ -78,7 +78,7 @@ class StateFolder:
 
 
 @contextmanager
-def held_state(path: PathLike) -> Iterator[StateFolder]:
+def locked_state(path: PathLike) -> Iterator[StateFolder]:
     """Hold a state folder against other gateways. The system frees it if the process dies."""
     folder = Path(path)
     lock = FileLock(folder / "lock")

@@ -11,8 +11,8 @@ from typing import Self
 
 from reedbed._core.errors import InputError
 from reedbed._io.stored import Contents
-from reedbed.gateway._pipeline.judge import Judge
-from reedbed.gateway._pipeline.silence import Pulses
+from reedbed.gateway._pipeline.screener import Screener
+from reedbed.gateway._pipeline.silence import Heartbeats
 from reedbed.gateway._state.folder import StateFolder
 from reedbed.sensors import Screen
 from reedbed.sensors._limits import LimitsByKind
@@ -21,31 +21,33 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Memory:
-    judge: Judge
+class State:
+    screener: Screener
     model: str | None  # The digest of the file that the screen began as.
     # The broker files our queue under this. 23 letters and digits suit every broker [MQTT-3.1.3-5].
     client_id: str = field(default_factory=lambda: f"reedbed{secrets.token_hex(8)}")
     filters: list[str] = field(default_factory=list)  # All that the broker may still hold for us.
-    pulses: Pulses = field(default_factory=Pulses)
+    heartbeats: Heartbeats = field(default_factory=Heartbeats)
 
     def settings(self) -> tuple[object, ...]:
         """What a run's options can change. The journal does not record these."""
-        screen_model = self.judge.screen.model
+        screen_model = self.screener.screen.model
         return self.model, self.filters, screen_model.options, screen_model.limits.by_kind
 
     def snapshot(self) -> Contents:
-        metadata, arrays = self.judge.state()
+        metadata, arrays = self.screener.state()
         own = {"model": self.model, "client_id": self.client_id, "filters": self.filters}
-        return metadata | own | {"pulses": self.pulses.state()}, arrays
+        return metadata | own | {"pulses": self.heartbeats.state()}, arrays
 
     @classmethod
     def from_stored(cls, snapshot: Contents, records: Sequence[bytes]) -> Self:
-        judge, metadata = Judge.from_state(snapshot), snapshot[0]
+        screener, metadata = Screener.from_state(snapshot), snapshot[0]
         for record in records:
-            judge.replay(record)
-        pulses = Pulses(metadata["pulses"])
-        return cls(judge, metadata["model"], metadata["client_id"], metadata["filters"], pulses)
+            screener.replay(record)
+        heartbeats = Heartbeats(metadata["pulses"])
+        return cls(
+            screener, metadata["model"], metadata["client_id"], metadata["filters"], heartbeats
+        )
 
 
 def resume(
@@ -54,27 +56,27 @@ def resume(
     filters: list[str],
     accept_after: float | None,
     limits: LimitsByKind | None,
-) -> Memory:
+) -> State:
     """Carry on from the folder. `model` is used only if the folder did not begin from it."""
     fitted = Screen.load(model) if model else None
     digest = hashlib.sha256(model.read_bytes()).hexdigest() if model else None
-    memory = _recovered(folder) or Memory(Judge(fitted or Screen()), digest)
-    before = memory.settings()
-    if fitted and digest != memory.model:
+    state = _recovered(folder) or State(Screener(fitted or Screen()), digest)
+    before = state.settings()
+    if fitted and digest != state.model:
         log.warning("%s is a new model: it replaces what this gateway had learnt", model)
-        memory.judge.adopt(fitted)
-        memory.model = digest
-    memory.judge.screen = memory.judge.screen.changed(accept_after=accept_after, limits=limits)
-    memory.filters = sorted({*memory.filters, *filters})
-    if memory.settings() != before:  # Otherwise write nothing, so as to start on a full disk too.
-        folder.replace(memory.snapshot())
-    return memory
+        state.screener.adopt(fitted)
+        state.model = digest
+    state.screener.screen = state.screener.screen.changed(accept_after=accept_after, limits=limits)
+    state.filters = sorted({*state.filters, *filters})
+    if state.settings() != before:  # Otherwise write nothing, so as to start on a full disk too.
+        folder.replace(state.snapshot())
+    return state
 
 
-def _recovered(folder: StateFolder) -> Memory | None:
+def _recovered(folder: StateFolder) -> State | None:
     try:
         stored = folder.load()
-        return Memory.from_stored(*stored) if stored else None
+        return State.from_stored(*stored) if stored else None
     except (LookupError, TypeError, ValueError, struct.error) as error:
         cause = error.cause if isinstance(error, InputError) else "it is damaged"
         fix = "Restore it from a backup, or move it away to start afresh"

@@ -34,7 +34,7 @@ def parse(topic: str, payload: bytes, arrival_ns: int, zone: tzinfo | None = Non
         raise UnreadableError(
             f"the topic has over {limits.TOPIC_LENGTH} characters or {limits.TOPIC_LEVELS} levels"
         )
-    if not plain.may_be_spelt_out(payload) and vendors.holds_no_readings(topic):
+    if not plain.may_be_own_format(payload) and vendors.holds_no_readings(topic):
         return []
     if len(payload) > limits.PAYLOAD_BYTES:
         raise UnreadableError(f"the payload is over {limits.PAYLOAD_BYTES:,} bytes long")
@@ -68,7 +68,7 @@ def _from_payload(message: Message, payload: bytes) -> Iterable[Reading]:
 
 
 def _from_object(message: Message, document: dict[str, Any]) -> Iterable[Reading]:
-    if plain.is_spelt_out(document):
+    if plain.is_own_format(document):
         return plain.from_object(message, document)
     for reader in vendors.OBJECT_READERS:
         if (found := reader(message, document)) is not None:

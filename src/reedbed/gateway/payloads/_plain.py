@@ -41,12 +41,12 @@ def _keys_by_role(keys: tuple[str, ...]) -> Roles:
     return Roles(*(next((spelt[key] for key in role if key in spelt), None) for role in Roles()))
 
 
-def is_spelt_out(document: dict[str, Any]) -> bool:
+def is_own_format(document: dict[str, Any]) -> bool:
     """Whether this has the shape of reedbed's own output, which means the same on any topic."""
     return "kind" in document and "value" in document and "device" in document
 
 
-def may_be_spelt_out(payload: bytes) -> bool:
+def may_be_own_format(payload: bytes) -> bool:
     return b'"kind"' in payload and b'"value"' in payload and b'"device"' in payload
 
 

@@ -14,7 +14,7 @@ from reedbed.gateway.payloads._reading import Reading, Sending
 from reedbed.gateway.payloads._times import SECOND, SMALLEST_EPOCH, Stamp
 from reedbed.gateway.payloads._values import as_name, as_number, is_measured, member, numbers_in
 
-Found = Iterable[Reading] | None
+MaybeReadings = Iterable[Reading] | None
 
 _HOME_ASSISTANT_BASE = r"(?:.*/)?(?:ha|hass|hassio|home[-_]?assistant|[^/]*statestream)"
 _NO_READINGS = re.compile(
@@ -43,14 +43,14 @@ def holds_no_readings(topic: str) -> bool:
     return _NO_READINGS.fullmatch(topic) is not None
 
 
-def _bare(message: Message, text: str, device: str, field: str, sending: Sending) -> Found:
+def _bare(message: Message, text: str, device: str, field: str, sending: Sending) -> MaybeReadings:
     value = as_number(text)
     if value is None or not is_measured(field):
         return ()
     return [Reading(device, field, value, message.arrival, sending=sending)]
 
 
-def _statestream(message: Message, text: str) -> Found:
+def _statestream(message: Message, text: str) -> MaybeReadings:
     if not (found := _STATESTREAM.fullmatch(message.topic)):
         return None
     domain, entity, field = found.groups()
@@ -60,28 +60,28 @@ def _statestream(message: Message, text: str) -> Found:
     return _bare(message, text, f"{domain}.{entity}", field, Sending.ON_CHANGE)
 
 
-def _esphome(message: Message, text: str) -> Found:
+def _esphome(message: Message, text: str) -> MaybeReadings:
     if not (found := _ESPHOME.fullmatch(message.topic)):
         return None
     node, component, field = found.groups()
     return _bare(message, text, node, field, Sending.MEASURED) if component == "sensor" else ()
 
 
-def _zigbee_attribute(message: Message, text: str) -> Found:
+def _zigbee_attribute(message: Message, text: str) -> MaybeReadings:
     match message.levels:
         case [base, *device, field] if device and base.startswith("zigbee2mqtt"):
             return _bare(message, text, "/".join(device), field, Sending.CACHED)
     return None
 
 
-def _shelly_first_generation(message: Message, text: str) -> Found:
+def _shelly_first_generation(message: Message, text: str) -> MaybeReadings:
     match message.levels:
         case ["shellies", device, "sensor", *field] | ["shellies", device, *field] if field:
             return _bare(message, text, device, ".".join(field), Sending.CACHED)
     return None
 
 
-def _zigbee(message: Message, document: dict[str, Any]) -> Found:
+def _zigbee(message: Message, document: dict[str, Any]) -> MaybeReadings:
     base, _, device = message.topic.partition("/")
     if not (device and (base.startswith("zigbee2mqtt") or "linkquality" in document)):
         return None
@@ -92,7 +92,7 @@ def _zigbee(message: Message, document: dict[str, Any]) -> Found:
     )
 
 
-def _tasmota(message: Message, document: dict[str, Any]) -> Found:
+def _tasmota(message: Message, document: dict[str, Any]) -> MaybeReadings:
     *path, last = message.levels
     if last != "SENSOR" or not (names := [level for level in path if level != "tele"]):
         return None
@@ -112,7 +112,7 @@ def _tasmota_readings(device: str, document: dict[str, Any], stamp: Stamp) -> It
         yield Reading(device, field, value, stamp, as_name(units.get(field.rpartition(".")[2])))
 
 
-def _shelly(message: Message, document: dict[str, Any]) -> Found:
+def _shelly(message: Message, document: dict[str, Any]) -> MaybeReadings:
     match message.levels, document:
         case [*device, "status", component], _ if device and _SHELLY_COMPONENT.fullmatch(component):
             return _shelly_readings("/".join(device), {component: document}, message.arrival)
@@ -133,7 +133,7 @@ def _shelly_readings(device: str, status: dict[str, Any], stamp: Stamp) -> Itera
             yield Reading(device, field, value, stamp, unit, sending=Sending.ON_CHANGE)
 
 
-def _things_stack(message: Message, document: dict[str, Any]) -> Found:
+def _things_stack(message: Message, document: dict[str, Any]) -> MaybeReadings:
     if not (device := as_name(member(document, "end_device_ids", "device_id"))):
         return None
     uplink = document.get("uplink_message")
@@ -141,14 +141,14 @@ def _things_stack(message: Message, document: dict[str, Any]) -> Found:
     return _uplink(device, decoded, raw, message.stamp(document.get("received_at")))
 
 
-def _chirpstack(message: Message, document: dict[str, Any]) -> Found:
+def _chirpstack(message: Message, document: dict[str, Any]) -> MaybeReadings:
     if not (device := as_name(member(document, "deviceInfo", "devEui"))):
         return None
     stamp = message.stamp(document.get("time"))
     return _uplink(device, document.get("object"), document.get("data"), stamp)
 
 
-def _uplink(device: str, decoded: object, raw: object, stamp: Stamp) -> Found:
+def _uplink(device: str, decoded: object, raw: object, stamp: Stamp) -> MaybeReadings:
     if isinstance(decoded, dict):
         return (Reading(device, field, value, stamp) for field, value in numbers_in(decoded))
     if raw:
@@ -156,13 +156,13 @@ def _uplink(device: str, decoded: object, raw: object, stamp: Stamp) -> Found:
     return ()
 
 
-TEXT_READERS: tuple[Callable[[Message, str], Found], ...] = (
+TEXT_READERS: tuple[Callable[[Message, str], MaybeReadings], ...] = (
     _statestream,
     _zigbee_attribute,
     _shelly_first_generation,
     _esphome,
 )
-OBJECT_READERS: tuple[Callable[[Message, dict[str, Any]], Found], ...] = (
+OBJECT_READERS: tuple[Callable[[Message, dict[str, Any]], MaybeReadings], ...] = (
     _things_stack,
     _chirpstack,
     _tasmota,

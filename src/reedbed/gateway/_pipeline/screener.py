@@ -1,7 +1,7 @@
 """The screen, and what a gateway must remember around it so that nothing teaches it twice.
 
-Only `Judge.rule` changes this state. It returns a record of what it was given, and replaying the
-records after a snapshot restores the state exactly.
+Only `Screener.judge` changes this state. It returns a record of what it was given, and replaying
+the records after a snapshot restores the state exactly.
 """
 
 import struct
@@ -20,7 +20,7 @@ from reedbed.sensors import Screen
 
 ENTRY = struct.Struct("<iqd??QQH")
 STORED_FIELDS = 8
-RULING = np.dtype(
+CODED_VERDICT = np.dtype(
     [
         ("value", "<f8"),
         ("flag", "u1"),
@@ -50,7 +50,7 @@ class Entry(NamedTuple):
     zoned: bool = True
 
 
-class Ruling(NamedTuple):
+class CodedVerdict(NamedTuple):
     value: float
     flag: int
     reason: int
@@ -59,36 +59,36 @@ class Ruling(NamedTuple):
     context: int
 
 
-UNHEARD = Ruling(nan, 0, 0, np.float32(0), nan, NO_CONTEXT)
+NO_VERDICT = CodedVerdict(nan, 0, 0, np.float32(0), nan, NO_CONTEXT)
 
 
-class Judge:
+class Screener:
     def __init__(self, screen: Screen) -> None:
         self.adopt(screen)
         self.last_delivery = 0
         # By receipt, oldest first: the delivery, and a bit for each position that has been judged.
         self._receipts: OrderedDict[int, tuple[int, int]] = OrderedDict()
 
-    def rule(self, entries: Sequence[Entry]) -> tuple[list[tuple[Entry, Ruling]], bytes]:
-        """Judge whole ticks. Return the rulings, without those given before, and the record."""
+    def judge(self, entries: Sequence[Entry]) -> tuple[list[tuple[Entry, CodedVerdict]], bytes]:
+        """Judge whole ticks. Return the verdicts, without those given before, and the record."""
         enrolled = self.screen.roster.names[len(self._latest) :]
-        self._latest += [UNHEARD] * len(enrolled)
+        self._latest += [NO_VERDICT] * len(enrolled)
         packed = (ENTRY.pack(*entry[:STORED_FIELDS]) for entry in entries)
         record = b"".join([orjson.dumps(enrolled, default=list), b"\n", *packed])
         unjudged = [entry for entry in entries if self._note_receipt(entry)]
         self._forget_old_receipts()
-        return list(zip(unjudged, self._rulings(unjudged), strict=True)), record
+        return list(zip(unjudged, self._verdicts(unjudged), strict=True)), record
 
     def replay(self, record: bytes) -> None:
         enrolled, _, packed = record.partition(b"\n")
         for name in orjson.loads(enrolled):
             self.screen.roster.number(*name)
-        self.rule([Entry(*fields) for fields in ENTRY.iter_unpack(packed)])
+        self.judge([Entry(*fields) for fields in ENTRY.iter_unpack(packed)])
 
     def adopt(self, screen: Screen) -> None:
         """Start from this model, and keep only the receipts."""
         self.screen = screen
-        self._latest = [UNHEARD] * len(screen.roster)  # By series.
+        self._latest = [NO_VERDICT] * len(screen.roster)  # By series.
         self._has_begun = False
 
     def _note_receipt(self, entry: Entry) -> bool:
@@ -105,8 +105,8 @@ class Judge:
         while self._receipts and next(iter(self._receipts.values()))[0] < horizon:
             self._receipts.popitem(last=False)
 
-    def _rulings(self, entries: list[Entry]) -> list[Ruling]:
-        """A measurement that is sent again keeps its ruling, and the screen never sees it."""
+    def _verdicts(self, entries: list[Entry]) -> list[CodedVerdict]:
+        """A measurement that is sent again keeps its verdict, and the screen never sees it."""
         values: dict[int, float] = {}
         is_fresh = []
         for series, _, value, may_repeat, *_ in entries:
@@ -114,14 +114,14 @@ class Judge:
             is_fresh.append(not repeats)
             values[series] = value
         screened = self._screened(list(compress(entries, is_fresh)))
-        rulings = []
+        verdicts = []
         for entry, fresh in zip(entries, is_fresh, strict=True):
             if fresh:
                 self._latest[entry.series] = next(screened)
-            rulings.append(self._latest[entry.series])
-        return rulings
+            verdicts.append(self._latest[entry.series])
+        return verdicts
 
-    def _screened(self, entries: list[Entry]) -> Iterator[Ruling]:
+    def _screened(self, entries: list[Entry]) -> Iterator[CodedVerdict]:
         if not entries:
             return iter(())
         series, times, values, *_ = zip(*entries, strict=True)
@@ -135,10 +135,10 @@ class Judge:
         contexts = repeat(NO_CONTEXT) if context is None else context.tolist()
         # Scores stay 32-bit, so that they are written with the digits that `check` writes.
         columns = values, flag.tolist(), reason.tolist(), score, expected.tolist(), contexts
-        return map(Ruling._make, zip(*columns, strict=False))
+        return map(CodedVerdict._make, zip(*columns, strict=False))
 
     def state(self) -> Contents:
-        """A copy of everything. Take it straight after `rule`, when no new series is unrecorded."""
+        """A copy of everything. Take it right after `judge`, when no new series is unrecorded."""
         metadata, arrays = self.screen.state()
         receipts = [
             [receipt, delivery, f"{judged:x}"]
@@ -147,7 +147,7 @@ class Judge:
         of_screen = {f"screen.{name}": array for name, array in arrays.items()}
         return (
             {"screen": metadata, "has_begun": self._has_begun, "receipts": receipts},
-            of_screen | {"latest": np.array(self._latest, RULING)},
+            of_screen | {"latest": np.array(self._latest, CODED_VERDICT)},
         )
 
     @classmethod
@@ -158,13 +158,13 @@ class Judge:
             for name, array in arrays.items()
             if name.startswith("screen.")
         }
-        judge = cls(Screen.from_state(metadata["screen"], of_screen))
-        judge._has_begun = metadata["has_begun"]
-        judge._latest = [
-            Ruling(value, flag, reason, np.float32(score), expected, context)
+        screener = cls(Screen.from_state(metadata["screen"], of_screen))
+        screener._has_begun = metadata["has_begun"]
+        screener._latest = [
+            CodedVerdict(value, flag, reason, np.float32(score), expected, context)
             for value, flag, reason, score, expected, context in arrays["latest"].tolist()
         ]
         for receipt, delivery, judged in metadata["receipts"]:
-            judge._receipts[receipt] = delivery, int(judged, 16)
-            judge.last_delivery = max(judge.last_delivery, delivery)
-        return judge
+            screener._receipts[receipt] = delivery, int(judged, 16)
+            screener.last_delivery = max(screener.last_delivery, delivery)
+        return screener
