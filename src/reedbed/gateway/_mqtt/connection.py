@@ -9,7 +9,7 @@ import select
 import socket
 import ssl
 import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from paho.mqtt.client import Client, ConnectFlags, DisconnectFlags
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
@@ -18,6 +18,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from reedbed._core.errors import InputError
 from reedbed.gateway._mqtt.broker import PASSWORD_VARIABLE, Broker
+from reedbed.gateway._mqtt.transport import FilteredSocket, Transport
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +74,8 @@ class Connection:
         client.max_inflight_messages = 0  # paho ignores the broker's Receive Maximum; we keep it.
         if self.broker.username:
             client.username_pw_set(self.broker.username, self.broker.password())
-        if self.broker.secure:
-            client.tls_set_context(self.broker.tls_context())
+        transport = Transport(self.broker.tls_context() if self.broker.secure else None)
+        client.tls_set_context(cast("ssl.SSLContext", transport))
         client.on_connect = self._on_connect
         client.on_disconnect = self._on_disconnect
         client.on_publish = self._on_publish
@@ -87,13 +88,17 @@ class Connection:
         unconfirmed = [*self._in_flight.values(), *self._outbox[:1]]
         return min(unconfirmed).number if unconfirmed else self.published
 
+    @property
+    def _socket(self) -> FilteredSocket | None:
+        return cast("FilteredSocket | None", self._client.socket())
+
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
         heapq.heappush(self._outbox, Publication(self.published, topic, payload, retain))
         self.published += 1
 
     def exchange(self, timeout_s: float) -> bool:
         """Send and receive, waiting at most this long for news. Say if all of it has been read."""
-        if self._client.socket() is None:
+        if self._socket is None:
             self._reconnect_when_due(timeout_s)
             return False
         is_drained = False
@@ -115,8 +120,8 @@ class Connection:
 
     def abort(self) -> None:
         """Drop any connection without a goodbye, so that the broker publishes the will."""
-        if connection := self._client.socket():
-            connection.close()
+        if self._socket:
+            self._socket.close()
 
     def _open_connection(self) -> None:
         self._client.connect(self.broker.host, self.broker.port, self._keep_alive_s)
@@ -162,9 +167,9 @@ class Connection:
         self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
 
     def _is_readable(self, timeout_s: float) -> bool:
-        if (connection := self._client.socket()) is None:
+        if (connection := self._socket) is None:
             return False
-        if isinstance(connection, ssl.SSLSocket) and connection.pending():
+        if connection.pending():
             return True
         writers = [connection] if self._client.want_write() else []
         return bool(select.select([connection], writers, [], timeout_s)[0])
@@ -182,8 +187,8 @@ class Connection:
             self._set_no_delay(True)
 
     def _set_no_delay(self, is_on: bool) -> None:
-        if isinstance(connection := self._client.socket(), socket.socket):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, is_on)
+        if self._socket:
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, is_on)
 
     def _on_connect(
         self, _: Client, __: Any, flags: ConnectFlags, reason: ReasonCode, said: Properties | None

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from paho.mqtt import properties
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -25,16 +24,6 @@ log = logging.getLogger(__name__)
 SESSION_EXPIRY_S = 7 * 86400
 DELIVERY_OVERHEAD_BYTES = 400
 ONLINE, OFFLINE = b"online", b"offline"
-
-
-def _read_property_text(buffer: bytes, _room: int) -> tuple[str, int]:
-    end = 2 + int.from_bytes(buffer[:2])
-    return buffer[2:end].decode(errors="replace"), end
-
-
-# paho hangs up on U+FEFF in a property, which MQTT allows [MQTT-1.5.4-3]. The broker would send
-# that message again after every reconnection, and nothing behind it would ever be read.
-properties.readUTF = _read_property_text
 
 
 class Delivery(NamedTuple):
