@@ -4,18 +4,14 @@ import glob
 import gzip
 import io
 import os
-import signal
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 from reedbed._core.errors import InputError
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -69,8 +65,6 @@ def open_input(path: PathLike) -> Iterator[io.BufferedReader]:
     with ExitStack() as stack:
         if os.fspath(path) == STANDARD_INPUT:
             stream = cast("io.BufferedReader", sys.stdin.buffer)
-            if hasattr(signal, "siginterrupt"):  # Importing polars makes reads outlast Ctrl-C.
-                signal.siginterrupt(signal.SIGINT, True)
         else:
             try:
                 stream = stack.enter_context(Path(path).open("rb"))
@@ -106,7 +100,7 @@ class _Unpacked(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: "WriteableBuffer") -> int:
+    def readinto(self, buffer: Any) -> int:
         try:
             count = self._gzip.readinto1(buffer)
         except (gzip.BadGzipFile, zlib.error):

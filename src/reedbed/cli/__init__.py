@@ -60,7 +60,15 @@ def build_app(arguments: Sequence[str] | None = None) -> typer.Typer:
     return app
 
 
+def _let_ctrl_c_end_reads() -> None:
+    """Importing polars makes a blocked read resume after Ctrl-C, so import it and undo that."""
+    if hasattr(signal, "siginterrupt"):
+        import_module("polars")
+        signal.siginterrupt(signal.SIGINT, True)
+
+
 def main() -> None:
+    """Run the command. Settings that affect the whole process belong here, not in the library."""
     # Ending as for Ctrl-C lets unfinished outputs be removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # The jobs run their own threads, and BLAS's would only spin beside them.
@@ -70,5 +78,7 @@ def main() -> None:
     # Imports make many objects and no garbage; sweeping them, again at exit, only costs time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if any(word == "-" or word.endswith("=-") for word in sys.argv):  # It reads standard input.
+        _let_ctrl_c_end_reads()
     # Shell completion passes no arguments, and needs the whole tree.
     build_app(sys.argv[1:] or None)(prog_name="reedbed")

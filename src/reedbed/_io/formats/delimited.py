@@ -1,7 +1,5 @@
 """CSV and its relatives: find the separator and the headings, then read every cell as text."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,6 +10,7 @@ import polars as pl
 
 from reedbed._core.errors import InputError
 from reedbed._io.formats import text
+from reedbed._io.formats.rows import UnmatchedQuoteError, split_rows
 from reedbed._io.infer import data_rows, headings
 from reedbed._io.table import Inferences, Table
 from reedbed.files import Dialect
@@ -26,20 +25,18 @@ def read_delimited(blocks: Iterator[str], path: Path, dialect: Dialect) -> Itera
     inferences = Inferences()
     first = next(blocks, "")
     top = first[: first.find("\n", SAMPLE_LENGTH) + 1 or None]
-    separator = _given_separator(dialect.separator) or _find_separator(top, path)
+    separator = _given_separator(dialect.separator) or _find_separator(top)
     if separator != "," and not (separator == "\t" and ".tsv" in path.name.lower()):
         inferences.note(f"Cells are separated by {SEPARATORS.get(separator, repr(separator))}.")
     pieces = (_normalised(piece, separator) for piece in _whole_rows(chain([first], blocks), path))
 
     first = next(pieces, "")
-    lines = io.StringIO(first[: len(top)])
-    sample = _rows(lines, separator, headings.SAMPLE_ROWS, path)
-    header = headings.find_header(sample, dialect.columns, path, inferences)
-    lines.seek(0)
-    _rows(lines, separator, header.rows_above_data, path)
+    sample = list(islice(split_rows(first[: len(top)], separator), headings.SAMPLE_ROWS))
+    header = headings.find_header([row for row, _ in sample], dialect.columns, path, inferences)
+    data_start = sample[header.rows_above_data - 1][1] if header.rows_above_data else 0
 
     row = header.rows_above_data + 1
-    for piece, following in pairwise(chain([first[lines.tell() :]], pieces, [None])):
+    for piece, following in pairwise(chain([first[data_start:]], pieces, [None])):
         cells = _cells(str(piece), separator, header.names, path, row)
         kept, numbers = data_rows.data_rows(cells, row, inferences, last=following is None)
         row += len(cells)
@@ -53,22 +50,14 @@ def _given_separator(name: str | None) -> str | None:
     return separator
 
 
-def _rows(lines: Iterable[str], separator: str, count: int, path: Path) -> list[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), text.MAX_LINE_LENGTH))
-    try:
-        return list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), count))
-    except csv.Error:
-        raise text.long_line_error(path) from None
-
-
-def _find_separator(top: str, path: Path) -> str:
+def _find_separator(top: str) -> str:
     """The one that splits most rows alike. Commas lose ties: they may be decimal marks."""
     if declared := re.match(r'"?sep=(.)', top):
         return declared[1]
 
     def agreement(separator: str) -> float:
-        rows = _rows(io.StringIO(top, newline=None), separator, headings.SAMPLE_ROWS, path)
-        widths = Counter(len(row) for row in rows if len(row) > 1)
+        rows = islice(split_rows(top, separator), headings.SAMPLE_ROWS)
+        widths = Counter(len(row) for row, _ in rows if len(row) > 1)
         # Counting every split row too keeps ragged tables from losing to a stray character.
         votes = max(widths.values(), default=0) + widths.total()
         return votes if separator != " " else (votes - 1) / 2
@@ -138,10 +127,10 @@ def _cells_one_by_one(
     width = len(places) - 1
     rows: list[list[str | None]] = []
     try:
-        for row in csv.reader(io.StringIO(piece), delimiter=separator, strict=True):
+        for row, _ in split_rows(piece, separator, strict=True):
             cells = [*row[:width], *[""] * (width - len(row)), "".join(row[width:])]
             rows.append([cell or None for cell in cells])
-    except csv.Error:
+    except UnmatchedQuoteError:
         fix = 'Close the quote, and write a quote inside quotes as ""'
         place = f"row {first_row + len(rows)}"
         raise InputError("a cell's quotes do not match", fix, path, place) from None

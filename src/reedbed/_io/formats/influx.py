@@ -1,7 +1,5 @@
 """InfluxDB's annotated CSV: several tables in one file, each under its own headings."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from reedbed._core.errors import InputError
+from reedbed._io.formats.rows import split_rows
 from reedbed._io.table import Inferences, Table
 from reedbed.files import Dialect
 
@@ -34,7 +33,7 @@ def read_annotated(blocks: Iterable[str], path: Path, dialect: Dialect) -> Itera
         if {"error", "reference"} <= set(cells.columns):
             cause = f"InfluxDB cut the export short: {cells['error'].first()!s}"
             raise InputError(cause, "Export it again", path)
-        for row in csv.reader(io.StringIO(part[:end])):
+        for row, _ in split_rows(part[:end], ","):
             if row[0] == "#default":
                 defaults = zip(cells.columns[1:], row[1:], strict=False)
                 cells = cells.with_columns(cells[n].fill_null(cell) for n, cell in defaults if cell)

@@ -37,12 +37,8 @@ def _check_line_lengths(block: str, path: Path) -> None:
         end = block.rfind("\n", start, stop)
         start = 1 + (end if end >= 0 else block.rfind("\r", start, stop))
         if start == 0:
-            raise long_line_error(path)
-
-
-def long_line_error(path: Path) -> InputError:
-    cause = f"a row is longer than the limit of {MAX_LINE_LENGTH:,} characters"
-    return InputError(cause, "Check that it is a table, and that every quote is closed", path)
+            cause = f"a row is longer than the limit of {MAX_LINE_LENGTH:,} characters"
+            raise InputError(cause, "Check that it is a table", path)
 
 
 def check_cells(rows: int, columns: int, piece: str, path: Path) -> None:
