@@ -6,7 +6,6 @@ from math import inf, isnan
 import numpy as np
 import pytest
 
-from reedbed._conventions.kinds import kind_of
 from reedbed.gateway import _limits as limits
 from reedbed.gateway.payloads import Sending, UnreadableError, parse
 from reedbed.gateway.payloads._times import write_time, zone_named
@@ -107,6 +106,14 @@ SHAPES = [
     ),
     ("x", '{"t": NaN, "u": -Infinity, "ts": 1200}', [("x", "t", None, NOW), ("x", "u", -inf, NOW)]),
     ("home/attic/temperature", "\ufeff 21.5 °C\r\n\0", [("home/attic", "temperature", 21.5, NOW)]),
+    ("x", {"meter": 5123, "host": "pi", "error": ""}, [("x", "meter", 5123, NOW)]),
+    (
+        "x",
+        {"room": 21.5, "station": {"t": 3}},
+        [("x", "room", 21.5, NOW), ("x", "station.t", 3, NOW)],
+    ),
+    ("x", {"date": "2026-05-01", "location": [59.9, 10.7], "t": 1}, [("x", "t", 1, NOW)]),
+    ("x", {"ts": 20260501, "t": 1}, [("x", "t", 1, NOW)]),
     ("probe/17", "3", [("probe/17", "value", 3, NOW)]),
     ("home/door", "open", []),
     ("home/attic/temperature", "", []),
@@ -142,7 +149,10 @@ def test_every_collected_example_gives_its_readings(data):
         ('{"t": 1', "JSON is not valid"),
         ("21,5", "not a number"),
         ("air t=1\nair t=", "line 2"),
-        ({"time": "yesterday", "t": 1}, "not ISO 8601"),
+        ({"time": "yesterday", "t": 1}, "is not a time"),
+        ({"time": "01/02/2024 10:00", "t": 1}, "day first or month first"),
+        ({"time": "2024-01-01" + " " * 200_000 + "x", "t": 1}, "is not a time"),
+        ({"time": [2024], "t": 1}, "neither text nor a number"),
         ({"time": "9999-01-01T00:00:00Z", "t": 1}, "outside the years"),
         ({"time": 1e300, "t": 1}, "outside the years"),
         ({"device": "d", "kind": "t", "value": "warm"}, "not a number"),
@@ -180,12 +190,6 @@ def test_sources_that_resend_are_marked():
 def test_the_repeated_hour_is_placed_by_arrival(instant):
     (reading,) = read("x", {"time": "2026-10-25T02:30:00", "t": 1}, "Europe/Oslo", instant)
     assert reading.stamp.ns == ns(instant)
-
-
-def test_kinds_come_from_units_then_names_and_unknowns_differ():
-    assert kind_of("sensor.power_room", "Cel") == kind_of("sensor.loft_temp_2") == "temperature"
-    assert kind_of("sensor.temperature_probe_battery", "%") == "battery"
-    assert len({kind_of("sensor.a"), kind_of("sensor.b"), kind_of("sensor.b", "%")}) == 3
 
 
 def spoilt(value, chance):

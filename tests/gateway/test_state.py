@@ -7,12 +7,13 @@ from shutil import copytree
 import pytest
 from numpy.lib.recfunctions import repack_fields
 
+from reedbed._conventions.times import SECOND
 from reedbed._core.errors import InputError
 from reedbed.gateway._pipeline.screener import REMEMBERED_DELIVERIES, Entry, Screener
 from reedbed.gateway._pipeline.silence import Heartbeats
 from reedbed.gateway._state.folder import locked_state
 from reedbed.gateway._state.recovery import resume
-from reedbed.gateway.payloads._times import SECOND, stamp_at
+from reedbed.gateway.payloads._times import stamp_at
 from reedbed.sensors import Screen
 from tests.gateway.rig import site
 

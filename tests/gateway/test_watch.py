@@ -1,4 +1,6 @@
 import re
+from pathlib import Path
+from shutil import copytree
 from urllib.request import ProxyHandler, build_opener
 
 import polars as pl
@@ -91,6 +93,19 @@ def test_areas_come_from_payload_then_topic_then_table(watching, peer):
             ("from table", "site/c", "temperature"),
             ("from topic", "d", "d"),
         ]
+
+
+@pytest.mark.parametrize("stored", [None, "0.1.0/gateway-auto", "0.2.0/gateway-auto"])
+def test_an_older_state_folder_keeps_its_names_for_series(watching, peer, tmp_path, stored):
+    if stored:
+        copytree(Path(__file__).parents[1] / "stored" / stored, tmp_path / "state")
+    kept = [(None, "site/x", "lat"), (None, "site/x", "val"), (None, "air,Room=a", "co2")]
+    wanted = kept if stored else [("hq", "s1", "s1"), ("a", "air,Room=a", "co2")]
+    for run in (1, 2):  # The second starts from a snapshot that this release wrote.
+        with watching():
+            peer.send("site/x", {"station": "s1", "site": "hq", "lat": 59.9, "val": 3})
+            peer.send("site/y", "air,Room=a co2=400")
+            assert names(peer.verdicts(run * len(wanted))) == run * wanted
 
 
 def test_what_cannot_be_read_is_rejected_and_stops_nothing(watching, peer):

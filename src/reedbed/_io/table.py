@@ -1,8 +1,6 @@
 """A table as it was read, and its columns as text, numbers or times."""
 
 import difflib
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,6 +9,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 
+from reedbed._conventions.names import folded
+from reedbed._conventions.times import ORDER_NAMES
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed._io import frames
@@ -26,12 +26,6 @@ from reedbed.files import Dialect
 
 SAMPLE_ROWS, SAMPLE_CELLS = 500, 200_000
 MOSTLY = 0.9
-
-
-def folded(heading: str) -> str:
-    """A heading without its case, spaces and punctuation: "Device ID" and "device_id" agree."""
-    text = unicodedata.normalize("NFKC", heading).casefold()
-    return re.sub(r"[\s_\-.:]", "", text) or text
 
 
 @dataclass
@@ -228,7 +222,7 @@ class Table:
             read = times.from_text(cells.cast(pl.String), order, self.dialect.timezone)
         if read.date_order:
             inferred.date_order = read.date_order
-            inferred.note(f"Dates are written {times.ORDER_NAMES[read.date_order]}.")
+            inferred.note(f"Dates are written {ORDER_NAMES[read.date_order]}.")
         if read.epoch:
             inferred.epoch = read.epoch
             meaning = "spreadsheet dates" if read.epoch == "excel" else f"{read.epoch} since 1970"

@@ -12,6 +12,7 @@ from urllib.parse import quote
 import orjson
 import polars as pl
 
+from reedbed._conventions.times import SECOND
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.results import Result
@@ -22,7 +23,7 @@ from reedbed.files import Dialect, Layout
 from reedbed.gateway._mqtt.broker import Broker
 from reedbed.gateway._mqtt.connection import Connection
 from reedbed.gateway._mqtt.topics import PLACEHOLDERS, check_topic
-from reedbed.gateway.payloads._times import SECOND, write_time
+from reedbed.gateway.payloads._times import write_time
 
 MOST_UNCONFIRMED = 1024
 LONGEST_OUTAGE_S = 60.0

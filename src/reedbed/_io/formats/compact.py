@@ -7,9 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
+from reedbed._conventions.names import folded
 from reedbed._io.frames import Source
 from reedbed._io.read import joined, read_pieces, read_table
-from reedbed._io.table import Table, folded
+from reedbed._io.table import Table
 from reedbed.files import Dialect
 
 SMALLEST_FILE_BYTES = 50_000_000

@@ -9,11 +9,12 @@ from pathlib import Path
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
+from reedbed._conventions.names import folded
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed._io.infer import data_rows, headings
 from reedbed._io.inputs import expansion_error, too_expanded
-from reedbed._io.table import Inferences, Table, folded
+from reedbed._io.table import Inferences, Table
 from reedbed.files import Dialect
 
 MAX_SHEET_CELLS = 50_000_000

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from reedbed._conventions.values import MISSING_WORDS
 from reedbed._core.errors import InputError
 from reedbed._core.wording import counted
-from reedbed._io.infer.numbers import MISSING_MARKERS
 from reedbed._io.table import Inferences
 
 MAX_COLUMNS = 20_000
@@ -86,7 +86,7 @@ def _filled(row: Row) -> int:
 
 
 def is_word(cell: str) -> bool:
-    return cell.lower() not in MISSING_MARKERS and not VALUE.match(cell)
+    return cell.lower() not in MISSING_WORDS and not VALUE.match(cell)
 
 
 def _value_columns(body: Sequence[Row]) -> list[int]:

@@ -6,17 +6,10 @@ from typing import Literal
 
 import polars as pl
 
+from reedbed._conventions.values import MISSING_WORDS, SWITCH_WORDS
+
 DecimalMark = Literal[".", ","]
 
-MISSING_MARKERS = [
-    *("", "-", "--", "---", "–", "—", "?", ".", "\\n", "<na>", "n.a.", "n/a", "na", "nan", "nat"),
-    *("nil", "none", "null", "missing", "no data", "unavailable", "undefined", "unknown"),
-    *("#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!"),
-]
-SWITCH_WORDS = {
-    **dict.fromkeys(("on", "true", "yes", "open"), "1"),
-    **dict.fromkeys(("off", "false", "no", "closed"), "0"),
-}
 NO_ROWS = pl.Series(dtype=pl.UInt32)
 UNIT = r"\d(\s+[^\d\s].*|[%°].*)$"
 
@@ -99,7 +92,7 @@ def parse_numbers(cells: pl.Series, given: DecimalMark | None, usual: DecimalMar
         if unclear.any() and (numbers.is_not_null() | unclear).mean() > 0.5:  # type: ignore[operator]
             raise AmbiguousMarkError(int(cells.index_of(spellings.filter(unclear)[0]) or 0))
 
-    strays = spellings.filter(numbers.is_null() & ~tidied.is_in(MISSING_MARKERS))
+    strays = spellings.filter(numbers.is_null() & ~tidied.is_in(MISSING_WORDS))
     units = units_of(spellings.filter(numbers.is_not_null()))
     return Parsed(
         cells.replace_strict(spellings, numbers, default=None, return_dtype=pl.Float64),

@@ -1,41 +1,32 @@
-"""Which columns of a table of readings hold the names and the values."""
+"""Which columns of a table of readings hold the names and the values.
+
+A table and the caller's `Layout` go in, and `Roles` comes out. What the layout names is taken
+first, then the usual headings, then what the cells show. A heading alone is never enough to make a
+column a name, since "room" or "meter" may as well head that room's or that meter's readings.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from reedbed._conventions.kinds import KIND_BY_WORD, kind_of
+from reedbed._conventions.names import ROLE_NAMES, folded, may_be_sensor
 from reedbed._core.wording import quoted
 from reedbed._io.infer import series_keys
 from reedbed._io.infer.time_columns import (
     DATE_PARTS,
     LIKELY_EPOCH_SECONDS,
-    TIME_HEADINGS,
     find_time_columns,
     is_likely_epoch,
 )
-from reedbed._io.table import Table, folded
+from reedbed._io.table import Table
 from reedbed.files import Layout
 
 OWN_HEADINGS = {"time", "device", "kind", "value"}  # These leave nothing to search for.
-HEADINGS = {
-    "value": "value reading val wert messwert valor valeur valore waarde värde verdi wartość "
-    "значение 数值 值 値 state",
-    "device": "device deviceid devicename entityid entity sensorid node nodeid mote moteid station "
-    "stationid deveui mac host meter meterid sensor sensorname series tag gerät dispositivo "
-    "appareil 设备",
-    "kind": "kind field metric quantity parameter variable measurement measure sensortype type "
-    "channel sensor größe messgröße",
-    "area": "area room zone site location building raum bereich",
-    "context": "context",
-}
-NO_SENSORS = {
-    *("anomaly", "changepoint", "class", "fault", "flag", "label"),
-    *("lat", "latitude", "lon", "lng", "longitude"),
-    *TIME_HEADINGS,
-    *(names[0] for names in DATE_PARTS),
-}
-IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|row|serial)\W*$)|[a-z]I[Dd]$|#$|^$|^Unnamed: ")
+HEADINGS = {role: ROLE_NAMES[role] for role in ("value", "device", "kind", "area")}
+HEADINGS["context"] = ["context"]
+DATE_PART_HEADINGS = {names[0] for names in DATE_PARTS}
+ROW_NUMBERS = re.compile(r"$|Unnamed: ")  # The headings of an index that pandas wrote.
 # These also end "UV index" and "Particle number", and are the gas NO, so the cells must agree.
 NUMBERING = re.compile(r"(?i)(^|[\W_])(no|nr|index|number)\W*$")
 SMALLEST_SERIAL_NUMBER = 10_000
@@ -81,7 +72,6 @@ class Roles:
 
 
 def find_roles(table: Table, layout: Layout) -> Roles:
-    """Take what `layout` names, then what the headings say, then what the cells show."""
     ignored = [table.column(name) for name in layout.ignore or ()]
     table = replace(table, cells=table.cells.drop(ignored))
     if layout == Layout() and set(table.cells.columns) - {"area"} == OWN_HEADINGS:
@@ -115,8 +105,7 @@ def _named_roles(table: Table, sample: Table, time: list[str], layout: Layout) -
     for role, headings in HEADINGS.items():
         if role in named or (role == "kind" and "value" not in named):
             continue
-        for column in filter(None, map(table.find, headings.split())):
-            # Under "room" or "meter" there may as well be that room's or that meter's readings.
+        for column in filter(None, map(table.find, headings)):
             if column not in (*time, *named.values()) and (
                 role == "value" or not series_keys.is_measured(sample, column, time)
             ):
@@ -171,7 +160,11 @@ def _names_kind(column: str) -> bool:
 
 
 def _is_quantity(table: Table, column: str) -> bool:
-    if folded(column) in NO_SENSORS or IDENTIFIER.search(column):
+    if (
+        not may_be_sensor(column)
+        or folded(column) in DATE_PART_HEADINGS
+        or ROW_NUMBERS.match(column)
+    ):
         return False
     cells = table.cells[column]
     parsed = table.parse(column)

@@ -5,15 +5,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from reedbed._conventions.names import CLOCK_NAMES, ROLE_NAMES, folded
+from reedbed._conventions.times import CLOCK, DATE, NANOSECONDS, WRITTEN_TIME, ZONE
 from reedbed._io.infer import times
-from reedbed._io.table import Table, folded
+from reedbed._io.table import Table
 from reedbed.files import Layout
 
-CLOCK_HEADINGS = ["time", "zeit", "uhrzeit", "heure", "hora", "tid", "时间"]
-TIME_HEADINGS = [
-    *("time", "timestamp", "datetime", "lastchanged", "lastupdated", "ts", "createdat", "epoch"),
-    *("unixtime", "date", "zeitstempel", "datum", "fecha", "horodatage", *CLOCK_HEADINGS),
-]
 HALF_DAY_HEADINGS = ["am/pm", "ampm"]
 DATE_PARTS = [
     ("year", "yyyy", "jahr", "année", "año"),
@@ -24,9 +21,9 @@ DATE_PARTS = [
     ("second", "sekunde", "seconde", "segundo"),
 ]
 SHAPES = {
-    "date": rf"^{times.DATE}$",
-    "moment": times.WRITTEN_TIME,
-    "clock": rf"^{times.CLOCK.replace('[:.]', ':')}\s*{times.ZONE}$",
+    "date": rf"^{DATE}$",
+    "moment": WRITTEN_TIME,
+    "clock": rf"^{CLOCK.replace('[:.]', ':')}\s*{ZONE}$",
 }
 SMALL_NUMBER = re.compile(r"\s*-?\d{0,7}([.,]\d*)?([eE]-\d+)?\s*")
 # Under a heading that says nothing, a meter's count must not pass for a time: 2001 to 2049.
@@ -56,13 +53,13 @@ def _changes(cells: pl.Series) -> bool:
 
 def _candidates(table: Table) -> Iterator[list[str]]:
     """The ways to tell the time, the likeliest first."""
-    headed = [column for column in map(table.find, TIME_HEADINGS) if column is not None]
+    headed = [column for column in map(table.find, ROLE_NAMES["time"]) if column is not None]
     top = {cells.name: cells for cells in table.cells.head(SAMPLE_ROWS)}
     shaped: dict[str | None, list[str]] = {shape: [] for shape in (*SHAPES, "epoch", None)}
     for column in dict.fromkeys([*headed, *top]):
         shaped[_shape(top[column], headed=column in headed)].append(column)
     parts = [table.find(*names) for names in DATE_PARTS]
-    clocks = [*shaped["clock"], *filter(None, map(table.find, CLOCK_HEADINGS))]
+    clocks = [*shaped["clock"], *filter(None, map(table.find, ["time", *CLOCK_NAMES]))]
     halves = [*filter(None, [table.find(*HALF_DAY_HEADINGS)])]
     # Spreadsheets and data frames hold a date as its midnight.
     midnights = [c for c in shaped["moment"] if shaped["clock"] and _at_midnight(top[c])]
@@ -94,7 +91,7 @@ def _shape(cells: pl.Series, *, headed: bool) -> str | None:
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
         return None
     filled = [cell for cell in cells.to_list() if cell is not None]
-    # A table may have thousands of plain columns, so they are let go at a glance.
+    # A table may have thousands of plain columns, so a few cells rule each one out.
     if all(SMALL_NUMBER.fullmatch(str(cell)) for cell in filled[:5]):
         return None
     text = cells.drop_nulls().cast(pl.String).str.strip_chars()
@@ -108,7 +105,7 @@ def _shape(cells: pl.Series, *, headed: bool) -> str | None:
 def _is_epoch(text: pl.Series, *, headed: bool) -> bool:
     """Or digits like 202403141000, which are as large and as orderly."""
     numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
-    if times.epoch_unit(numbers) not in times.NANOSECONDS:
+    if times.epoch_unit(numbers) not in NANOSECONDS:
         return False
     if headed or times.compact_dates(text.cast(pl.Int64, strict=False)) is not None:
         return True
@@ -117,7 +114,7 @@ def _is_epoch(text: pl.Series, *, headed: bool) -> bool:
 
 def is_likely_epoch(numbers: pl.Series) -> bool:
     """In order, and of our own decades in some unit."""
-    nanoseconds = times.NANOSECONDS.get(times.epoch_unit(numbers) or "", 0)
+    nanoseconds = NANOSECONDS.get(times.epoch_unit(numbers) or "", 0)
     steps = numbers.diff().drop_nulls()
     ordered = max((steps >= 0).sum(), (steps <= 0).sum()) >= 0.9 * len(steps)
     return ordered and (numbers * (nanoseconds / 1e9)).is_between(*LIKELY_EPOCH_SECONDS).all()

@@ -1,17 +1,22 @@
-"""Times as people and machines write them. Each choice is made from the whole column."""
+"""A column of times, read by the rules of `_conventions/times.py`.
 
+Cells of text or numbers go in, and a polars column of datetimes comes out. Each choice, such as the
+unit of an epoch or the order of day and month, is made from the whole column; what no row settles
+is refused. Text in one ISO format takes polars' own parser. Other text is matched once for each
+distinct spelling.
+"""
+
+import re
 from dataclasses import dataclass
 from zoneinfo import available_timezones
 
 import polars as pl
 
-MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-EPOCH_SECONDS = (1e8, 1e11)  # 1973 to 5138, so that no two units overlap.
+from reedbed._conventions import times as conventions
+from reedbed._conventions.times import MONTHS, NANOSECONDS, ORDER_NAMES, RESPELLINGS, WRITTEN_TIME
+
 SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050.
 SPREADSHEET_DAY_OF_1970 = 25_569
-COMPACT_LENGTHS = (8, 10, 12, 14)  # 20240131, with its hour, minute and second.
 ISO_FORMATS = [
     f"%Y-%m-%d{between}%H:%M:%S{fraction}{zone}"
     for between in "T "
@@ -19,30 +24,10 @@ ISO_FORMATS = [
     for zone in ("", "Z", "%:z")
 ]
 
-CLOCK = (
-    r"(?<hour>\d{1,2})[:.](?<minute>\d{2})(?:[:.](?<second>\d{2})(?:[.,](?<fraction>\d+))?)?"
-    r"\s*(?:(?<half>[ap])\.?m\.?)?"
-)
-DATE = (
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
-    r"(?<first>\d{1,4}|[a-z]{3,9})(?<divider>[-/. 年])\s*"
-    r"(?<middle>\d{1,2}|[a-z]{3,9})[-/. ,月]\s*(?<last>\d{1,4})[.日]?"
-)
-ZONE = r"(?<zone>(?:z|utc|gmt)?\s*(?:(?<sign>[-+])(?<hours>\d{1,2}):?(?<minutes>\d{2})?)?)"
-WRITTEN_TIME = rf"^{DATE}(?:[t ,_]+{CLOCK})?\s*{ZONE}$"
-RESPELLINGS = {
-    r"^((?:19|20)\d\d)([01]\d)([0-3]\d)([t _]|$)": "${1}-${2}-${3}${4}",  # 20240131
-    r"(\d[t _])(\d\d)(\d\d)(\d\d)([z.+-]|$)": "${1}${2}:${3}:${4}${5}",  # T134500
-    r"^(\d\d?:[\d:.]+(?: ?[ap]m)?),? (\d+[-/.]\d+[-/.]\d+)$": "${2} ${1}",  # The clock first.
-    r"^(\w{3} \w{3}) +(\d+) ([\d:]+)( utc| gmt|) (\d{4})$": "${1} ${2} ${5} ${3}${4}",  # C's ctime.
-    r" (?:at|@) ": " ",
-    r"([-+]\d{4}) (?:[a-z]{3,5}|\(.*\))$": "${1}",  # An offset and then its name, as in Go.
-}
-
 
 @dataclass(eq=False)
 class UnreadableTimeError(Exception):
-    """`cell` stands for the column's error; the table that holds it knows the row."""
+    """`cell` stands for the column's problem; the table that holds it knows the row."""
 
     cell: object
     cause: str
@@ -63,14 +48,8 @@ def epoch_unit(numbers: pl.Series) -> str | None:
     if not numbers.count():
         return None
     low, high = numbers.drop_nulls().cast(pl.Float64).sort()[[0, -1]]
-    for unit, nanoseconds in NANOSECONDS.items():
-        if (
-            EPOCH_SECONDS[0]
-            <= low * nanoseconds / 1e9
-            <= high * nanoseconds / 1e9
-            < EPOCH_SECONDS[1]
-        ):
-            return unit
+    if unit := conventions.epoch_unit(low, high):
+        return unit
     # Whole numbers in this range could as well be seconds since midnight.
     in_range = SPREADSHEET_DAYS[0] <= low <= high <= SPREADSHEET_DAYS[1]
     return "excel" if in_range and ((numbers * 100).round(4) % 1 != 0).any() else None
@@ -103,10 +82,7 @@ def _as_instants(ticks: pl.Series, dtype: pl.Datetime, numbers: pl.Series) -> pl
 
 def compact_dates(numbers: pl.Series) -> pl.Series | None:
     """The times that digits like 2024013113 spell, if every one does."""
-    digits = str(numbers.max())
-    if not numbers.dtype.is_integer() or len(digits) not in COMPACT_LENGTHS:
-        return None
-    if not "19" <= digits < "21":
+    if not (numbers.dtype.is_integer() and conventions.may_be_compact(str(numbers.max()))):
         return None
     text = numbers.cast(pl.String).str.pad_end(14, "0")
     times = text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
@@ -117,7 +93,7 @@ def in_usual_spelling(text: pl.Series) -> pl.Series:
     """Rewrite the rarer spellings as ones that `WRITTEN_TIME` matches."""
     text = text.str.normalize("NFKC").str.to_lowercase()
     for pattern, replacement in RESPELLINGS.items():
-        text = text.str.replace(pattern, replacement)
+        text = text.str.replace(pattern, re.sub(r"\\(\d)", r"${\1}", replacement))
     return text
 
 
@@ -180,7 +156,8 @@ def _date_in(order: str) -> pl.Expr:
         part = dict(zip(order, ("first", "middle", "last"), strict=True))
         name = pl.col(part["m"]).str.head(3).replace_strict(MONTHS, range(1, 13), default=None)
         year = _number(part["y"])
-        year += pl.when(year < 70).then(2000).when(year < 100).then(1900).otherwise(0)
+        is_recent = year < conventions.FIRST_YEAR_OF_1900S
+        year += pl.when(is_recent).then(2000).when(year < 100).then(1900).otherwise(0)
         written = pl.format("{}-{}-{}", year, pl.coalesce(_number(part["m"]), name), part["d"])
         return written.str.to_date("%Y-%m-%d", strict=False)
 
@@ -226,9 +203,9 @@ def _possible_orders(days: pl.DataFrame) -> list[str]:
 
 def _since_midnight(unit: pl.Datetime) -> pl.Expr:
     hour, minute, second = (_number(part).fill_null(0) for part in ("hour", "minute", "second"))
-    on_dial = hour % 12 + 12 * (pl.col("half") == "p").cast(pl.Int64)
+    of_12_hours = hour % 12 + 12 * (pl.col("half") == "p").cast(pl.Int64)
     fraction = pl.col("fraction").str.head(9).str.pad_end(9, "0").cast(pl.Int64).fill_null(0)
-    seconds = pl.coalesce(on_dial, hour) * 3600 + minute * 60 + second
+    seconds = pl.coalesce(of_12_hours, hour) * 3600 + minute * 60 + second
     valid = (minute < 60) & (second <= 60) & (seconds <= 86_400)
     since = pl.duration(seconds=seconds, nanoseconds=fraction, time_unit=unit.time_unit)
     return pl.when(valid).then(since)

@@ -12,7 +12,10 @@ from reedbed.gateway._pipeline.outputs import Outputs
 from reedbed.gateway._pipeline.screener import Entry
 from reedbed.gateway._pipeline.ticks import Ticks
 from reedbed.gateway._state.recovery import State
-from reedbed.gateway.payloads import Clock, Reading, Sending, UnreadableError, parse
+from reedbed.gateway.payloads import Clock, Reading, Sending, UnreadableError
+from reedbed.gateway.payloads._keys import KEY_RULES
+from reedbed.gateway.payloads._legacy_keys import LEGACY_KEY_RULES
+from reedbed.gateway.payloads._parse import parse_by
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +38,7 @@ class Intake:
         self._namer = namer
         self._outputs = outputs
         self._zone = zone
+        self._rules = LEGACY_KEY_RULES if state.has_legacy_keys else KEY_RULES
 
     def take(self, delivery: Delivery, now: float, *, is_behind: bool) -> int:
         """Put a message's readings into their ticks, and return how many they are."""
@@ -75,7 +79,9 @@ class Intake:
         """Each reading with its position and series, in time order. Reject what cannot be used."""
         failure = None
         try:
-            readings = parse(delivery.topic, delivery.payload, delivery.arrival_ns, self._zone)
+            readings = parse_by(
+                self._rules, delivery.topic, delivery.payload, delivery.arrival_ns, self._zone
+            )
         except UnreadableError as error:
             readings, failure = [], error
         except Exception as error:  # Were it to stop us, it would come again at every start.

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, NamedTuple
 
-from reedbed.gateway.payloads._times import SECOND, Stamp, write_time
+from reedbed._conventions.times import SECOND
+from reedbed.gateway.payloads._times import Stamp, write_time
 
 KEPT_GAPS, FEWEST_GAPS = 12, 4
 SHORTEST_GAP = SECOND // 4  # Messages closer than this are parts of one report.

@@ -28,6 +28,7 @@ class State:
     client_id: str = field(default_factory=lambda: f"reedbed{secrets.token_hex(8)}")
     filters: list[str] = field(default_factory=list)  # All that the broker may still hold for us.
     heartbeats: Heartbeats = field(default_factory=Heartbeats)
+    has_legacy_keys: bool = False  # It began under 0.1.0, which read payloads' keys differently.
 
     def settings(self) -> tuple[object, ...]:
         """What a run's options can change. The journal does not record these."""
@@ -36,17 +37,18 @@ class State:
 
     def snapshot(self) -> Contents:
         metadata, arrays = self.screener.state()
-        own = {"model": self.model, "client_id": self.client_id, "filters": self.filters}
-        return metadata | own | {"pulses": self.heartbeats.state()}, arrays
+        metadata |= {"model": self.model, "client_id": self.client_id, "filters": self.filters}
+        metadata |= {"pulses": self.heartbeats.state(), "legacy_keys": self.has_legacy_keys}
+        return metadata, arrays
 
     @classmethod
     def from_stored(cls, snapshot: Contents, records: Sequence[bytes]) -> Self:
         screener, metadata = Screener.from_state(snapshot), snapshot[0]
         for record in records:
             screener.replay(record)
-        heartbeats = Heartbeats(metadata["pulses"])
+        own = metadata["model"], metadata["client_id"], metadata["filters"]
         return cls(
-            screener, metadata["model"], metadata["client_id"], metadata["filters"], heartbeats
+            screener, *own, Heartbeats(metadata["pulses"]), metadata.get("legacy_keys", True)
         )
 
 

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from reedbed.gateway.payloads._errors import UnreadableError, check_length, excerpt
 from reedbed.gateway.payloads._message import Message
 from reedbed.gateway.payloads._reading import Reading
-from reedbed.gateway.payloads._values import NUMBER, is_measured
-
-AREA_TAGS = ("area", "room", "zone", "location")
+from reedbed.gateway.payloads._values import NUMBER
 
 # Possessive repeats keep the time linear on text that only nearly matches.
 _NAME = r"(?:[^\\,= ]|\\.)++"
@@ -41,11 +39,11 @@ def _from_point(message: Message, point: re.Match[str]) -> Iterator[Reading]:
     # The order of tags has no meaning, so it must not make a new device.
     labels = (f"{key}={text}" for key, text in sorted(tags.items()))
     device = ",".join([_unescaped(point["measurement"]), *labels])
-    area = next((tags[key] for key in AREA_TAGS if key in tags), None)
+    area = tags.get(message.rules.area_tag(tuple(tags)) or "")
     stamp = message.stamp(int(point["time"]) if point["time"] else None)
     for key, number in _FIELD.findall(point["fields"]):
         check_length(key)
-        if number and is_measured(key):
+        if number and message.rules.is_measured(key):
             yield Reading(device, _unescaped(key), float(number), stamp, tags.get("unit"), area)
 
 

@@ -3,6 +3,7 @@
 from datetime import tzinfo
 from typing import NamedTuple
 
+from reedbed.gateway.payloads._keys import KeyRules
 from reedbed.gateway.payloads._times import Stamp, read_time
 
 
@@ -11,6 +12,7 @@ class Message(NamedTuple):
     levels: list[str]
     arrival: Stamp
     zone: tzinfo | None
+    rules: KeyRules
 
     def stamp(self, given: object) -> Stamp:
         """The time that the payload gives, or else the time of arrival."""

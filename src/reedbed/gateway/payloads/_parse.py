@@ -10,6 +10,7 @@ from reedbed.gateway.payloads import _plain as plain
 from reedbed.gateway.payloads import _senml as senml
 from reedbed.gateway.payloads import _vendors as vendors
 from reedbed.gateway.payloads._errors import UnreadableError, check_length
+from reedbed.gateway.payloads._keys import KEY_RULES, KeyRules
 from reedbed.gateway.payloads._message import Message
 from reedbed.gateway.payloads._reading import Reading
 from reedbed.gateway.payloads._times import Clock, Stamp
@@ -20,13 +21,31 @@ PADDING = b" \t\r\n\0"  # Firmware often sends a C string's terminator.
 
 
 def parse(topic: str, payload: bytes, arrival_ns: int, zone: tzinfo | None = None) -> list[Reading]:
-    """Return the readings in a message, or raise `UnreadableError`.
+    """Read one message as the gateway does.
 
-    `zone` is that of times which name none.
+    Args:
+        topic: The topic that it was published on.
+        payload: Its bytes.
+        arrival_ns: When it came, in nanoseconds since 1970. Readings with no time get this one.
+        zone: The zone of times that name none.
 
-    >>> [reading[:3] for reading in parse("zigbee2mqtt/loft", b'{"humidity": 71}', 0)]
-    [('loft', 'humidity', 71.0)]
+    Returns:
+        Its readings, in the payload's order. Commands, settings and the like hold none.
+
+    Raises:
+        UnreadableError: The payload is in no known format, or is past a limit.
+
+    Example:
+        >>> from reedbed.gateway.payloads import parse
+        >>> [reading[:3] for reading in parse("zigbee2mqtt/loft", b'{"humidity": 71}', 0)]
+        [('loft', 'humidity', 71.0)]
     """
+    return parse_by(KEY_RULES, topic, payload, arrival_ns, zone)
+
+
+def parse_by(
+    rules: KeyRules, topic: str, payload: bytes, arrival_ns: int, zone: tzinfo | None
+) -> list[Reading]:
     levels = topic.split("/")
     if len(topic) > limits.TOPIC_LENGTH or len(levels) > limits.TOPIC_LEVELS:
         raise UnreadableError(
@@ -36,7 +55,7 @@ def parse(topic: str, payload: bytes, arrival_ns: int, zone: tzinfo | None = Non
         return []
     if len(payload) > limits.PAYLOAD_BYTES:
         raise UnreadableError(f"the payload is over {limits.PAYLOAD_BYTES:,} bytes long")
-    message = Message(topic, levels, Stamp(arrival_ns, Clock.ARRIVAL), zone)
+    message = Message(topic, levels, Stamp(arrival_ns, Clock.ARRIVAL), zone, rules)
     found = _from_payload(message, payload.removeprefix(BYTE_ORDER_MARK).strip(PADDING))
     return list(_within_limits(found))
 

@@ -1,10 +1,10 @@
 """JSON and bare numbers that follow nobody's convention."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
+from reedbed._conventions.values import SWITCH_WORDS
 from reedbed.gateway.payloads._errors import UnreadableError, excerpt
 from reedbed.gateway.payloads._message import Message
 from reedbed.gateway.payloads._reading import UNNAMED_FIELDS, Reading
@@ -12,33 +12,12 @@ from reedbed.gateway.payloads._values import (
     NUMBER,
     as_name,
     as_number,
-    is_measured,
     numbers_in,
-    plain_key,
 )
 
-STATE_WORDS = frozenset(
-    {"on", "off", "true", "false", "online", "offline", "open", "closed", "ok", "toggle"}
-)
+STATE_WORDS = frozenset({*SWITCH_WORDS, "online", "offline", "ok", "toggle"})
 _NUMBER_WITH_UNIT = re.compile(rf"({NUMBER})(?:\s*([%°]\w?)|\s+([^\W\d][\w/]{{0,8}}))", re.I)
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.I)
-
-
-class Roles(NamedTuple):
-    """For each thing said about a reading, the keys that may hold it, best first."""
-
-    time: Any = ("time", "timestamp", "ts", "datetime", "lastseen", "measuredat", "receivedat")
-    device: Any = ("device", "deviceid", "sensorid", "devicename", "entityid", "sensor", "node")
-    area: Any = ("area", "room", "zone", "location")
-    kind: Any = ("kind", "quantity", "metric", "measurement", "type", "name")
-    value: Any = ("value", "state")
-    unit: Any = ("unit", "unitofmeasurement", "units")
-
-
-@lru_cache(maxsize=32)  # A site sends the same few shapes over and over.
-def _keys_by_role(keys: tuple[str, ...]) -> Roles:
-    spelt = {plain_key(key): key for key in keys}
-    return Roles(*(next((spelt[key] for key in role if key in spelt), None) for role in Roles()))
 
 
 def is_own_format(document: dict[str, Any]) -> bool:
@@ -51,20 +30,29 @@ def may_be_own_format(payload: bytes) -> bool:
 
 
 def from_object(message: Message, document: dict[str, Any]) -> Iterator[Reading]:
-    """Read one reading spelt out as `kind` and `value`, or else every number by its key."""
-    keys = _keys_by_role(tuple(document))
-    stamp = message.stamp(document.get(keys.time))
-    device = as_name(document.get(keys.device)) or _own_id(document) or message.topic
-    area, unit = as_name(document.get(keys.area)), as_name(document.get(keys.unit))
-    kind = as_name(document.get(keys.kind))
+    """Read the one reading that `kind` and `value` give, or else every number by its key."""
+    keys = message.rules.role_keys(tuple(document))
+    given: Callable[[Any], Any] = document.get
+    stamp = message.stamp(given(keys.time))
+    device = as_name(given(keys.device)) or _own_id(document) or message.topic
+    area, unit, kind = (
+        as_name(given(keys.area)),
+        as_name(given(keys.unit)),
+        as_name(given(keys.kind)),
+    )
     if (keys.kind, keys.value) == ("kind", "value"):
         if (value := as_number(document["value"])) is None:
             raise UnreadableError(f"the value {excerpt(document['value'])} is not a number")
         yield Reading(device, kind or "value", value, stamp, unit, area)
         return
-    for field, value in numbers_in(document, skip={keys.time, keys.device, keys.area}):
+    # As in a table, "room": 21.5 is that room's reading.
+    names = {
+        key for key in (keys.device, keys.area) if not isinstance(given(key), float | dict | list)
+    }
+    for field, value in numbers_in(message, document, skip={keys.time, *names}):
         if field == keys.value:
-            yield Reading(device, kind or field.lower(), value, stamp, unit, area)
+            unnamed = "state" if field.lower() == "state" else "value"
+            yield Reading(device, kind or unnamed, value, stamp, unit, area)
         else:
             yield Reading(device, field, value, stamp, None, area)
 
@@ -84,7 +72,7 @@ def from_text(message: Message, text: str) -> Iterator[Reading]:
     if value is None and (found := _NUMBER_WITH_UNIT.fullmatch(text)):
         value, unit = float(found[1]), found[2] or found[3]
     device, _, field = message.topic.rpartition("/")
-    if text.lower() in STATE_WORDS or not is_measured(field):
+    if text.lower() in STATE_WORDS or not message.rules.is_measured(field):
         return
     if value is None:
         raise UnreadableError(f"{excerpt(text)} is not a number, JSON or line protocol")

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
+from reedbed._conventions.times import SECOND
 from reedbed.gateway.payloads._errors import UnreadableError, excerpt
 from reedbed.gateway.payloads._message import Message
 from reedbed.gateway.payloads._reading import Reading
-from reedbed.gateway.payloads._times import SECOND, Stamp, stamp_at
+from reedbed.gateway.payloads._times import Stamp, stamp_at
 
 VERSION = 10
 RELATIVE_BELOW = 2**28  # Seconds; a smaller time counts from now (section 4.5.3).

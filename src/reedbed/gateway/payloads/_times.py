@@ -8,17 +8,19 @@ from functools import lru_cache
 from typing import NamedTuple, cast
 from zoneinfo import ZoneInfo
 
+from reedbed._conventions.times import NANOSECONDS, SECOND, epoch_unit, read_compact, read_written
 from reedbed._core.errors import InputError
 from reedbed.gateway.payloads._errors import UnreadableError, excerpt
 
-SECOND = 10**9
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # 1900 to 2190: the difference of any two times still fits 64 bits of nanoseconds.
 EARLIEST, LATEST = -2_208_988_800 * SECOND, 6_942_585_600 * SECOND
-# 1985 in epoch seconds. A smaller number is an uptime or a counter.
-SMALLEST_EPOCH = 500_000_000
+# 1985. An earlier epoch time in a live message is an uptime, a counter, or a clock not yet set.
+CLOCK_SET_AFTER = 500_000_000 * SECOND
+YEAR = 365 * 86_400 * SECOND
+MICROSECOND = timedelta(microseconds=1)
+DATE_DIGITS = 8  # Six hours' uptime in milliseconds looks like 20240131.
 
-_NANOSECOND_DIGITS = re.compile(r"[.,]\d{6}(\d{1,3})")
 _EPOCH_TEXT = re.compile(r"\d{1,20}(\.\d+)?", re.ASCII)
 
 
@@ -38,17 +40,13 @@ class Stamp(NamedTuple):
 
 
 def read_time(given: object, arrival: Stamp, zone: tzinfo | None) -> Stamp:
-    """Read ISO 8601, or an epoch number in any unit from seconds to nanoseconds."""
+    """Read a time as a table does. What its other rows would settle, `arrival` does."""
     if given is None:
         return arrival
     if isinstance(given, str) and not _EPOCH_TEXT.fullmatch(given):
-        if zone is None:
-            return _from_iso(given, None, 0)
-        # When the clocks go back an hour happens twice, and the nearer to now is meant.
-        passes = _from_iso(given, zone, 0), _from_iso(given, zone, 1)
-        return min(passes, key=lambda stamp: abs(stamp.ns - arrival.ns))
+        return _nearest(_from_text(given, zone), arrival)
     if type(given) in (str, int, float):
-        return _from_epoch(Decimal(str(given)), arrival)
+        return _from_number(str(given), arrival, zone)
     raise UnreadableError(f"the time {excerpt(given)} is neither text nor a number")
 
 
@@ -69,26 +67,41 @@ def stamp_at(ns: int, clock: Clock = Clock.UTC) -> Stamp:
     return Stamp(ns, clock)
 
 
-def _from_epoch(number: Decimal, arrival: Stamp) -> Stamp:
-    if number < SMALLEST_EPOCH:
-        return arrival
-    ns_a_unit = next((unit for unit in (SECOND, 10**6, 10**3) if number * unit <= LATEST), 1)
-    return stamp_at(int(number * ns_a_unit))
+def _from_number(text: str, arrival: Stamp, zone: tzinfo | None) -> Stamp:
+    number = Decimal(text)
+    ns = int(number * NANOSECONDS[epoch_unit(number, number) or "ns"])
+    if len(text) > DATE_DIGITS and (moment := read_compact(text)):
+        spelt = _nearest(_placed(moment, 0, zone), arrival)
+        # From 2030, some epoch seconds also spell a date and an hour.
+        if abs(ns - arrival.ns) >= min(YEAR, abs(spelt.ns - arrival.ns)):
+            return spelt
+    return arrival if ns < CLOCK_SET_AFTER else stamp_at(ns)
 
 
 @lru_cache(maxsize=64)  # Neighbours share their timestamps.
-def _from_iso(text: str, zone: tzinfo | None, fold: int) -> Stamp:
+def _from_text(text: str, zone: tzinfo | None) -> tuple[Stamp, Stamp]:
     try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise UnreadableError(f"the time {excerpt(text)} is not ISO 8601") from None
-    clock = Clock.UTC if moment.tzinfo or zone else Clock.UNZONED
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=zone or UTC, fold=fold)
-    ns = (moment - EPOCH) // timedelta(microseconds=1) * 1000
-    if finer := _NANOSECOND_DIGITS.search(text):
-        ns += int(finer[1].ljust(3, "0"))
-    return stamp_at(ns, clock)
+        moment, nanoseconds = read_written(text)
+    except ValueError as error:
+        raise UnreadableError(f"{excerpt(text)} {error}: send ISO 8601") from None
+    return _placed(moment, nanoseconds, zone)
+
+
+def _placed(moment: datetime, nanoseconds: int, zone: tzinfo | None) -> tuple[Stamp, Stamp]:
+    """The earlier and the later meaning, which differ in the hour when the clocks go back."""
+
+    def stamp(zoned: datetime, clock: Clock = Clock.UTC) -> Stamp:
+        return stamp_at((zoned - EPOCH) // MICROSECOND * 1000 + nanoseconds, clock)
+
+    if zone and not moment.tzinfo:
+        return stamp(moment.replace(tzinfo=zone)), stamp(moment.replace(tzinfo=zone, fold=1))
+    only = stamp(moment) if moment.tzinfo else stamp(moment.replace(tzinfo=UTC), Clock.UNZONED)
+    return only, only
+
+
+def _nearest(meanings: tuple[Stamp, Stamp], arrival: Stamp) -> Stamp:
+    earlier, later = meanings
+    return earlier if abs(earlier.ns - arrival.ns) <= abs(later.ns - arrival.ns) else later
 
 
 @lru_cache(maxsize=64)

@@ -11,8 +11,8 @@ from typing import Any
 from reedbed.gateway.payloads._errors import UnreadableError
 from reedbed.gateway.payloads._message import Message
 from reedbed.gateway.payloads._reading import Reading, Sending
-from reedbed.gateway.payloads._times import SECOND, SMALLEST_EPOCH, Stamp
-from reedbed.gateway.payloads._values import as_name, as_number, is_measured, member, numbers_in
+from reedbed.gateway.payloads._times import CLOCK_SET_AFTER, Stamp
+from reedbed.gateway.payloads._values import as_name, as_number, member, numbers_in
 
 MaybeReadings = Iterable[Reading] | None
 
@@ -45,7 +45,7 @@ def holds_no_readings(topic: str) -> bool:
 
 def _bare(message: Message, text: str, device: str, field: str, sending: Sending) -> MaybeReadings:
     value = as_number(text)
-    if value is None or not is_measured(field):
+    if value is None or not message.rules.is_measured(field):
         return ()
     return [Reading(device, field, value, message.arrival, sending=sending)]
 
@@ -88,7 +88,7 @@ def _zigbee(message: Message, document: dict[str, Any]) -> MaybeReadings:
     stamp = message.stamp(document.get("last_seen"))
     return (
         Reading(device, field, value, stamp, sending=Sending.CACHED)
-        for field, value in numbers_in(document)
+        for field, value in numbers_in(message, document)
     )
 
 
@@ -97,37 +97,45 @@ def _tasmota(message: Message, document: dict[str, Any]) -> MaybeReadings:
     if last != "SENSOR" or not (names := [level for level in path if level != "tele"]):
         return None
     stamp = message.stamp(document.get("Time"))
-    if stamp.ns < SMALLEST_EPOCH * SECOND:  # It counts from 1970 until it has found the time.
+    if stamp.ns < CLOCK_SET_AFTER:  # It counts from 1970 until it has found the time.
         stamp = message.arrival
-    return _tasmota_readings(names[-1], document, stamp)
+    return _tasmota_readings(message, names[-1], document, stamp)
 
 
-def _tasmota_readings(device: str, document: dict[str, Any], stamp: Stamp) -> Iterator[Reading]:
+def _tasmota_readings(
+    message: Message, device: str, document: dict[str, Any], stamp: Stamp
+) -> Iterator[Reading]:
     bridged = document.get("ZbReceived")
     for address, report in bridged.items() if isinstance(bridged, dict) else ():
-        for field, value in numbers_in(report) if isinstance(report, dict) else ():
+        for field, value in numbers_in(message, report) if isinstance(report, dict) else ():
             yield Reading(f"{device}/{address}", field, value, stamp)
     units = {"Temperature": document.get("TempUnit"), "Pressure": document.get("PressureUnit")}
-    for field, value in numbers_in(document, skip={"ZbReceived"}):
+    for field, value in numbers_in(message, document, skip={"ZbReceived"}):
         yield Reading(device, field, value, stamp, as_name(units.get(field.rpartition(".")[2])))
 
 
 def _shelly(message: Message, document: dict[str, Any]) -> MaybeReadings:
     match message.levels, document:
         case [*device, "status", component], _ if device and _SHELLY_COMPONENT.fullmatch(component):
-            return _shelly_readings("/".join(device), {component: document}, message.arrival)
+            return _shelly_readings(
+                message, "/".join(device), {component: document}, message.arrival
+            )
         case [_, *_, "status", "sys" | "wifi" | "mqtt" | "cloud" | "ble" | "ws"], _:
             return ()
         case [*device, "events", "rpc"], {"method": str(method), "params": dict(changes)} if device:
             if not method.endswith("Status"):
                 return ()
-            return _shelly_readings("/".join(device), changes, message.stamp(changes.get("ts")))
+            return _shelly_readings(
+                message, "/".join(device), changes, message.stamp(changes.get("ts"))
+            )
     return None
 
 
-def _shelly_readings(device: str, status: dict[str, Any], stamp: Stamp) -> Iterator[Reading]:
+def _shelly_readings(
+    message: Message, device: str, status: dict[str, Any], stamp: Stamp
+) -> Iterator[Reading]:
     components = {key: part for key, part in status.items() if _SHELLY_COMPONENT.fullmatch(key)}
-    for field, value in numbers_in(components):
+    for field, value in numbers_in(message, components):
         if not _SHELLY_REPEATS.search(field):
             unit = _SHELLY_UNITS.get(field.rpartition(".")[2])
             yield Reading(device, field, value, stamp, unit, sending=Sending.ON_CHANGE)
@@ -138,19 +146,23 @@ def _things_stack(message: Message, document: dict[str, Any]) -> MaybeReadings:
         return None
     uplink = document.get("uplink_message")
     decoded, raw = member(uplink, "decoded_payload"), member(uplink, "frm_payload")
-    return _uplink(device, decoded, raw, message.stamp(document.get("received_at")))
+    return _uplink(message, device, decoded, raw, message.stamp(document.get("received_at")))
 
 
 def _chirpstack(message: Message, document: dict[str, Any]) -> MaybeReadings:
     if not (device := as_name(member(document, "deviceInfo", "devEui"))):
         return None
     stamp = message.stamp(document.get("time"))
-    return _uplink(device, document.get("object"), document.get("data"), stamp)
+    return _uplink(message, device, document.get("object"), document.get("data"), stamp)
 
 
-def _uplink(device: str, decoded: object, raw: object, stamp: Stamp) -> MaybeReadings:
+def _uplink(
+    message: Message, device: str, decoded: object, raw: object, stamp: Stamp
+) -> MaybeReadings:
     if isinstance(decoded, dict):
-        return (Reading(device, field, value, stamp) for field, value in numbers_in(decoded))
+        return (
+            Reading(device, field, value, stamp) for field, value in numbers_in(message, decoded)
+        )
     if raw:
         raise UnreadableError("the uplink is not decoded: set a payload decoder on the server")
     return ()

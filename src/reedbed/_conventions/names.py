@@ -1,0 +1,72 @@
+"""What a column's heading or a payload's key says about the values under it."""
+
+import re
+import unicodedata
+
+CLOCK_NAMES = ["zeit", "uhrzeit", "heure", "hora", "tid", "时间"]
+_ROLES = {
+    "time": "time timestamp datetime lastchanged lastupdated ts createdat epoch unixtime date "
+    f"zeitstempel datum fecha horodatage lastseen measuredat receivedat {' '.join(CLOCK_NAMES)}",
+    "value": "value reading val wert messwert valor valeur valore waarde värde verdi wartość "
+    "значение 数值 值 値 state",
+    "device": "device deviceid devicename entityid entity sensorid node nodeid mote moteid station "
+    "stationid deveui mac host meter meterid sensor sensorname series tag gerät dispositivo "
+    "appareil 设备",
+    "kind": "kind field metric quantity parameter variable measurement measure sensortype type "
+    "channel sensor größe messgröße",
+    "area": "area room zone site location building raum bereich",
+    "unit": "unit unitofmeasurement units",
+}
+ROLE_NAMES = {role: names.split() for role, names in _ROLES.items()}
+"""The usual names for each role, best first. A name goes to the first role that wants it."""
+
+AMBIGUOUS_NAMES = frozenset(
+    {
+        *("date", "datum", "fecha", *CLOCK_NAMES),  # May be half of a time.
+        *("createdat", "lastchanged", "lastupdated"),  # May never change.
+        *("mac", "host", "series", "tag", "channel"),  # May be shared by several sensors.
+        "meter",  # May be a meter's reading.
+    }
+)
+"""A table's other rows show whether these have their role. A lone message cannot."""
+
+_IDENTIFIER = re.compile(
+    r"(message|msg|device|sensor|node|mote|meter|packet|client|gateway|station|user)id|uuid|mac"
+    r"|serialnumber|address|fport|fcnt|seq|sequence|version|fw|firmware|model|name|device"
+)
+_IDENTIFIER_ENDING = re.compile(r"(?i:(^|[\W_])(id|row|serial)\W*$)|[a-z]I[Dd]$|#$")
+_LABELS = "anomaly", "changepoint", "class", "fault", "flag", "label"
+_COORDINATES = "lat", "latitude", "lon", "lng", "longitude"
+_NO_SENSORS = frozenset({*_LABELS, *_COORDINATES, *ROLE_NAMES["time"]})
+_HOUSEKEEPING = re.compile(
+    r"channel|endpoint|port|qos|linkquality|lqi|rssi|snr|wifi|uptime|uptimesec|elapsed|unit"
+    r"|location|action.*|update.*|color.*|.+(calibration|precision|timeout|setpoint)"
+)
+
+
+def folded(name: str) -> str:
+    """A name without its case, spaces and punctuation: "Device ID" and "device_id" agree."""
+    text = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_\-.:]", "", text) or text
+
+
+def is_identifier(name: str) -> bool:
+    """Whether numbers under this name tell things apart, rather than measure them.
+
+    >>> [is_identifier(name) for name in ("Probe ID", "nodeId", "Serial Number", "humid")]
+    [True, True, True, False]
+    """
+    return bool(_IDENTIFIER_ENDING.search(name) or _IDENTIFIER.fullmatch(folded(name)))
+
+
+def may_be_sensor(name: str) -> bool:
+    """False for identifiers, times, coordinates and labels of the truth."""
+    return not (folded(name) in _NO_SENSORS or is_identifier(name))
+
+
+def is_housekeeping(name: str) -> bool:
+    """Whether this is a device's setting or diagnostic.
+
+    Devices send these unasked, so the gateway leaves them out. In a table, someone chose them.
+    """
+    return bool(_HOUSEKEEPING.fullmatch(folded(name)))

@@ -1,0 +1,132 @@
+"""What a time looks like: digits that spell a date, an epoch number, or text.
+
+The patterns are in the syntax that both `re` and polars accept. The functions here read one time;
+`_io/infer/times.py` reads a column by the same rules, and lets its rows settle what one cannot.
+"""
+
+import re
+import unicodedata
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone
+from decimal import Decimal
+
+SECOND = 10**9
+NANOSECONDS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
+EPOCH_SECONDS = (10**8, 10**11)  # 1973 to 5138, so that no two units overlap.
+COMPACT_LENGTHS = (8, 10, 12, 14)  # 20240131, with its hour, minute and second.
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+FIRST_YEAR_OF_1900S = 70  # Of years with two digits.
+
+CLOCK = (
+    r"(?P<hour>\d{1,2})[:.](?P<minute>\d{2})(?:[:.](?P<second>\d{2})(?:[.,](?P<fraction>\d+))?)?"
+    r"\s*(?:(?P<half>[ap])\.?m\.?)?"
+)
+DATE = (
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
+    r"(?P<first>\d{1,4}|[a-z]{3,9})(?P<divider>[-/. 年])\s*"
+    r"(?P<middle>\d{1,2}|[a-z]{3,9})[-/. ,月]\s*(?P<last>\d{1,4})[.日]?"
+)
+ZONE = r"(?P<zone>(?:z|utc|gmt)?\s*(?:(?P<sign>[-+])(?P<hours>\d{1,2}):?(?P<minutes>\d{2})?)?)"
+WRITTEN_TIME = rf"^{DATE}(?:[t ,_]+{CLOCK})?\s*{ZONE}$"
+RESPELLINGS = {
+    r"^((?:19|20)\d\d)([01]\d)([0-3]\d)([t _]|$)": r"\1-\2-\3\4",  # 20240131
+    r"(\d[t _])(\d\d)(\d\d)(\d\d)([z.+-]|$)": r"\1\2:\3:\4\5",  # T134500
+    r"^(\d\d?:[\d:.]+(?: ?[ap]m)?),? (\d+[-/.]\d+[-/.]\d+)$": r"\2 \1",  # The clock first.
+    r"^(\w{3} \w{3}) +(\d+) ([\d:]+)( utc| gmt|) (\d{4})$": r"\1 \2 \5 \3\4",  # C's ctime.
+    r" (?:at|@) ": " ",
+    r"([-+]\d{4}) (?:[a-z]{3,5}|\(.*\))$": r"\1",  # An offset and then its name, as in Go.
+}
+"""Rarer spellings, and how to rewrite each so that `WRITTEN_TIME` matches it."""
+
+_LONGEST_TEXT = 100  # The patterns are slow on long runs of spaces.
+_ISO = re.compile(r"\d{4}-?W|\d{4}-?\d\d-?\d\d[T ]\d\d(?!(:\d\d)?\.)")
+_NANOSECOND_DIGITS = re.compile(r"[.,]\d{6}(\d{1,3})")
+
+
+def epoch_unit(low: float | Decimal, high: float | Decimal) -> str | None:
+    """The one unit in which the numbers from `low` to `high` are all epoch times."""
+    for unit, length in NANOSECONDS.items():
+        per_second = SECOND // length
+        if EPOCH_SECONDS[0] * per_second <= low <= high < EPOCH_SECONDS[1] * per_second:
+            return unit
+    return None
+
+
+def may_be_compact(digits: str) -> bool:
+    return len(digits) in COMPACT_LENGTHS and "19" <= digits < "21" and digits.isdigit()
+
+
+def read_compact(digits: str) -> datetime | None:
+    """The time that digits like 202403141000 spell, if they spell one."""
+    if may_be_compact(digits):
+        with suppress(ValueError):
+            return datetime.fromisoformat(f"{digits[:8]}T{digits[8:]:0<6}")
+    return None
+
+
+def read_written(text: str) -> tuple[datetime, int]:
+    """The time that `text` spells, and its nanoseconds past the microsecond.
+
+    A `ValueError` says what is wrong with the text, as in "is not a time".
+
+    >>> read_written("14 March 2024 1:45 PM")
+    (datetime.datetime(2024, 3, 14, 13, 45), 0)
+    """
+    finer = _NANOSECOND_DIGITS.search(text)
+    nanoseconds = int(finer[1].ljust(3, "0")) if finer else 0
+    if _ISO.match(text):  # The quick way.
+        with suppress(ValueError):
+            return datetime.fromisoformat(text), nanoseconds
+    moments = _moments(text) if len(text) <= _LONGEST_TEXT else {}
+    if len(set(moments.values())) > 1:
+        raise ValueError(f"could be {' or '.join(ORDER_NAMES[order] for order in moments)}")
+    if not moments:
+        raise ValueError("is not a time")
+    return moments.popitem()[1], nanoseconds
+
+
+def _moments(text: str) -> dict[str, datetime]:
+    """The time in each order of day, month and year that the text allows."""
+    text = unicodedata.normalize("NFKC", text).lower().strip()
+    for pattern, replacement in RESPELLINGS.items():
+        text = re.sub(pattern, replacement, text, count=1)
+    moments = {}
+    if parts := re.match(WRITTEN_TIME, text):
+        for order in _possible_orders(parts):
+            with suppress(ValueError, OverflowError):
+                moments[order] = _midnight(parts, order) + _since_midnight(parts)
+    return moments
+
+
+def _possible_orders(parts: re.Match[str]) -> list[str]:
+    if parts["first"].isalpha():
+        return ["mdy"]
+    if len(parts["first"]) == 4:
+        return ["ymd"]
+    if parts["middle"].isalpha():
+        return ["dmy"]
+    orders = ["dmy"] if parts["divider"] == "." else ["dmy", "mdy"]
+    return [*orders, "ymd"] if len(parts["last"]) <= 2 else orders
+
+
+def _midnight(parts: re.Match[str], order: str) -> datetime:
+    part = dict(zip(order, parts.group("first", "middle", "last"), strict=True))
+    month = MONTHS.index(part["m"][:3]) + 1 if part["m"].isalpha() else int(part["m"])
+    if (year := int(part["y"])) < 100:
+        year += 2000 if year < FIRST_YEAR_OF_1900S else 1900
+    zone = UTC if parts["zone"] else None
+    if parts["sign"]:
+        offset = timedelta(hours=int(parts["hours"]), minutes=int(parts["minutes"] or 0))
+        zone = timezone(-offset if parts["sign"] == "-" else offset)
+    return datetime(year, month, int(part["d"]), tzinfo=zone)
+
+
+def _since_midnight(parts: re.Match[str]) -> timedelta:
+    hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"] == "p")
+    seconds = hour * 3600 + minute * 60 + second
+    if minute >= 60 or second > 60 or seconds > 86_400:
+        raise ValueError
+    return timedelta(seconds=seconds, microseconds=int(f"{parts['fraction'] or '':0<6.6}"))
