@@ -19,15 +19,16 @@ def until_refused(rows):
 
 @pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize("separator", ",;| \t^")
-def test_rows_match_those_of_the_csv_module(separator, strict):
-    rng = random.Random(separator)
-    pieces = ["a", "é", " ", '"', '""', separator, separator, "\n", "\r\n"]
-    for _ in range(2000):
+def test_rows_with_long_cells_are_split_as_those_with_short_ones(separator, strict):
+    rng, long = random.Random(separator), "a" * (csv.field_size_limit() + 1)
+    pieces = ["a", "é", " ", '"', '""', separator, separator, "\n", "\r\n", "\r"]
+    options = {"delimiter": separator, "strict": strict, "skipinitialspace": not strict}
+    for _ in range(300):
         text = "".join(rng.choices(pieces, k=rng.randrange(14)))
-        options = {"delimiter": separator, "strict": strict, "skipinitialspace": not strict}
         expected = csv.reader(io.StringIO(text, newline=""), **options)
-        rows = (row for row, _ in split_rows(text, separator, strict=strict))
-        assert list(until_refused(rows)) == list(until_refused(expected)), text
+        rows = split_rows(text.replace("a", long), separator, strict=strict)
+        shortened = ([cell.replace(long, "a") for cell in row] for row, _ in rows)
+        assert list(until_refused(shortened)) == list(until_refused(expected)), text
 
 
 @pytest.mark.parametrize("other", ["pipe", '5" pipe'])

@@ -125,13 +125,15 @@ def _cells_one_by_one(
 ) -> pl.DataFrame:
     """polars gives up on stray quotes and very ragged rows without saying where they are."""
     width = len(places) - 1
-    rows: list[list[str | None]] = []
+    rows: list[list[str]] = []
     try:
         for row, _ in split_rows(piece, separator, strict=True):
-            cells = [*row[:width], *[""] * (width - len(row)), "".join(row[width:])]
-            rows.append([cell or None for cell in cells])
+            rows.append(row)
     except UnmatchedQuoteError:
         fix = 'Close the quote, and write a quote inside quotes as ""'
         place = f"row {first_row + len(rows)}"
         raise InputError("a cell's quotes do not match", fix, path, place) from None
-    return pl.DataFrame(rows, dict.fromkeys(places, pl.String), orient="row")
+    columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(width)]
+    columns.append(["".join(row[width:]) for row in rows])
+    cells = pl.DataFrame(columns, dict.fromkeys(places, pl.String), orient="col")
+    return cells.select(pl.all().replace("", None))

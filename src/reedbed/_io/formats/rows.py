@@ -1,9 +1,12 @@
-"""Splitting delimited text into rows of cells, as the standard library's `csv` does.
+"""Splitting delimited text into rows of cells, with `csv` but without its limit on a cell.
 
-`csv` itself refuses a cell of over 131,072 characters, and its limit can only be raised for the
-whole process. polars reads the bulk of a file; this is for its top, and for what polars refuses.
+`csv` refuses a cell of over 131,072 characters, and that limit can only be raised for the whole
+process. So a row that it refuses is matched by a slower pattern, which follows the same rules.
+polars reads the bulk of a file; this is for its top, and for what polars cannot read.
 """
 
+import csv
+import io
 import re
 from collections.abc import Iterator
 
@@ -21,19 +24,24 @@ def split_rows(
 
     Unless `strict`, spaces before a cell are dropped and stray quotes are forgiven.
     """
-    between = re.escape(separator)
-    form = '(?:"({})"|(?!")({}))' if strict else ' *(?:"({})"?)?({})'
-    parts = INSIDE_QUOTES, rf"[^{between}\r\n]*+"
-    any_cell = form.format(*(f"?:{part}" for part in parts))
-    row = re.compile(rf"({any_cell}(?:{between}{any_cell})*+)(?:\r\n?|\n|\Z)")
-    cell = re.compile(between + form.format(*parts))
-    position = 0
-    while position < len(text):
-        if not (found := row.match(text, position)):
-            raise UnmatchedQuoteError
-        line, position = found[1], found.end()
-        if '"' in line or (" " in line and not strict):
-            pairs = cell.findall(separator + line)
-            yield [quoted.replace('""', '"') + rest for quoted, rest in pairs], position
-        else:
-            yield line.split(separator) if line else [], position
+    lines, end = io.StringIO(text, newline=""), 0
+    rows = csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=not strict)
+    while end < len(text):
+        try:
+            cells, end = next(rows), lines.tell()
+        except csv.Error:
+            cells, end = _match_row(text, end, re.escape(separator), strict)
+            lines.seek(end)
+        yield cells, end
+
+
+def _match_row(text: str, start: int, separator: str, strict: bool) -> tuple[list[str], int]:
+    quoted, plain = f'"({INSIDE_QUOTES})"', rf"([^{separator}\r\n]*+)"
+    form = f'(?:{quoted}|(?!"){plain})' if strict else f" *(?:{quoted}?)?{plain}"
+    cell, cells = re.compile(rf"{form}(?:({separator})|\r\n?|\n|\Z)"), []
+    while found := cell.match(text, start):
+        cells.append((found[1] or "").replace('""', '"') + (found[2] or ""))
+        start = found.end()
+        if not found[3]:
+            return cells, start
+    raise UnmatchedQuoteError
