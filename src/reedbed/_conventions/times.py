@@ -10,7 +10,9 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 
-SECOND = 10**9
+EPOCH, UNZONED_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
+MICROSECOND = timedelta(microseconds=1)
+SECOND = 10**9  # In nanoseconds.
 NANOSECONDS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 EPOCH_SECONDS = (10**8, 10**11)  # 1973 to 5138, so that no two units overlap.
 COMPACT_LENGTHS = (8, 10, 12, 14)  # 20240131, with its hour, minute and second.
@@ -39,6 +41,10 @@ RESPELLINGS = {
 }
 """Rarer spellings, and how to rewrite each so that `WRITTEN_TIME` matches it."""
 
+_EPOCH_RANGES = {
+    unit: [seconds * SECOND // length for seconds in EPOCH_SECONDS]
+    for unit, length in NANOSECONDS.items()
+}
 _LONGEST_TEXT = 100  # The patterns are slow on long runs of spaces.
 _ISO = re.compile(r"\d{4}-?W|\d{4}-?\d\d-?\d\d[T ]\d\d(?!(:\d\d)?\.)")
 _NANOSECOND_DIGITS = re.compile(r"[.,]\d{6}(\d{1,3})")
@@ -46,9 +52,8 @@ _NANOSECOND_DIGITS = re.compile(r"[.,]\d{6}(\d{1,3})")
 
 def epoch_unit(low: float | Decimal, high: float | Decimal) -> str | None:
     """The one unit in which the numbers from `low` to `high` are all epoch times."""
-    for unit, length in NANOSECONDS.items():
-        per_second = SECOND // length
-        if EPOCH_SECONDS[0] * per_second <= low <= high < EPOCH_SECONDS[1] * per_second:
+    for unit, (start, end) in _EPOCH_RANGES.items():
+        if start <= low and high < end:
             return unit
     return None
 
@@ -76,8 +81,10 @@ def read_written(text: str) -> tuple[datetime, int]:
     finer = _NANOSECOND_DIGITS.search(text)
     nanoseconds = int(finer[1].ljust(3, "0")) if finer else 0
     if _ISO.match(text):  # The quick way.
-        with suppress(ValueError):
+        try:
             return datetime.fromisoformat(text), nanoseconds
+        except ValueError:
+            pass
     moments = _moments(text) if len(text) <= _LONGEST_TEXT else {}
     if len(set(moments.values())) > 1:
         raise ValueError(f"could be {' or '.join(ORDER_NAMES[order] for order in moments)}")

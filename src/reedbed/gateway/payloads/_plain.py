@@ -46,10 +46,8 @@ def from_object(message: Message, document: dict[str, Any]) -> Iterator[Reading]
         yield Reading(device, kind or "value", value, stamp, unit, area)
         return
     # As in a table, "room": 21.5 is that room's reading.
-    names = {
-        key for key in (keys.device, keys.area) if not isinstance(given(key), float | dict | list)
-    }
-    for field, value in numbers_in(message, document, skip={keys.time, *names}):
+    names = [key for key in (keys.device, keys.area) if type(given(key)) not in (float, dict, list)]
+    for field, value in numbers_in(message, document, skip=(keys.time, *names)):
         if field == keys.value:
             unnamed = "state" if field.lower() == "state" else "value"
             yield Reading(device, kind or unnamed, value, stamp, unit, area)

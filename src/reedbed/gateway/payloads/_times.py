@@ -1,24 +1,31 @@
 """The time of one reading, from the payload and back to text."""
 
 import re
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from decimal import Decimal
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple, cast
 from zoneinfo import ZoneInfo
 
-from reedbed._conventions.times import NANOSECONDS, SECOND, epoch_unit, read_compact, read_written
+from reedbed._conventions.times import (
+    EPOCH,
+    MICROSECOND,
+    NANOSECONDS,
+    SECOND,
+    UNZONED_EPOCH,
+    epoch_unit,
+    read_compact,
+    read_written,
+)
 from reedbed._core.errors import InputError
 from reedbed.gateway.payloads._errors import UnreadableError, excerpt
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # 1900 to 2190: the difference of any two times still fits 64 bits of nanoseconds.
 EARLIEST, LATEST = -2_208_988_800 * SECOND, 6_942_585_600 * SECOND
 # 1985. An earlier epoch time in a live message is an uptime, a counter, or a clock not yet set.
 CLOCK_SET_AFTER = 500_000_000 * SECOND
 YEAR = 365 * 86_400 * SECOND
-MICROSECOND = timedelta(microseconds=1)
 DATE_DIGITS = 8  # Six hours' uptime in milliseconds looks like 20240131.
 
 _EPOCH_TEXT = re.compile(r"\d{1,20}(\.\d+)?", re.ASCII)
@@ -68,7 +75,7 @@ def stamp_at(ns: int, clock: Clock = Clock.UTC) -> Stamp:
 
 
 def _from_number(text: str, arrival: Stamp, zone: tzinfo | None) -> Stamp:
-    number = Decimal(text)
+    number = int(text) if text.isdigit() else Decimal(text)
     ns = int(number * NANOSECONDS[epoch_unit(number, number) or "ns"])
     if len(text) > DATE_DIGITS and (moment := read_compact(text)):
         spelt = _nearest(_placed(moment, 0, zone), arrival)
@@ -90,17 +97,21 @@ def _from_text(text: str, zone: tzinfo | None) -> tuple[Stamp, Stamp]:
 def _placed(moment: datetime, nanoseconds: int, zone: tzinfo | None) -> tuple[Stamp, Stamp]:
     """The earlier and the later meaning, which differ in the hour when the clocks go back."""
 
-    def stamp(zoned: datetime, clock: Clock = Clock.UTC) -> Stamp:
-        return stamp_at((zoned - EPOCH) // MICROSECOND * 1000 + nanoseconds, clock)
-
     if zone and not moment.tzinfo:
-        return stamp(moment.replace(tzinfo=zone)), stamp(moment.replace(tzinfo=zone, fold=1))
-    only = stamp(moment) if moment.tzinfo else stamp(moment.replace(tzinfo=UTC), Clock.UNZONED)
-    return only, only
+        earlier, later = (moment.replace(tzinfo=zone, fold=fold) for fold in (0, 1))
+        return _stamp(earlier, nanoseconds), _stamp(later, nanoseconds)
+    return (only := _stamp(moment, nanoseconds)), only
+
+
+def _stamp(moment: datetime, nanoseconds: int) -> Stamp:
+    epoch, clock = (EPOCH, Clock.UTC) if moment.tzinfo else (UNZONED_EPOCH, Clock.UNZONED)
+    return stamp_at((moment - epoch) // MICROSECOND * 1000 + nanoseconds, clock)
 
 
 def _nearest(meanings: tuple[Stamp, Stamp], arrival: Stamp) -> Stamp:
     earlier, later = meanings
+    if earlier is later:
+        return earlier
     return earlier if abs(earlier.ns - arrival.ns) <= abs(later.ns - arrival.ns) else later
 
 
@@ -112,5 +123,5 @@ def write_time(ns: int, zoned: bool = True) -> str:
     """
     seconds, fraction = divmod(ns, SECOND)
     decimals = f".{fraction:09d}".removesuffix("000").removesuffix("000") if fraction else ""
-    whole = (EPOCH + timedelta(seconds=seconds)).replace(tzinfo=None).isoformat()
+    whole = (UNZONED_EPOCH + timedelta(seconds=seconds)).isoformat()
     return f"{whole}{decimals}{'Z' * zoned}"

@@ -29,7 +29,7 @@ def read_json(payload: bytes) -> Any:
         raise UnreadableError(f"the JSON is not valid: {error}") from None
 
 
-def as_number(value: object) -> float | None:
+def as_number(value: Any) -> float | None:
     """The number in a JSON value: NaN if it is said to be missing, None if it is something else."""
     if isinstance(value, str):
         text = value.strip()
@@ -38,7 +38,7 @@ def as_number(value: object) -> float | None:
         return nan if text.lower() in MISSING_WORDS else None
     if value is None:
         return nan
-    return float(value) if isinstance(value, int | float) and not isinstance(value, bool) else None
+    return float(value) if type(value) in (int, float) else None
 
 
 def numbers_in(
@@ -56,7 +56,7 @@ def _numbers_under(
     check_length(path)
     if value == "" or not message.rules.is_measured(key):  # Empty text is no reading.
         return
-    if not isinstance(value, dict | list):
+    if type(value) not in (dict, list):
         if (number := as_number(value)) is not None:
             yield path, number
         return
