@@ -15,7 +15,7 @@ from reedbed.gateway._pipeline.intake import Intake
 from reedbed.gateway._pipeline.loop import Loop
 from reedbed.gateway._pipeline.naming import Namer, read_areas
 from reedbed.gateway._pipeline.outputs import Outputs
-from reedbed.gateway._pipeline.ticks import Ticks
+from reedbed.gateway._pipeline.screener import Entry
 from reedbed.gateway._state.commit import Committer
 from reedbed.gateway._state.folder import locked_state
 from reedbed.gateway._state.recovery import resume
@@ -23,6 +23,7 @@ from reedbed.gateway._status import Watched
 from reedbed.gateway.payloads._times import zone_named
 from reedbed.sensors import Screen
 from reedbed.sensors._limits import LimitsByKind
+from reedbed.sensors._ticks import Ticks
 
 if TYPE_CHECKING:
     from reedbed._io.frames import Source
@@ -82,7 +83,7 @@ def watch(
         stack.callback(session.abort)
         outputs = Outputs(session, watched, screen)
         namer = Namer(screen.roster, areas_by_device, max_series)
-        ticks = Ticks(tick)
+        ticks = Ticks[Entry](tick)
         intake = Intake(ticks, resumed, watched, namer, outputs, zone)
         loop = Loop(session, resumed, intake, ticks, outputs, Committer(session, folder, resumed))
         return loop.run(stop or Event(), listeners)

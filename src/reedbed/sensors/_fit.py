@@ -24,7 +24,7 @@ from reedbed.sensors._batch.shards import pack, split
 from reedbed.sensors._limits import Limits, LimitsByKind
 from reedbed.sensors._method import NAME_COLUMNS, Batch, Method, Options, Roster
 from reedbed.sensors._model import Model, method_named
-from reedbed.sensors._screen import STORED_MODEL, Screen
+from reedbed.sensors._screen import STORED_MODEL, Screen, screen_around
 from reedbed.sensors._tables import encode_whole
 
 Sources: TypeAlias = Source | Sequence[Source]
@@ -136,7 +136,7 @@ def fit(
     destination = None if output is None else claim(output, input_paths(history), force)
     readings = read_readings(history, layout, dialect)
     model, batch = settings.learn(readings.frame, jobs)
-    screen = Screen.around(model)
+    screen = screen_around(model)
     if destination:
         STORED_MODEL.save(destination, *screen.state())
     counts = tuple(np.bincount(batch.series).tolist())

@@ -10,7 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from reedbed._conventions.times import NANOSECONDS
 from reedbed._core.kernels import kernel
+from reedbed._io.frames import Frame
+from reedbed._io.read import read_table
 from reedbed.sensors._method import (
     LAST_CREDIBLE_FLAG,
     LATEST,
@@ -25,8 +28,35 @@ from reedbed.sensors._method import (
 )
 from reedbed.sensors._spellings import match_names
 
-NANOSECONDS = {"ms": 1_000_000, "us": 1_000, "ns": 1}
+REQUIRED = ("time", "device", "kind", "value")
 REASONS = pl.Series("reason", REASON_WORDS, pl.Enum(REASON_WORDS))
+
+
+def long_readings(source: Frame) -> pl.DataFrame:
+    """A piece of a stream. Its layout is never guessed, as the guess would depend on the cut."""
+    table = read_table(source)
+    time, device, kind, value = (table.cells[table.column(name)] for name in REQUIRED)
+    area = table.find("area")
+    areas = table.cells[area] if area else pl.repeat(None, len(time), dtype=pl.String, eager=True)
+    numbers = value if value.dtype == pl.Float64 else table.numbers(value.name)
+    columns = {
+        "time": time if time.dtype == pl.Datetime else table.times(time),
+        "area": areas.cast(pl.String),
+        "device": device.cast(pl.String),
+        "kind": kind.cast(pl.String),
+        "value": pl.Series(numbers.to_numpy(), nan_to_null=True),
+    }
+    readings = pl.DataFrame([column.alias(name) for name, column in columns.items()])
+    for name in ("time", "device", "kind"):
+        if readings[name].has_nulls():
+            row = readings[name].is_null().arg_true()[0]
+            raise table.error(f'"{name}" is empty', "Fill it in or leave the row out", row)
+    return readings
+
+
+def no_readings(clock: pl.DataType) -> pl.DataFrame:
+    names = dict.fromkeys(NAME_COLUMNS, pl.String)
+    return pl.DataFrame(schema={"time": clock, **names, "value": pl.Float64})
 
 
 def encode(readings: pl.DataFrame, roster: Roster) -> Batch:

@@ -1,25 +1,32 @@
-"""A tick is a run of one area's readings with one time. It is judged as a whole."""
+"""Gathering readings into ticks, for `Screen` and the gateway alike.
 
-from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
-from typing import Any, TypeAlias
+A tick is a run of one area's readings with one time, and is judged as a whole. It stays open until
+its area reports another time, it is closed by hand, or it has waited long enough. `Ticks` holds the
+open ones, and takes a reading at a time. For a table, `group_ticks` finds the same ticks with
+numpy, so that only each area's last has to pass through `Ticks`.
+"""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import takewhile
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reedbed._conventions.times import EPOCH, MICROSECOND, UNZONED_EPOCH
+from reedbed._core.arrays import Indices
 from reedbed._core.errors import InputError
 from reedbed.sensors._method import LATEST, Codes, Times, out_of_era
 
 Moment: TypeAlias = datetime | float
 """A datetime, or seconds since 1970."""
-
-EPOCH, ZONED_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
-MICROSECOND = timedelta(microseconds=1)
+Item = TypeVar("Item")
 
 
 def nanoseconds(time: Moment) -> int:
     if isinstance(time, datetime):
-        count = (time - (EPOCH if time.tzinfo is None else ZONED_EPOCH)) // MICROSECOND * 1000
+        count = (time - (EPOCH if time.tzinfo else UNZONED_EPOCH)) // MICROSECOND * 1000
     else:
         try:
             count = round(float(time) * 1e6) * 1000
@@ -32,38 +39,43 @@ def nanoseconds(time: Moment) -> int:
 
 
 @dataclass(slots=True)
-class OpenTick:
-    """Readings that wait for the rest of their tick."""
-
-    time: Moment
-    nanoseconds: int
-    series: list[int] = field(default_factory=list)
-    values: list[float] = field(default_factory=list)
-    tags: list[Any] = field(default_factory=list)
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "time": self.time.isoformat() if isinstance(self.time, datetime) else float(self.time),
-            "nanoseconds": self.nanoseconds,
-            "series": list(self.series),
-            "values": [repr(value) for value in self.values],  # JSON has no NaN or infinity.
-            "tags": list(self.tags),
-        }
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "OpenTick":
-        time = stored["time"]
-        readings = list(zip(stored["series"], stored["values"], stored["tags"], strict=True))
-        return cls(
-            datetime.fromisoformat(time) if isinstance(time, str) else time,
-            int(stored["nanoseconds"]),
-            [int(series) for series, _, _ in readings],
-            [float(value) for _, value, _ in readings],
-            [tag for _, _, tag in readings],
-        )
+class Tick(Generic[Item]):
+    time: int  # In nanoseconds.
+    closes_at: float
+    readings: list[Item]
 
 
-def group_ticks(time: Times, area: Codes) -> tuple[NDArray[np.intp], list[slice]]:
+class Ticks(Generic[Item]):
+    """The open tick of each area, oldest first. The caller chooses what stands for a reading."""
+
+    def __init__(self, wait_s: float = math.inf) -> None:
+        self.open: dict[str | None, Tick[Item]] = {}
+        self.clock = 0.0  # In seconds. Only a caller that advances it has ticks that expire.
+        self._wait_s = wait_s
+
+    def add(self, area: str | None, time: int, readings: list[Item]) -> Tick[Item] | None:
+        """Take readings with one area and time, and return the tick that they close, if any."""
+        tick = self.open.get(area)
+        if tick and tick.time == time:
+            tick.readings += readings
+            return None
+        self.open.pop(area, None)  # So that the new one comes last.
+        self.open[area] = Tick(time, self.clock + self._wait_s, readings)
+        return tick
+
+    def close(self, area: str | None) -> Tick[Item] | None:
+        return self.open.pop(area, None)
+
+    def expired_areas(self) -> list[str | None]:
+        return list(takewhile(lambda area: self.open[area].closes_at <= self.clock, self.open))
+
+    @property
+    def seconds_left(self) -> float:
+        """Until the next tick expires."""
+        return next((max(0, tick.closes_at - self.clock) for tick in self.open.values()), math.inf)
+
+
+def group_ticks(time: Times, area: Codes) -> tuple[Indices, list[slice]]:
     """An order of the rows that keeps each tick together, and where in it each area's last is."""
     if not len(area):
         return np.empty(0, np.intp), []

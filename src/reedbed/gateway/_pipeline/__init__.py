@@ -1,1 +1,1 @@
-"""From a message to its verdict: `intake`, `ticks`, `judge` and `outputs`, driven by `loop`."""
+"""From a message to its verdict: `intake`, `screener` and `outputs`, driven by `loop`."""

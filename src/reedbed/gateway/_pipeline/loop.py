@@ -1,4 +1,9 @@
-"""The gateway's one loop: receive, read, judge, publish, settle."""
+"""The gateway's one loop: receive, parse, judge, publish, commit.
+
+It has one thread, and each step does a little of every stage, so nothing needs a lock. While too
+many readings are uncommitted or the disk is full it parses no more, and the backlog stays with the
+broker.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,10 +14,11 @@ from reedbed.gateway import _limits as limits
 from reedbed.gateway._mqtt.session import Session
 from reedbed.gateway._pipeline.intake import Intake
 from reedbed.gateway._pipeline.outputs import Outputs
-from reedbed.gateway._pipeline.ticks import Ticks
-from reedbed.gateway._state.commit import FLUSH_PERIOD_S, Committer, Unacknowledged
+from reedbed.gateway._pipeline.screener import Entry
+from reedbed.gateway._state.commit import FLUSH_PERIOD_S, Committer
 from reedbed.gateway._state.recovery import State
 from reedbed.gateway._status import Watched
+from reedbed.sensors._ticks import Ticks
 
 IDLE_WAIT_S = 0.2
 STATUS_PERIOD_S = 1.0
@@ -26,7 +32,7 @@ class Loop:
     session: Session
     state: State
     intake: Intake
-    ticks: Ticks
+    ticks: Ticks[Entry]
     outputs: Outputs
     committer: Committer
 
@@ -53,7 +59,7 @@ class Loop:
         now = time.monotonic()
         may_be_held_back = self.session.unacknowledged >= limits.UNACKNOWLEDGED_MESSAGES // 2
         is_behind = not is_drained or may_be_held_back or self._is_full
-        self.ticks.age((now - self._stepped_at) / (WAIT_FACTOR_WHEN_BEHIND if is_behind else 1))
+        self.ticks.clock += (now - self._stepped_at) / (WAIT_FACTOR_WHEN_BEHIND if is_behind else 1)
         self._stepped_at = now
         self._read_waiting(now, is_behind)
         if not is_behind:
@@ -78,26 +84,21 @@ class Loop:
         while self.session.waiting and not self._is_full:
             delivery = self.session.take()
             weight = max(1, self.intake.take(delivery, now, is_behind=is_behind))
-            number = self.intake.deliveries
-            self.committer.hold(
-                Unacknowledged(number, delivery.packet_id, delivery.connection, weight)
-            )
+            self.committer.hold(self.intake.deliveries, delivery, weight)
 
     def _judge_closed(self, *, last: bool = False) -> None:
-        self.ticks.close_expired()
         record = None
-        if (entries := self.ticks.take_closed()) or last:
+        if (entries := self.intake.take_closed(everything=last)) or last:
             verdicts, record = self.state.screener.judge(entries)
             self.outputs.verdicts(verdicts)
             self.outputs.counts.redelivered += len(entries) - len(verdicts)
-        self.committer.add(record, self.ticks.first_delivery, last=last)
+        self.committer.add(record, self.intake.first_unjudged, last=last)
 
     def _shut_down(self) -> None:
         """Finish what has been received. Whatever there is no time for comes again next time."""
         deadline = time.monotonic() + SHUTDOWN_S
         self.session.stop_receiving()
         self._step_while(lambda: bool(self.session.waiting), deadline)
-        self.ticks.close_all()
         self._judge_closed(last=True)
         self._step_while(lambda: self.committer.is_pending, deadline)
         self.session.disconnect()

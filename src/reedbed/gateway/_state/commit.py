@@ -1,4 +1,6 @@
-"""The order of events that loses nothing and teaches nothing twice.
+"""The order of events that loses nothing, and lets the screen learn from no reading twice.
+
+A transaction is the readings that one step of the loop judged.
 
 1. The broker confirms a transaction's verdicts.
 2. The transaction goes into the journal, and the journal onto the disk.
@@ -16,7 +18,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from reedbed._io.stored import Contents
-from reedbed.gateway._mqtt.session import Session
+from reedbed.gateway._mqtt.session import Delivery, Session
 from reedbed.gateway._state.folder import StateFolder
 from reedbed.gateway._state.recovery import State
 
@@ -61,9 +63,11 @@ class Committer:
     def is_pending(self) -> bool:
         return bool(self._transactions)
 
-    def hold(self, message: Unacknowledged) -> None:
+    def hold(self, number: int, delivery: Delivery, weight: int) -> None:
+        """Keep a message unacknowledged until a transaction covers all its readings."""
+        message = Unacknowledged(number, delivery.packet_id, delivery.connection, weight)
         self._unacknowledged.append(message)
-        self.uncommitted += message.weight
+        self.uncommitted += weight
 
     def add(self, record: bytes | None, first_unjudged: float, *, last: bool = False) -> None:
         """Note what has just been judged and published, and up to which delivery it reaches."""
