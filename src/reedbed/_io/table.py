@@ -14,6 +14,7 @@ from reedbed._conventions.times import ORDER_NAMES
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed._io import frames
+from reedbed._io.distinct import Distinct
 from reedbed._io.infer import clock_changes, times
 from reedbed._io.infer.numbers import (
     AmbiguousMarkError,
@@ -122,10 +123,11 @@ class Table:
                 column, [c if c is None else str(c) for c in cells.to_list()], pl.String
             )
         cells = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
-        spellings = cells.unique().drop_nulls()
+        distinct = Distinct(cells.to_frame())
+        spellings = distinct.rows.to_series()
         unpadded = spellings.str.strip_chars("\0").str.strip_chars()  # Fixed widths leave NULs.
         tidied = unpadded.str.normalize("NFC").replace("", None)
-        return cells if tidied.equals(spellings) else cells.replace_strict(spellings, tidied)
+        return cells if tidied.equals(spellings) else tidied.gather(distinct.places())
 
     def parse(self, column: str) -> Parsed:
         """A column's numbers, and the cells that are something else."""

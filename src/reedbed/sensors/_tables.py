@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from reedbed._conventions.times import NANOSECONDS
-from reedbed._core.kernels import kernel
+from reedbed._io.distinct import Distinct
 from reedbed._io.frames import Frame
 from reedbed._io.read import read_table
 from reedbed.sensors._method import (
@@ -61,31 +61,10 @@ def no_readings(clock: pl.DataType) -> pl.DataFrame:
 
 def encode(readings: pl.DataFrame, roster: Roster) -> Batch:
     """Number the readings' series, enrolling new ones as they appear."""
-    # Matching 64-bit hashes is several times faster than a join on three columns of text.
-    names = pl.DataFrame([readings[column] for column in NAME_COLUMNS])
-    place, firsts = np.empty((2, len(names)), np.int32)
-    slots = np.zeros(2 << len(names).bit_length(), np.int32)  # Only the pages in use cost memory.
-    count = _distinct(names.hash_rows().to_numpy(writable=True), slots, place, firsts)
-    distinct = names[pl.Series(firsts[:count].view(np.uint32))]
-    numbers = np.array([roster.number(*name) for name in distinct.rows()], np.int32)
+    names = Distinct(pl.DataFrame([readings[column] for column in NAME_COLUMNS]))
+    numbers = np.array([roster.number(*name) for name in names.rows.rows()], np.int32)
     value = readings["value"].to_numpy(writable=True)
-    return Batch(_nanoseconds(readings["time"]), numbers.take(place), value)
-
-
-@kernel
-def _distinct(keys: NDArray[np.uint64], slots: Codes, place: Codes, firsts: Codes) -> int:
-    """Count the distinct keys; fill in each row's place among them, and each one's first row."""
-    count, mask = 0, len(slots) - 1
-    for row in range(len(keys)):
-        slot = np.int64(keys[row]) & mask
-        while slots[slot] and keys[firsts[slots[slot] - 1]] != keys[row]:
-            slot = (slot + 1) & mask
-        if not slots[slot]:
-            firsts[count] = row
-            count += 1
-            slots[slot] = count
-        place[row] = slots[slot] - 1
-    return count
+    return Batch(_nanoseconds(readings["time"]), numbers.take(names.places()), value)
 
 
 def encode_whole(readings: pl.DataFrame, roster: Roster) -> Batch:
