@@ -3,31 +3,42 @@
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from threading import Event
 from typing import Annotated, Any
 
 import typer
 
+from reedbed import gateway
 from reedbed.cli._command import Done, command
-from reedbed.files import Dialect, Layout
+from reedbed.files import Dialect, Layout, option
 from reedbed.gateway._limits import SERIES
 
 app = typer.Typer()
 
 
-def _option(metavar: str, explanation: str, **settings: Any) -> Any:
-    return typer.Option(metavar=metavar, help=explanation, **settings)
+def _option(metavar: str, explanation: str, *flags: str, **settings: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=explanation, **settings)
 
 
-Address = Annotated[str, _option("URL", "mqtt://HOST[:PORT], or mqtts:// for TLS.")]
-Username = Annotated[
-    str | None, _option("USER", "The password is in REEDBED_MQTT_PASSWORD or --password-file.")
-]
-PasswordFile = Annotated[Path | None, _option("FILE", "A file that holds only the password.")]
-CaFile = Annotated[Path | None, _option("FILE", "Trust this authority, not the system's.")]
-CertFile = Annotated[Path | None, _option("FILE", "A client certificate, in PEM.")]
-KeyFile = Annotated[Path | None, _option("FILE", "Its key, if that is in another file.")]
+Address = Annotated[str, _option("URL", "mqtt://HOST[:PORT], or mqtts:// for TLS.", "--broker")]
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """The options that become the fields of a `Broker`."""
+
+    username: str | None = option(
+        "The password is in REEDBED_MQTT_PASSWORD or --password-file.", "USER"
+    )
+    password_file: str | None = option("A file that holds only the password.", "FILE")
+    ca_file: str | None = option("Trust this authority, not the system's.", "FILE")
+    cert_file: str | None = option("A client certificate, in PEM.", "FILE")
+    key_file: str | None = option("Its key, if that is in another file.", "FILE")
+
+    def at(self, url: str) -> "gateway.Broker":
+        return gateway.Broker(url, **asdict(self))
 
 
 @command(
@@ -36,9 +47,10 @@ KeyFile = Annotated[Path | None, _option("FILE", "Its key, if that is in another
     report=False,
 )
 def watch(
-    broker: Address,
-    topic: Annotated[
-        list[str], _option("FILTER", "Such as site/# or site/{area}/{device}; repeatable.")
+    url: Address,
+    topics: Annotated[
+        list[str],
+        _option("FILTER", "Such as site/# or site/{area}/{device}; repeatable.", "--topic"),
     ],
     state: Annotated[Path, _option("DIR", "Where the gateway keeps what it learns.")],
     model: Annotated[Path | None, _option("FILE", "Start from this fitted model.")] = None,
@@ -50,37 +62,26 @@ def watch(
     accept_after: Annotated[
         float | None, _option("SECONDS", "When a lone sensor's lasting step is believed.")
     ] = None,
-    limit: Annotated[
-        list[str] | None, _option("KIND=LOW:HIGH", "Possible values of a kind; repeatable.")
+    limits: Annotated[
+        list[str] | None,
+        _option("KIND=LOW:HIGH", "Possible values of a kind; repeatable.", "--limit"),
     ] = None,
     max_series: Annotated[int, _option("N", "Reject series past this many.", min=1)] = SERIES,
     metrics: Annotated[
         str | None, _option("[HOST:]PORT", "Serve Prometheus metrics; the host is 127.0.0.1.")
     ] = None,
-    username: Username = None,
-    password_file: PasswordFile = None,
-    ca_file: CaFile = None,
-    cert_file: CertFile = None,
-    key_file: KeyFile = None,
+    *,
+    broker: Credentials,
 ) -> Done:
     """Judge a broker's readings live, and republish the credible and the incredible apart."""
     with _stop_on_signals() as stop:
-        from reedbed import gateway
         from reedbed.cli._monitor import monitor
         from reedbed.sensors._limits import parse_limits
 
-        address = gateway.Broker(
-            broker,
-            username=username,
-            password_file=password_file,
-            ca_file=ca_file,
-            cert_file=cert_file,
-            key_file=key_file,
-        )
         with monitor() as show:
             watched = gateway.watch(
-                address,
-                topic,
+                broker.at(url),
+                topics,
                 state=state,
                 model=model,
                 areas=areas,
@@ -89,7 +90,7 @@ def watch(
                 tick=tick,
                 timezone=timezone,
                 accept_after=accept_after,
-                limits=parse_limits(limit or []),
+                limits=parse_limits(limits or []),
                 max_series=max_series,
                 metrics=metrics,
                 on_status=show,
@@ -101,8 +102,9 @@ def watch(
 @command(app, example="reedbed sensors replay readings.csv --broker mqtt://localhost", report=False)
 def replay(
     readings: Annotated[list[Path], typer.Argument(help="Tables, folders or patterns.")],
-    broker: Address,
+    url: Address,
     *,
+    broker: Credentials,
     layout: Layout,
     dialect: Dialect,
     topic: Annotated[
@@ -112,27 +114,12 @@ def replay(
     speed: Annotated[
         float | None, _option("TIMES", "Keep the file's rhythm, this many times faster.")
     ] = None,
-    username: Username = None,
-    password_file: PasswordFile = None,
-    ca_file: CaFile = None,
-    cert_file: CertFile = None,
-    key_file: KeyFile = None,
 ) -> Done:
     """Play a file of readings into a broker, in time order."""
-    from reedbed import gateway
-
-    address = gateway.Broker(
-        broker,
-        username=username,
-        password_file=password_file,
-        ca_file=ca_file,
-        cert_file=cert_file,
-        key_file=key_file,
-    )
     return Done(
         gateway.replay(
             readings,
-            broker=address,
+            broker=broker.at(url),
             topic=topic,
             rate=rate,
             speed=speed,
