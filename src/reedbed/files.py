@@ -17,7 +17,14 @@ def option(explanation: str, metavar: str | None = None, flag: str | None = None
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """How a table's text is written. What is left as None is found from the file."""
+    """How a table's text is written. What is left as None is found from the file.
+
+    Example:
+        >>> from reedbed import files, sensors
+        >>> dialect = files.Dialect(timezone="Europe/Oslo")
+        >>> sensors.check("readings.csv", dialect=dialect).verdicts["time"].dtype.time_zone
+        'Europe/Oslo'
+    """
 
     encoding: str | None = option("Text encoding, if not UTF-8: utf-16, cp1252...", "NAME")
     separator: str | None = option("The character between cells, or 'tab' or 'space'.", "CHAR")
@@ -31,7 +38,14 @@ class Dialect:
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """Which columns of a table of readings hold what. What is left as None is found."""
+    """Which columns of a table of readings hold what. What is left as None is found.
+
+    Example:
+        >>> from reedbed import files, sensors
+        >>> layout = files.Layout(ignore=["area"])
+        >>> sensors.check("readings.csv", layout=layout).verdicts["area"].unique().to_list()
+        [None]
+    """
 
     time: str | None = option("Time column; several with commas.", "COL", "--time")
     device: str | None = option("Device column.", "COL", "--device")

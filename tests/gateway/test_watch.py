@@ -1,3 +1,4 @@
+import doctest
 import re
 from pathlib import Path
 from shutil import copytree
@@ -12,7 +13,7 @@ from paho.mqtt.properties import Properties
 
 from reedbed import sensors
 from reedbed.gateway import _limits as limits
-from reedbed.gateway import replay
+from reedbed.gateway import replay, watch
 from tests.gateway.rig import HOST, Mosquitto, Peer, free_port, gateway_thread, site, wait_until
 
 pytestmark = pytest.mark.needs("mosquitto")
@@ -206,6 +207,17 @@ def test_the_brokers_keep_alive_is_obeyed(tmp_path):
         wait_until(lambda: statuses[-1].online)
     connections = re.findall(r"New client.* k(\d+)", (tmp_path / "mosquitto.log").read_text())
     assert (connections[-1], statuses[-1].reconnections) == ("10", 0)
+
+
+@pytest.mark.parametrize("function", [replay, watch])
+def test_the_examples_that_need_a_broker_hold(function, broker, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pl.DataFrame(site(2)).write_csv("readings.csv")
+    text = re.sub(r"mqtt://localhost(:1883)?", broker.url, function.__doc__).replace(
+        "+SKIP", "-SKIP"
+    )
+    example = doctest.DocTestParser().get_doctest(text, {}, function.__name__, None, None)
+    assert doctest.DocTestRunner().run(example) == (0, text.count(">>>"))
 
 
 def test_replay_keeps_names_out_of_the_topic_structure(reedbed, broker, tmp_path):

@@ -93,7 +93,7 @@ def test_influx_tables_need_no_empty_line_between_them(tmp_path):
 
 def test_a_file_with_no_clock_needs_an_interval(tmp_path):
     path = saved(tmp_path, "mote,humidity\n1,45.9\n2,46.1\n1,45.8\n")
-    with pytest.raises(InputError, match="--interval"):
+    with pytest.raises(InputError, match=r"Layout\.interval"):
         read_readings(path)
     times = read_readings(path, Layout(interval=5)).frame["time"]
     assert times.dt.epoch("s").to_list() == [0, 0, 5]

@@ -120,11 +120,11 @@ def test_damaged_text_is_read_or_refused_but_never_crashes(tmp_path, seed):
     [
         ("", "the file is empty"),
         ("a,b\n", "no rows"),
-        ("1.5,2.5\n3.5,4.5\n", "--columns"),
+        ("1.5,2.5\n3.5,4.5\n", "Dialect.columns"),
         ("a,b\n1,2\n3,4,5,6\n7,8\n9,9\n", "row 3: it has more cells"),
         ('a,b\n1,"x\n2,y\n', "quotes do not match"),
-        ("a,b\n1,é\n".encode("cp1252"), "--encoding"),
-        (CLEAN.encode("utf-16"), "--encoding utf-16"),
+        ("a,b\n1,é\n".encode("cp1252"), "Name its encoding"),
+        (CLEAN.encode("utf-16"), 'encoding="utf-16"'),
         (bytes.fromhex("d4c3b2a1") + bytes(40), "packet capture"),
         (gzip.compress(CLEAN.encode())[:-10], "cut short"),
         (b"PAR1" + bytes(40), "Parquet file is damaged"),
@@ -170,10 +170,24 @@ def test_options_settle_what_the_file_cannot(tmp_path):
 
 def test_an_ambiguous_comma_is_never_guessed(tmp_path):
     path = saved(tmp_path, "size;label\n1,234;a\n2,500;b\n")
-    with pytest.raises(InputError, match=r"row 2.*--decimal"):
+    with pytest.raises(InputError, match=r"row 2.*decimal="):
         read_table(path).numbers("size")
     assert read_table(path, Dialect(decimal=",")).numbers("size").to_list() == [1.234, 2.5]
     assert read_table(path, Dialect(decimal=".")).numbers("size").to_list() == [1234, 2500]
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ("time;t1\n2024-01-01;1,234\n", "Pass --decimal , or --decimal . to say which."),
+        ("time,t1\n01/02/2024,1.5\n", "Pass --date-order dmy or --date-order mdy."),
+        ("a,b\n1.5,2.5\n", "Name it with --time; if there is no clock, give"),
+        (CLEAN.encode("utf-16"), "pass --encoding utf-16."),
+    ],
+)
+def test_the_command_gives_the_advice_as_flags(reedbed, tmp_path, content, advice):
+    arguments = saved(tmp_path, content), "-o", tmp_path / "out.csv"
+    assert advice in reedbed("sensors", "check", *arguments, status=2).stderr
 
 
 def test_a_word_among_numbers_is_reported_at_its_row(tmp_path):
@@ -201,7 +215,7 @@ def test_the_data_sheet_is_found_or_asked_for(tmp_path):
     obvious = workbook(tmp_path / "a.xlsx", About=[["Read me"], ["Hello"]], Data=data)
     assert read_table(obvious).numbers("size").sum() == 40.5
     unclear = workbook(tmp_path / "b.xlsx", March=data, April=data[:-1])
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match=r"Dialect\.sheet"):
         read_table(unclear)
     assert len(read_table(unclear, Dialect(sheet="april")).cells) == 8
 

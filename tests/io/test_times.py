@@ -61,13 +61,13 @@ def test_the_whole_column_decides_the_date_order():
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["01/02/2024", "02/02/2024"], "row 1.*--date-order"),
+        (["01/02/2024", "02/02/2024"], "row 1.*date_order"),
         (["13/01/2024", "01/13/2024"], "is not a time"),
         (["2024-01-01 10:00:00", "soon"], 'row 2: "soon"'),
         (["2024-01-01 25:00"], "is not a time"),
-        (["2024-01-01 10:00Z", "2024-01-01 11:00"], "--timezone"),
-        (["0", "60"], "--epoch"),
-        (["36000", "36001"], "--epoch"),
+        (["2024-01-01 10:00Z", "2024-01-01 11:00"], "Dialect.timezone"),
+        (["0", "60"], "Dialect.epoch"),
+        (["36000", "36001"], "Dialect.epoch"),
     ],
 )
 def test_unclear_times_name_the_option(cells, message):
@@ -88,7 +88,7 @@ def test_the_repeated_hour(minutes, order):
     )
     local = pl.col("time").dt.convert_time_zone("Europe/Berlin").dt.to_string("%F %T")
     table = truth.with_columns(local, temperature=20.5)
-    with pytest.raises(InputError, match="--timezone"):
+    with pytest.raises(InputError, match=r"Dialect\.timezone"):
         read_readings(table)
     read = read_readings(table, dialect=Dialect(timezone="Europe/Berlin")).frame["time"]
     assert read.dt.convert_time_zone("UTC").to_list() == truth["time"].to_list()
@@ -97,7 +97,7 @@ def test_the_repeated_hour(minutes, order):
 def test_the_repeated_hour_of_a_sensor_that_reports_on_change():
     clocks = ["01:58", "02:03", "02:04", "02:31", "02:17", "02:19", "03:40"]
     table = pl.DataFrame({"time": [f"2024-10-27 {clock}" for clock in clocks], "t1": 20.5})
-    with pytest.raises(InputError, match="--timezone"):
+    with pytest.raises(InputError, match=r"Dialect\.timezone"):
         read_readings(table)
     assert read_readings(table, dialect=Dialect(timezone="Europe/Oslo")).frame["time"].is_sorted()
 

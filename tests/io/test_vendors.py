@@ -70,7 +70,7 @@ def test_a_title_over_headings_that_are_numbers(saved):
 
 
 def test_a_clock_without_a_date_is_explained(saved):
-    with pytest.raises(InputError, match=r"has no date.*--interval"):
+    with pytest.raises(InputError, match=r"has no date.*Layout.interval"):
         read_readings(saved("time,t1", lambda n: f"{at(n):%T},2.5"))
 
 
@@ -107,7 +107,7 @@ def test_a_date_with_its_hour_is_no_epoch(saved):
 
 
 def test_a_meter_is_no_clock(saved):
-    with pytest.raises(InputError, match="--epoch"):
+    with pytest.raises(InputError, match=r"Dialect\.epoch"):
         read_readings(saved("time,energy", lambda n: f"{60 * n},{200_000_000 + n}"))
 
 

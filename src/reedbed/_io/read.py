@@ -78,7 +78,7 @@ def _file_pieces(path: Path, dialect: Dialect, whole: bool) -> Iterator[Table]:
                 fix = "Make one from it with reedbed traffic features or reedbed traffic packets"
                 raise InputError("it is a packet capture, not a table", fix, path)
             elif start.count(0) > len(start) // 20 and not dialect.encoding:
-                fix = f"{FORMATS}; for UTF-16 text, pass --encoding utf-16"
+                fix = f'{FORMATS}; for UTF-16 text, pass `Dialect(encoding="utf-16")`'
                 raise InputError("it is not a table in UTF-8 text", fix, path)
             else:
                 yield from _text_pieces(text.blocks(stream, dialect.encoding, path), path, dialect)

@@ -31,7 +31,7 @@ MOSTLY = 0.9
 
 @dataclass
 class Inferences:
-    """What reading a file has settled so far. The pieces of a long file share one."""
+    """What has been inferred about a file so far. The pieces of a long file share one."""
 
     notes: list[str] = field(default_factory=list)
     date_order: str | None = None
@@ -150,7 +150,8 @@ class Table:
             return parse_numbers(text, self.dialect.decimal, self._usual_mark)
         except AmbiguousMarkError as unclear:
             cause = f'"{text[unclear.row]}" in column "{column}" may have a decimal comma, or not'
-            raise self.error(cause, 'Pass --decimal "," or --decimal "."', unclear.row) from None
+            fix = 'Pass `Dialect(decimal=",")` or `Dialect(decimal=".")` to say which'
+            raise self.error(cause, fix, unclear.row) from None
 
     def numbers(self, column: str) -> pl.Series:
         """A column that must hold numbers; null where a cell is empty or says so, like NA."""

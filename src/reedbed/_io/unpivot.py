@@ -42,7 +42,7 @@ class Unpivoted:
             getattr(dtype, "time_zone", None) is None
         ):
             cause = "some of the times have a zone and others have none"
-            raise self.table.error(cause, "Give the zone of the latter with --timezone")
+            raise self.table.error(cause, "Give the zone of the latter with `Dialect.timezone`")
         return replace(self, frame=self.frame.with_columns(time.cast(dtype)))
 
 
@@ -83,7 +83,7 @@ def unpivot(
     everything = pl.repeat(True, rows, eager=True)
     mask = _row_by_row(tuple(everything if mask is None else mask for mask in kept))
     if not mask.any():
-        raise table.error("none of the values is a number", "Name their column with --value")
+        raise table.error("none of the values is a number", "Name their column with `Layout.value`")
     return Unpivoted(frame.filter(mask), table, roles, mask)
 
 
@@ -142,7 +142,8 @@ def _counted_times(
     table: Table, devices: pl.Series, kinds: pl.Series, interval: float, rows_before: int
 ) -> pl.Series:
     if not interval > 0:
-        raise table.error(f"--interval is {interval}", "Give the seconds between a sensor's rows")
+        fix = "Give the seconds between a sensor's rows"
+        raise table.error(f"`Layout.interval` is {interval}", fix)
     table.inferences.note(f"The file has no clock: times count from 1970, {interval:g} s apart.")
     names = pl.DataFrame({"device": devices, "kind": kinds})
     place = pl.int_range(pl.len()).over(SERIES) + rows_before // names.n_unique()

@@ -39,7 +39,7 @@ class _StatusCollector(Collector):
         for name, meaning, level in (
             ("healthy", "1 if connected and saving its state.", is_healthy),
             ("series", "Series known.", status.series),
-            ("backlog", "Messages not yet read, and readings not yet committed.", status.backlog),
+            ("backlog", "Messages not yet read, and readings not yet saved.", status.backlog),
             ("silent_devices", "Devices that have stopped reporting.", len(status.silent)),
         ):
             yield GaugeMetricFamily(f"reedbed_{name}", meaning, level)
@@ -55,7 +55,7 @@ def served_metrics(address: str) -> Iterator[Callable[[Watched], None]]:
         server, _ = start_http_server(parts.port or -1, parts.hostname or LOOPBACK, registry)
     except (OSError, OverflowError, ValueError) as error:
         cause = f'metrics cannot be served at "{address}" ({error})'
-        raise InputError(cause, "Give --metrics a free PORT or HOST:PORT") from None
+        raise InputError(cause, "Give `metrics` a free PORT or HOST:PORT") from None
     try:
         yield collector.update
     finally:

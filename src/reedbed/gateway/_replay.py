@@ -34,6 +34,15 @@ _PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Replayed(Result):
+    """What `replay` published.
+
+    Attributes:
+        broker: Its address, without the user.
+        readings: How many it confirmed.
+        seconds: How long that took.
+        notes: How the tables were understood.
+    """
+
     broker: str
     readings: int
     seconds: float
@@ -59,14 +68,32 @@ def replay(
     layout: Layout | None = None,
     dialect: Dialect | None = None,
 ) -> Replayed:
-    """Publish each reading as JSON at QoS 1, in time order, and wait until the broker has them all.
+    """Publish each reading as JSON at QoS 1, in time order, and wait until the broker has all.
 
-    At most `rate` are sent a second; 0 lifts that limit. `speed` also keeps the gaps between their
-    times, played that many times faster. {area}, {device} and {kind} are filled in in `topic`.
+    Args:
+        readings: Tables, folders or patterns.
+        broker: Its address, or a `Broker` with the login and certificates.
+        topic: Where to publish. {area}, {device} and {kind} are filled in, percent-encoded.
+        rate: The most readings a second; 0 for no limit.
+        speed: Also keep the gaps between the readings' times, played this many times faster.
+        layout: Which columns hold what, where that is not found.
+        dialect: How the files are written, where that is not found.
+
+    Returns:
+        How many were published, and in how long.
+
+    Raises:
+        InputError: A table or a setting is wrong, or the broker is unreachable or refuses.
+        ConnectionError: The broker went away for over a minute.
+
+    Example:
+        >>> from reedbed import gateway
+        >>> gateway.replay("readings.csv", broker="mqtt://localhost").broker  # doctest: +SKIP
+        'mqtt://localhost:1883'
     """
-    check_topic(topic, "--topic")
+    check_topic(topic, "topic")
     if not rate >= 0 or not (speed is None or speed > 0):
-        raise InputError("the rate or the speed is out of range", "Give a positive number")
+        raise InputError("`rate` or `speed` is out of range", "Give a positive number")
     connection = Connection(Broker(broker) if isinstance(broker, str) else broker)
     table = read_readings(readings, layout, dialect)
     frame = table.frame.sort("time", maintain_order=True)

@@ -9,40 +9,57 @@ from reedbed._core.wording import counted, duration, listed
 
 @dataclass(slots=True)
 class Counts:
-    """Since the gateway started."""
+    """What a gateway has counted since it started.
+
+    Attributes:
+        messages: Messages received, apart from its own.
+        credible: Readings judged credible.
+        incredible: Readings judged not credible.
+        unreadable: Messages sent to the rejects topic.
+        redelivered: Readings that the broker sent again after their verdicts were published.
+        dropped: QoS 0 messages that came while the backlog was full.
+    """
 
     messages: int = 0
     credible: int = 0
     incredible: int = 0
     unreadable: int = 0
-    """Messages sent to the rejects topic."""
     redelivered: int = 0
-    """Readings that the broker sent again after their verdicts were published."""
     dropped: int = 0
-    """QoS 0 messages that came while the backlog was full."""
 
     @property
     def readings(self) -> int:
+        """Readings judged."""
         return self.credible + self.incredible
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Watched(Result):
-    """A gateway's status, each second while it runs and once more when it has stopped."""
+    """A gateway's status, each second while it runs and once more when it has stopped.
+
+    Attributes:
+        broker: Its address, without the user.
+        online: Whether the gateway is connected.
+        trouble: What is wrong with the connection or the disk.
+        seconds: How long it has run.
+        counts: Its messages and readings.
+        reconnections: Connections after the first.
+        series: How many series it knows.
+        backlog: Messages not yet read, and readings not yet safe at the broker and on disk.
+        silent: The devices that have stopped reporting.
+        recent: The latest incredible verdicts.
+    """
 
     broker: str
     online: bool
     trouble: str | None
-    """What is wrong with the connection or the disk."""
     seconds: float
     counts: Counts
     reconnections: int
     series: int
     backlog: int
-    """Messages not yet read, and readings not yet committed."""
     silent: tuple[str, ...]
     recent: tuple[dict[str, Any], ...]
-    """The latest incredible verdicts."""
 
     def summary(self) -> dict[str, Any]:
         return {

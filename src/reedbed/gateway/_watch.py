@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
 
 from reedbed._core.errors import InputError
+from reedbed._io.frames import Source
+from reedbed._io.inputs import PathLike
 from reedbed.gateway._limits import SERIES
 from reedbed.gateway._mqtt.broker import Broker
 from reedbed.gateway._mqtt.session import Session
@@ -25,10 +26,6 @@ from reedbed.sensors import Screen
 from reedbed.sensors._limits import LimitsByKind
 from reedbed.sensors._ticks import Ticks
 
-if TYPE_CHECKING:
-    from reedbed._io.frames import Source
-    from reedbed._io.inputs import PathLike
-
 LONGEST_TICK_S = 600
 
 
@@ -36,9 +33,9 @@ def watch(
     broker: Broker | str,
     topics: str | Sequence[str],
     *,
-    state: "PathLike",
-    model: "PathLike | None" = None,
-    areas: "Source | None" = None,
+    state: PathLike,
+    model: PathLike | None = None,
+    areas: Source | None = None,
     prefix: str = "reedbed",
     name: str | None = None,
     tick: float = 0.25,
@@ -52,16 +49,46 @@ def watch(
 ) -> Watched:
     """Judge every reading on `topics` and publish the verdicts, until `stop` is set.
 
-    `topics` are MQTT filters, in which {area}, {device} or {kind} may stand for a level. `state` is
-    the folder that carries the model from run to run; `model` is where a new one starts from.
-    `areas` is a table with the columns `device` and `area`. A reading waits at most `tick` seconds
-    for others with its timestamp. `timezone` is that of times which name none. `metrics` is the
-    `[HOST:]PORT` for Prometheus. `on_status` is called each second, and must not take long.
-
     An exception, KeyboardInterrupt included, loses nothing: the next run recovers as from a crash.
+
+    Args:
+        broker: Its address, or a `Broker` with the login and certificates.
+        topics: MQTT filters, in which {area}, {device} or {kind} may stand for a level.
+        state: The folder that carries what is learnt from run to run.
+        model: A fitted model to start from, unless `state` already began from it.
+        areas: A table with the columns `device` and `area`.
+        prefix: The topic under which to publish.
+        name: For one of several gateways. It ends the topic of its status.
+        tick: The most seconds that a reading waits for others with its timestamp.
+        timezone: The zone or offset of times that name none.
+        accept_after: Seconds until a lone sensor's lasting step is believed.
+        limits: The lowest and highest possible value of each kind; None leaves a side open.
+        max_series: Readings of further series are rejected.
+        metrics: The `[HOST:]PORT` at which to serve Prometheus; the host is 127.0.0.1 by default.
+        on_status: Called each second with the status. It must not take long.
+        stop: Set it to end the run cleanly.
+
+    Returns:
+        The last status.
+
+    Raises:
+        InputError: A setting is wrong, `state` is damaged or in use, or the broker refuses the
+            login, a subscription or a verdict. An unreachable broker is waited for.
+
+    Example:
+        >>> from threading import Event
+        >>> from reedbed import gateway
+        >>> stop = Event()
+        >>> def stop_once_online(status):
+        ...     if status.online:
+        ...         stop.set()
+        >>> gateway.watch(  # doctest: +SKIP
+        ...     "mqtt://localhost", "site/#", state="state", on_status=stop_once_online, stop=stop
+        ... ).counts.incredible
+        0
     """
     if not 0 <= tick <= LONGEST_TICK_S:
-        raise InputError(f"the tick is {tick}", f"Give from 0 to {LONGEST_TICK_S} seconds")
+        raise InputError(f"`tick` is {tick}", f"Give from 0 to {LONGEST_TICK_S} seconds")
     broker = Broker(broker) if isinstance(broker, str) else broker
     watched = Topics([topics] if isinstance(topics, str) else topics, prefix, name)
     zone = None if timezone is None else zone_named(timezone)
@@ -90,6 +117,6 @@ def watch(
 
 
 def _warm_up(screen: Screen) -> None:
-    """Load the kernels now, on a copy, and not while the broker waits for a sign of life."""
+    """Load the kernels now, on a copy, and not once the broker's keep-alive is running."""
     copy = screen.changed()
     copy.judge([0], [copy.roster.number(None, "", "")], [0.0])

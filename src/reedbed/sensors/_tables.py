@@ -1,6 +1,6 @@
 """Tables of readings to the arrays that methods take, and their verdicts back to tables.
 
-A stream calls these for every batch, so they index where `select` or `gather` would start polars'
+A stream calls these for every batch, so they use indexing. `select` or `gather` would start polars'
 query engine, whose fixed cost is that of judging a thousand readings.
 """
 

@@ -1,4 +1,9 @@
-"""CSV and its relatives: find the separator and the headings, then read every cell as text."""
+"""CSV and its relatives: find the separator and the headings, then read every cell as text.
+
+Blocks of text go in, and a `Table` for each comes out, so that a long file need not fit in memory.
+The top of the first block decides the separator and the headings. Cells stay text, so that a job
+can write back what it did not change exactly as it came.
+"""
 
 import re
 from collections import Counter
@@ -115,7 +120,7 @@ def _cells(piece: str, separator: str, names: list[str], path: Path, row: int) -
     overflow = (cells[places[-1]].str.strip_chars() != "").arg_true()
     if len(overflow):
         cause = f"it has more cells than the {len(names)} headings"
-        fix = f"Put quotes around cells that hold {separator!r}, or check --separator"
+        fix = f"Put quotes around cells that hold {separator!r}, or check `Dialect.separator`"
         raise InputError(cause, fix, path, f"row {row + overflow[0]}")
     return cells.drop(places[-1]).rename(dict(zip(places, names, strict=False)))
 

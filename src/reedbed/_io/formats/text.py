@@ -23,7 +23,7 @@ def blocks(stream: io.BufferedReader, encoding: str | None, path: Path) -> Itera
             _check_line_lengths(block, path)
             yield block.removeprefix("\ufeff")
     except UnicodeError:
-        fix = "Name its encoding, such as --encoding utf-16 or --encoding cp1252"
+        fix = 'Name its encoding, as in `Dialect(encoding="utf-16")`, or cp1252'
         raise InputError(f"it is not {encoding or 'UTF-8'} text", fix, path) from None
     finally:
         if not stream.closed:

@@ -78,12 +78,11 @@ def _choose_sheet(
     sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in asked]
     largest, *others = sorted(sheets, key=_data_cells, reverse=True)
     if others and _data_cells(largest) < MAIN_SHEET_LEAD * _data_cells(others[0]):
-        fix = f"Choose one of {quoted(names)} with --sheet"
+        fix = f"Choose one of {quoted(names)} with `Dialect.sheet`"
         raise InputError("several sheets hold a table", fix, path)
     if others:
-        inferences.note(
-            f'Read the sheet "{largest.name}", by far the largest; --sheet picks another.'
-        )
+        another = "`Dialect.sheet` picks another"
+        inferences.note(f'Read the sheet "{largest.name}", by far the largest; {another}.')
     return largest
 
 

@@ -23,7 +23,7 @@ def place_in_zone(local: pl.Series, zone: str, series: list[pl.Series]) -> pl.Se
     if first.count() < local.count():
         skipped = local.filter(first.is_null() & local.is_not_null())[0]
         cause = f"does not exist in {zone}, where the clocks skip that hour"
-        raise UnreadableTimeError(skipped, cause, "Check --timezone")
+        raise UnreadableTimeError(skipped, cause, "Check `Dialect.timezone`")
     rows, nights = _nightly(local, series, first != second)
     shown = pl.col("time")
     again = ~shown.is_first_distinct() | (shown < shown.shift()).fill_null(False).cum_max()
@@ -56,7 +56,7 @@ def refuse_repeated_hour(local: pl.Series, series: list[pl.Series]) -> None:
     repeated = rows.filter(went_back.over(nights), pl.col("time").dt.hour().is_between(1, 3))
     if len(repeated):
         cause = "starts an hour that repeats, as when the clocks go back"
-        fix = "Name the place with --timezone, such as Europe/Berlin, or pass --timezone UTC"
+        fix = "Name the place with `Dialect.timezone`, such as Europe/Berlin, or else UTC"
         raise UnreadableTimeError(repeated["time"][0], cause, fix)
 
 

@@ -1,4 +1,10 @@
-"""Finding the headings at the top of a grid of text cells: below titles, above units."""
+"""Finding the headings at the top of a grid of text cells: below titles, above units.
+
+The top rows go in, and the columns' names and the start of the data come out. The lower half of
+those rows is taken for data, and shows which columns hold numbers or times. The headings are the
+row above that has words in those columns. A row of data that was taken for headings or units would
+be lost unseen, so a row that shares a time or a name with the data is always kept.
+"""
 
 import re
 from collections import Counter
@@ -67,12 +73,11 @@ def find_header(
         headings = [name.strip() for name in given.split(",")]
         start += headings == rows.get(start)
         if len(headings) != width:
-            cause = (
-                f"--columns gives {counted(len(headings), 'name')} for {counted(width, 'column')}"
-            )
+            names, columns = counted(len(headings), "name"), counted(width, "column")
+            cause = f"`Dialect.columns` gives {names} for {columns}"
             raise InputError(cause, "Give one name a column", path)
     if headings is None:
-        fix = f"Name its {counted(width, 'column')} with --columns, like --columns time,device,..."
+        fix = f"Name its {counted(width, 'column')} with `Dialect.columns`, like time,device,..."
         raise InputError("the table has no row of headings", fix, path)
     return Header(distinct(headings[: max(width, _used_width(headings))]), start)
 

@@ -1,4 +1,9 @@
-"""Numbers as people and spreadsheets write them."""
+"""Numbers as people and spreadsheets write them.
+
+A column of text goes in. Its numbers come out, with the rows of any *strays*: cells that are
+neither numbers nor missing. Plain numbers take one cast. Otherwise each distinct spelling is
+converted once, with the decimal mark that some cell proves; where none does, it is not guessed.
+"""
 
 import math
 from dataclasses import dataclass

@@ -88,7 +88,7 @@ def find_roles(table: Table, layout: Layout) -> Roles:
             return roles
     quantities = [c for c in roles.free(table.cells.columns) if _is_quantity(table, c)]
     if not quantities and not roles.value:
-        fix = "For a long table, name the column of values with --value"
+        fix = "For a long table, name the column of values with `Layout.value`"
         raise table.error("no column holds readings", fix)
     blanks = sum(table.cells[column].null_count() for column in quantities)
     sparse = blanks > SPARSE_SHARE * len(quantities) * len(table.cells)

@@ -1,4 +1,10 @@
-"""The columns that tell one sensor's rows from another's, where no usual heading does."""
+"""The columns that tell one sensor's rows from another's, where no usual heading does.
+
+If timestamps repeat, they are the fewest columns of names that make each row unique. If none
+repeats, devices may still report in turn or follow one another in the file. Then it is a column
+whose heading says so, at whose changes the time starts again, or that parts the values into
+smoother series. The search runs on a sample, since it compares many combinations.
+"""
 
 import re
 from contextlib import suppress

@@ -1,4 +1,8 @@
-"""Which columns of a table of readings hold the time, and how several make one."""
+"""Which columns of a table of readings hold the time, and how several make one.
+
+The first rows sort the columns by shape: a date, a clock, both, or an epoch number. `_candidates`
+then lists the ways to make a time of them, and the first whose value changes is taken.
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +26,7 @@ DATE_PARTS = [
 ]
 SHAPES = {
     "date": rf"^{DATE}$",
-    "moment": WRITTEN_TIME,
+    "datetime": WRITTEN_TIME,
     "clock": rf"^{CLOCK.replace('[:.]', ':')}\s*{ZONE}$",
 }
 SMALL_NUMBER = re.compile(r"\s*-?\d{0,7}([.,]\d*)?([eE]-\d+)?\s*")
@@ -40,8 +44,8 @@ def find_time_columns(table: Table, layout: Layout) -> list[str]:
         return []
     candidates = list(_candidates(table))
     if not candidates:
-        fix = "Name it with --time; if the file has no clock, give the seconds between rows: "
-        raise table.error("no column holds the time", fix + "--interval")
+        fix = "Name it with `Layout.time`; if there is no clock, give the seconds between rows: "
+        raise table.error("no column holds the time", fix + "`Layout.interval`")
     # A time that never changes, like that of the export, is the last resort.
     changing = (found for found in candidates if any(_changes(table.cells[c]) for c in found))
     return next(changing, candidates[0])
@@ -62,12 +66,12 @@ def _candidates(table: Table) -> Iterator[list[str]]:
     clocks = [*shaped["clock"], *filter(None, map(table.find, ["time", *CLOCK_NAMES]))]
     halves = [*filter(None, [table.find(*HALF_DAY_HEADINGS)])]
     # Spreadsheets and data frames hold a date as its midnight.
-    midnights = [c for c in shaped["moment"] if shaped["clock"] and _at_midnight(top[c])]
-    moments = [column for column in shaped["moment"] if column not in midnights]
+    midnights = [c for c in shaped["datetime"] if shaped["clock"] and _at_midnight(top[c])]
+    datetimes = [column for column in shaped["datetime"] if column not in midnights]
     dates = sorted([*midnights, *shaped["date"]], key=clocks.__contains__)
 
-    yield from ([column] for column in (*moments, *shaped["epoch"]) if column in headed)
-    yield from ([column] for column in moments)
+    yield from ([column] for column in (*datetimes, *shaped["epoch"]) if column in headed)
+    yield from ([column] for column in datetimes)
     for date in dates[:1]:
         if parts[3] and parts[4]:
             yield [date, *_leading(parts[3:])]
@@ -75,7 +79,7 @@ def _candidates(table: Table) -> Iterator[list[str]]:
     if all(parts[:3]):
         yield _leading(parts)
     yield from ([column] for column in (*shaped["epoch"], *dates))
-    if not dates and not moments:
+    if not dates and not datetimes:
         yield from ([column] for column in headed[:1] or filter(None, [table.find("t")]))
 
 

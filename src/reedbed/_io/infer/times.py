@@ -61,7 +61,7 @@ def from_numbers(numbers: pl.Series, unit: str | None) -> ParsedTimes:
         return ParsedTimes(compact)
     unit = unit or epoch_unit(numbers)
     if unit is None:
-        fix = "Name the unit with --epoch s, ms, us, ns or excel"
+        fix = "Name the unit with `Dialect.epoch`: s, ms, us, ns or excel"
         raise UnreadableTimeError(numbers.min(), "is a time in no unit that can be told", fix)
     if unit == "excel":
         ticks = ((numbers.cast(pl.Float64) - SPREADSHEET_DAY_OF_1970) * 86_400_000).round()
@@ -76,7 +76,9 @@ def _as_instants(ticks: pl.Series, dtype: pl.Datetime, numbers: pl.Series) -> pl
     beyond = ticks.cast(pl.Float64).abs() * NANOSECONDS[dtype.time_unit] >= 2.0**63
     if beyond.any():
         cell = numbers.filter(beyond)[0]
-        raise UnreadableTimeError(cell, "is past the year 2262", "Correct it, or check --epoch")
+        raise UnreadableTimeError(
+            cell, "is past the year 2262", "Correct it, or check `Dialect.epoch`"
+        )
     return ticks.cast(pl.Int64).cast(dtype)
 
 
@@ -111,7 +113,7 @@ def from_text(text: pl.Series, date_order: str | None, timezone: str | None) -> 
     if local.has_nulls():
         unread = spellings.filter(local.is_null())
         if unread.head(1).str.contains(r"^\d\d?:[\d:.]+$").all():
-            fix = "Add the date, or give the seconds between rows with --interval"
+            fix = "Add the date, or give the seconds between rows with `Layout.interval`"
             raise UnreadableTimeError(unread[0], "has no date", fix)
         raise UnreadableTimeError(unread[0], "is not a time", "Write it like 2024-01-31 13:45:00")
     times = _with_offsets(local, parts, spellings, timezone)
@@ -185,8 +187,9 @@ def _dates(
     for rival in differing:
         if not rival.has_nulls():
             cause = f"could be {ORDER_NAMES[best.name]} or {ORDER_NAMES[rival.name]}"
-            fix = f"Pass --date-order {best.name} or --date-order {rival.name}"
-            raise UnreadableTimeError(days["spelling"].filter(rival != best)[0], cause, fix)
+            fix = 'Pass `Dialect(date_order="{}")` or `Dialect(date_order="{}")`'
+            cell = days["spelling"].filter(rival != best)[0]
+            raise UnreadableTimeError(cell, cause, fix.format(best.name, rival.name))
     dated = days.select(*key, date=best)
     dates = parts.join(dated, on=key, how="left", maintain_order="left")["date"]
     return best.name if differing else None, dates
@@ -225,7 +228,7 @@ def _with_offsets(
     if not zoned.all():
         if timezone is None:
             cause = "has no zone, although other times have one"
-            raise UnreadableTimeError(spellings.filter(~zoned)[0], cause, "Pass --timezone")
+            raise UnreadableTimeError(spellings.filter(~zoned)[0], cause, "Pass `Dialect.timezone`")
         placed = local.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
         return instants.zip_with(zoned, placed.dt.convert_time_zone("UTC"))
     return _in_shared_offset(instants, minutes)

@@ -15,11 +15,27 @@ PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 @dataclass(frozen=True)
 class Broker:
-    """An MQTT 5 broker at `mqtt://[USER@]HOST[:PORT]`, or `mqtts://` for TLS.
+    """Where an MQTT 5 broker is, and how to log in to it.
 
-    The password comes from `password_file`, or else from the variable REEDBED_MQTT_PASSWORD. The
-    broker's certificate is always verified, against `ca_file` or else the system's authorities.
-    `cert_file` and `key_file` hold a client certificate.
+    Making one raises `InputError` if the address is not valid or the fields disagree.
+
+    Attributes:
+        url: `mqtt://[USER@]HOST[:PORT]`, or `mqtts://` for TLS. It must not hold a password.
+        username: The user, if the address names none.
+        password_file: A file that holds only the password. Without one, it comes from the
+            variable REEDBED_MQTT_PASSWORD.
+        ca_file: The authority to trust in place of the system's. The broker's certificate is
+            always verified.
+        cert_file: A client certificate, in PEM.
+        key_file: Its key, if that is in another file.
+        host: From the address.
+        port: From the address; by default 1883, or 8883 with TLS.
+        secure: Whether the address asks for TLS.
+
+    Example:
+        >>> from reedbed.gateway import Broker
+        >>> print(Broker("mqtts://reedbed@localhost", ca_file="ca.pem"))
+        mqtts://localhost:8883
     """
 
     url: str = field(repr=False)
@@ -36,7 +52,7 @@ class Broker:
     def __post_init__(self) -> None:
         # No error repeats the address, which may hold a password after all.
         if ":" in self.url.partition("://")[2].rpartition("@")[0]:
-            fix = f"Set {PASSWORD_VARIABLE} or pass --password-file, which others cannot see"
+            fix = f"Set {PASSWORD_VARIABLE} or pass `Broker.password_file`, out of others' sight"
             raise InputError("the broker's address holds a password", fix)
         try:
             parts = urlsplit(self.url)
@@ -58,15 +74,23 @@ class Broker:
         if not self.secure and (self.ca_file or self.cert_file or self.key_file):
             raise InputError("certificates are given, but mqtt:// has no TLS", "Use mqtts://")
         if self.key_file and not self.cert_file:
-            raise InputError("a key is given without its certificate", "Pass --cert-file too")
+            raise InputError("a key is given without its certificate", "Pass `Broker.cert_file`")
         if self.password_file and not self.username:
-            raise InputError("a password is given without a user", "Pass --username too")
+            raise InputError("a password is given without a user", "Pass `Broker.username`")
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"mqtt{'s' * self.secure}://{host}:{self.port}"
 
     def password(self) -> str | None:
+        """Read the password.
+
+        Returns:
+            That in `password_file`, or else in the environment, if there is one.
+
+        Raises:
+            InputError: The file cannot be read.
+        """
         if self.password_file is None:
             return os.environ.get(PASSWORD_VARIABLE)
         try:
@@ -76,6 +100,14 @@ class Broker:
             raise InputError("the password cannot be read", fix, self.password_file) from None
 
     def tls_context(self) -> ssl.SSLContext:
+        """Load the certificates.
+
+        Returns:
+            A context that verifies the broker's certificate and name.
+
+        Raises:
+            InputError: A certificate or the key cannot be read.
+        """
         try:
             context = ssl.create_default_context(cafile=self.ca_file and os.fspath(self.ca_file))
         except OSError:

@@ -1,4 +1,4 @@
-"""A connection to the broker that mends itself, and knows which publications are safe.
+"""A connection to the broker that reconnects by itself, and knows which messages are confirmed.
 
 It has no thread: its owner calls `exchange` again and again.
 """
@@ -28,7 +28,7 @@ MOST_IN_FLIGHT = 1024
 READS_AN_EXCHANGE = 256
 UNANSWERED_TRIES = 4  # A proxy whose broker is still starting also hangs up without a word.
 
-_CHECK_LOGIN = f"Check --username, and {PASSWORD_VARIABLE} or --password-file"
+_CHECK_LOGIN = f"Check `Broker.username`, and {PASSWORD_VARIABLE} or `Broker.password_file`"
 _FIXES_BY_REFUSAL = {
     "Unsupported protocol version": "reedbed needs MQTT 5, as in mosquitto 1.6 or later",
     "Bad user name or password": _CHECK_LOGIN,
@@ -97,14 +97,14 @@ class Connection:
         self.published += 1
 
     def exchange(self, timeout_s: float) -> bool:
-        """Send and receive, waiting at most this long for news. Say if all of it has been read."""
+        """Send and receive, waiting at most this long for input. Return whether all was read."""
         if self._socket is None:
             self._reconnect_when_due(timeout_s)
             return False
         is_drained = False
-        for turn in range(READS_AN_EXCHANGE):
+        for attempt in range(READS_AN_EXCHANGE):
             self._write()
-            if is_drained := not self._is_readable(0 if turn else timeout_s):
+            if is_drained := not self._is_readable(0 if attempt else timeout_s):
                 break
             self._client.loop_read()
         self._client.loop_misc()
@@ -113,13 +113,13 @@ class Connection:
         return is_drained and self.online
 
     def disconnect(self) -> None:
-        """End this connection politely. Another `exchange` would open a new one."""
+        """End this connection with a DISCONNECT. Another `exchange` would open a new one."""
         self.online = False
         self._client.disconnect()
         self._client.loop_write()
 
     def abort(self) -> None:
-        """Drop any connection without a goodbye, so that the broker publishes the will."""
+        """Drop any connection without a DISCONNECT, so that the broker publishes the will."""
         if self._socket:
             self._socket.close()
 
@@ -138,7 +138,8 @@ class Connection:
             self._open_connection()
         except ssl.SSLCertVerificationError as error:
             cause = f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
-            self._fail(cause, "Use the host name in the certificate, and pass --ca-file if private")
+            fix = "Use the host name in the certificate, and pass `Broker.ca_file` if it is private"
+            self._fail(cause, fix)
         except (ssl.SSLError, ConnectionResetError):
             self._fail_unanswered()
         except OSError as error:
@@ -191,7 +192,12 @@ class Connection:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, is_on)
 
     def _on_connect(
-        self, _: Client, __: Any, flags: ConnectFlags, reason: ReasonCode, said: Properties | None
+        self,
+        _: Client,
+        __: Any,
+        flags: ConnectFlags,
+        reason: ReasonCode,
+        connack: Properties | None,
     ) -> None:
         self._was_answered = True
         if reason.is_failure:
@@ -200,11 +206,11 @@ class Connection:
             self._fail(cause, None if reason in _TEMPORARY_REFUSALS else fix)
             return
         # The broker's keep-alive binds us [MQTT-3.2.2-21], and paho takes one only as it connects.
-        if 0 < (wanted_s := getattr(said, "ServerKeepAlive", 0)) < self._keep_alive_s:
+        if 0 < (wanted_s := getattr(connack, "ServerKeepAlive", 0)) < self._keep_alive_s:
             self._keep_alive_s = wanted_s
             self._client.disconnect()
             return
-        self._window = min(getattr(said, "ReceiveMaximum", MOST_IN_FLIGHT), MOST_IN_FLIGHT)
+        self._window = min(getattr(connack, "ReceiveMaximum", MOST_IN_FLIGHT), MOST_IN_FLIGHT)
         self.online, self.trouble = True, None
         self.connections += 1
         self._connected(resumed=flags.session_present)

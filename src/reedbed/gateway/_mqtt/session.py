@@ -43,7 +43,7 @@ class Delivery(NamedTuple):
 
 
 class Session(Connection):
-    """A link that also receives. The broker holds each message until `acknowledge` is called."""
+    """A connection that also receives. The broker holds each message until it is acknowledged."""
 
     def __init__(
         self, broker: Broker, client_id: str, topics: Topics, former_filters: Sequence[str]

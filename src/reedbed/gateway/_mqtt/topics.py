@@ -19,11 +19,11 @@ class Topics:
     """`patterns` are MQTT filters in which {area}, {device} or {kind} may stand for a level."""
 
     def __init__(self, patterns: Sequence[str], prefix: str, name: str | None) -> None:
-        check_topic(prefix, "--prefix")
+        check_topic(prefix, "prefix")
         if name is not None:
-            check_topic(name, "--name")
+            check_topic(name, "name")
         if not patterns:
-            raise InputError("there is no topic to watch", "Pass --topic, such as 'site/#'")
+            raise InputError("there is no topic to watch", "Pass `topics`, such as site/#")
         self._own = re.compile(rf"{re.escape(prefix)}/(?:{'|'.join(OWN_BRANCHES)})(?:/|$)")
         self.credible, self.incredible = f"{prefix}/credible/", f"{prefix}/incredible/"
         self.rejects, self.silent = f"{prefix}/rejects", f"{prefix}/silent"
@@ -56,14 +56,14 @@ class Topics:
             fix = "Give each gateway the topics of its own areas"
             raise InputError("a shared subscription would part a sensor from its neighbours", fix)
         if self.is_own(wanted):
-            raise InputError(f'"{pattern}" is the gateway\'s own output', "Pass another --prefix")
+            raise InputError(f'"{pattern}" is the gateway\'s own output', "Pass another `prefix`")
         return wanted
 
 
-def check_topic(topic: str, option: str) -> None:
+def check_topic(topic: str, parameter: str) -> None:
     if len(topic) > limits.NAME_LENGTH or not _TOPIC.fullmatch(topic):
         fix = "Leave out +, #, a leading $ and empty levels"
-        raise InputError(f'{option} "{topic}" cannot be used in a topic', fix)
+        raise InputError(f'`{parameter}` "{topic}" cannot be used in a topic', fix)
 
 
 def _covers(wide: str, narrow: str) -> bool:

@@ -43,13 +43,11 @@ class Namer:
         for name in (area or "", device, kind):
             check_length(name)
         if len(self._roster) >= self._most_series:
-            raise UnreadableError(
-                f"there is no room past {self._most_series:,} series (--max-series)"
-            )
+            raise UnreadableError(f"there is no room past {self._most_series:,} series")
         return self._roster.number(area, device, kind)
 
 
-def read_areas(source: "Source") -> dict[str, str]:
+def read_areas(source: Source) -> dict[str, str]:
     """Read a table with the columns `device` and `area`."""
     table = read_table(source)
     devices, names = table.text(table.column("device")), table.text(table.column("area"))

@@ -36,9 +36,9 @@ class Outputs:
         self._screen = screen
         self._next_reject_log = 0.0
 
-    def verdicts(self, rulings: Iterable[tuple[Entry, CodedVerdict]]) -> None:
-        for entry, ruling in rulings:
-            verdict = self._verdict(entry, ruling)
+    def verdicts(self, verdicts: Iterable[tuple[Entry, CodedVerdict]]) -> None:
+        for entry, coded in verdicts:
+            verdict = self._verdict(entry, coded)
             if verdict["credible"]:
                 self.counts.credible += 1
                 branch = self._topics.credible
@@ -66,7 +66,7 @@ class Outputs:
         else:
             log.info("%s is reporting again", change.device)
 
-    def _verdict(self, entry: Entry, ruling: CodedVerdict) -> dict[str, Any]:
+    def _verdict(self, entry: Entry, coded: CodedVerdict) -> dict[str, Any]:
         area, device, kind = self._screen.roster.names[entry.series]
         verdict = {
             "time": write_time(entry.time, entry.zoned),
@@ -74,14 +74,14 @@ class Outputs:
             "device": device,
             "kind": kind,
             "value": entry.value,
-            "credible": ruling.flag <= LAST_CREDIBLE_FLAG,
-            "flag": ruling.flag,
-            "reason": REASON_WORDS[ruling.reason],
-            "score": ruling.score,
-            "expected": ruling.expected,
+            "credible": coded.flag <= LAST_CREDIBLE_FLAG,
+            "flag": coded.flag,
+            "reason": REASON_WORDS[coded.reason],
+            "score": coded.score,
+            "expected": coded.expected,
         }
-        if ruling.context != NO_CONTEXT:
-            verdict["context"] = self._screen.contexts[ruling.context]
+        if coded.context != NO_CONTEXT:
+            verdict["context"] = self._screen.contexts[coded.context]
         return verdict
 
     def _publish(self, topic: str, document: dict[str, Any]) -> None:

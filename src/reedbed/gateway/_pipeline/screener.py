@@ -1,7 +1,11 @@
-"""The screen, and what a gateway must remember around it so that nothing teaches it twice.
+"""The screen, and what a gateway keeps around it so that it never learns from a reading twice.
 
-Only `Screener.judge` changes this state. It returns a record of what it was given, and replaying
-the records after a snapshot restores the state exactly.
+Entries go in, and their verdicts come out with a record for the journal. Two sorts of repeat never
+reach the screen. A message that the broker delivers again is known by its *receipt*, a checksum of
+its packet identifier, topic and payload, and gets no second verdict. An unchanged value from a
+source that resends old ones gets the verdict that it had.
+
+Only `Screener.judge` changes this state, so replaying the records after a snapshot restores it.
 """
 
 import struct

@@ -1,4 +1,8 @@
-"""Notices a device that stops its regular reporting, and its return."""
+"""Notices a device that stops its regular reporting, and its return.
+
+Each device's last few gaps between reports are kept. If they are even, and it has now been quiet
+for several of the longer ones, it is silent. A device with uneven gaps is never called so.
+"""
 
 from collections import deque
 from collections.abc import Iterable
@@ -30,7 +34,7 @@ class Silence(NamedTuple):
 
 @dataclass(slots=True)
 class _Heartbeat:
-    last_time: int  # By the device's clock, which gives the rhythm even when messages queue up.
+    last_time: int  # By the device's clock, which gives the interval even when messages queue up.
     is_zoned: bool
     heard_at: float  # By ours, which says how long it has been quiet.
     gaps_s: deque[float] = field(default_factory=lambda: deque(maxlen=KEPT_GAPS))
@@ -40,7 +44,9 @@ class _Heartbeat:
         if len(self.gaps_s) < FEWEST_GAPS or quiet_s < max(SHORTEST_SILENCE_S, self.gaps_s[-1]):
             return False
         usual_s = median(self.gaps_s)
-        longest_s = sorted(self.gaps_s)[-2 if len(self.gaps_s) == KEPT_GAPS else -1]  # Bar one.
+        longest_s = sorted(self.gaps_s)[
+            -2 if len(self.gaps_s) == KEPT_GAPS else -1
+        ]  # Ignoring one.
         return longest_s <= MOST_UNEVEN * usual_s and quiet_s > MISSED_REPORTS * longest_s
 
 
@@ -73,7 +79,7 @@ class Heartbeats:
                 heartbeat.gaps_s.append(gap / SECOND)
 
     def restart_timers(self, now: float) -> None:
-        """Nobody can be blamed for the time until now, when we were not listening."""
+        """Count silences only from now, since we were not listening before."""
         self._listening_since = now
 
     def changes(self, now: float) -> list[Silence]:

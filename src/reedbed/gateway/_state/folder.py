@@ -86,10 +86,10 @@ def locked_state(path: PathLike) -> Iterator[StateFolder]:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock.acquire(timeout=0)
     except Timeout:
-        fix = "Stop that one, or give each gateway its own --state"
+        fix = "Stop that one, or give each gateway its own `state`"
         raise InputError("another gateway holds this state folder", fix, folder) from None
     except (FileExistsError, NotADirectoryError, PermissionError):
-        fix = "Give --state a folder that you can write"
+        fix = "Give `state` a folder that you can write"
         raise InputError("the state cannot be kept here", fix, folder) from None
     try:
         yield StateFolder(folder)

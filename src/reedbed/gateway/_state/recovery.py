@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class State:
     screener: Screener
     model: str | None  # The digest of the file that the screen began as.
-    # The broker files our queue under this. 23 letters and digits suit every broker [MQTT-3.1.3-5].
+    # The broker keeps our queue under this. 23 letters and digits suit every broker [MQTT-3.1.3-5].
     client_id: str = field(default_factory=lambda: f"reedbed{secrets.token_hex(8)}")
     filters: list[str] = field(default_factory=list)  # All that the broker may still hold for us.
     heartbeats: Heartbeats = field(default_factory=Heartbeats)

@@ -4,7 +4,7 @@ from reedbed.gateway import _limits as limits
 
 
 class UnreadableError(ValueError):
-    """The text is the cause, as published on the rejects topic."""
+    """A message cannot be read. The text is the cause, as published on the rejects topic."""
 
 
 def check_length(name: str) -> None:

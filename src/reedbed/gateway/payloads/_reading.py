@@ -9,17 +9,35 @@ UNNAMED_FIELDS = frozenset({"state", "value"})
 
 
 class Sending(Enum):
-    """When a source sends a value, which decides what a repeat or a silence means."""
+    """When a source sends a value, which decides what a repeat or a silence means.
+
+    Attributes:
+        MEASURED: Each message is a new measurement.
+        CACHED: The last value is sent again whenever anything else is.
+        ON_CHANGE: As `CACHED`, and silence is no fault.
+    """
 
     MEASURED = auto()
-    CACHED = auto()  # The last value is sent again whenever anything else is.
-    ON_CHANGE = auto()  # As CACHED, and silence is no fault.
+    CACHED = auto()
+    ON_CHANGE = auto()
 
 
 class Reading(NamedTuple):
+    """One number of a message.
+
+    Attributes:
+        device: The sender, from the payload or the topic.
+        field: The number's key. The gateway takes it for the kind, unless it is "state" or "value".
+        value: NaN where the source says that it has none.
+        stamp: Its time.
+        unit: Its unit, if the message gives one.
+        area: Its area, if the message gives one.
+        sending: When the source sends a value.
+    """
+
     device: str
     field: str
-    value: float  # NaN where the source says that it has none.
+    value: float
     stamp: Stamp
     unit: str | None = None
     area: str | None = None

@@ -32,17 +32,33 @@ _EPOCH_TEXT = re.compile(r"\d{1,20}(\.\d+)?", re.ASCII)
 
 
 class Clock(Enum):
-    ARRIVAL = auto()  # The payload gave no time.
+    """Where a reading's time comes from.
+
+    Attributes:
+        ARRIVAL: The payload gave none, so it is the time of arrival.
+        UTC: The payload gave an instant.
+        UNZONED: The payload gave no zone. It is held as if it were UTC, and written with none.
+    """
+
+    ARRIVAL = auto()
     UTC = auto()
-    UNZONED = auto()  # Held as if it were UTC, and written back with no zone.
+    UNZONED = auto()
 
 
 class Stamp(NamedTuple):
+    """A reading's time.
+
+    Attributes:
+        ns: Nanoseconds since 1970.
+        clock: Where it comes from.
+    """
+
     ns: int
     clock: Clock
 
     @property
     def is_zoned(self) -> bool:
+        """Whether it is a true instant."""
         return self.clock is not Clock.UNZONED
 
 
