@@ -31,6 +31,7 @@ class KeyRules(NamedTuple):
     role_keys: Callable[[tuple[str, ...]], RoleKeys]
     area_tag: Callable[[tuple[str, ...]], str | None]
     is_measured: Callable[[str], bool]
+    no_names: tuple[type, ...]  # Under a device's or an area's key, these types hold readings.
 
 
 @lru_cache(maxsize=32)  # A site sends the same few shapes over and over.
@@ -51,4 +52,7 @@ def _is_measured(key: str) -> bool:
     return names.may_be_sensor(key) and not names.is_housekeeping(key)
 
 
-KEY_RULES = KeyRules(_role_keys, lambda tags: _role_keys(tags).area, _is_measured)
+# As in a table, "room": 21.5 is that room's reading.
+KEY_RULES = KeyRules(
+    _role_keys, lambda tags: _role_keys(tags).area, _is_measured, (float, dict, list)
+)

@@ -22,7 +22,6 @@ _NOT_MEASURED = re.compile(
     r"|serialnumber|address|channel|endpoint|port|fport|fcnt|seq|sequence|version|fw|firmware"
     r"|model|name|device|linkquality|lqi|rssi|snr|wifi|uptime|uptimesec|elapsed|timestamp|time|ts"
     r"|lastseen|unit|qos|action.*|update.*|color.*|.+(calibration|precision|timeout|setpoint)"
-    r"|location"
 )
 
 
@@ -45,4 +44,4 @@ def _is_measured(key: str) -> bool:
     return not (re.search(r"(_id|[a-z_]I[dD])$", key) or _NOT_MEASURED.fullmatch(_folded(key)))
 
 
-LEGACY_KEY_RULES = KeyRules(_role_keys, _area_tag, _is_measured)
+LEGACY_KEY_RULES = KeyRules(_role_keys, _area_tag, _is_measured, no_names=())

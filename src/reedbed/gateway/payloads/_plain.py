@@ -45,8 +45,8 @@ def from_object(message: Message, document: dict[str, Any]) -> Iterator[Reading]
             raise UnreadableError(f"the value {excerpt(document['value'])} is not a number")
         yield Reading(device, kind or "value", value, stamp, unit, area)
         return
-    # As in a table, "room": 21.5 is that room's reading.
-    names = [key for key in (keys.device, keys.area) if type(given(key)) not in (float, dict, list)]
+    no_names = message.rules.no_names
+    names = [key for key in (keys.device, keys.area) if type(given(key)) not in no_names]
     for field, value in numbers_in(message, document, skip=(keys.time, *names)):
         if field == keys.value:
             unnamed = "state" if field.lower() == "state" else "value"
