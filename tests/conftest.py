@@ -11,6 +11,7 @@ from reedbed.cli import build_app
 
 os.environ["PATH"] += os.pathsep + "/usr/sbin"  # Where Debian puts mosquitto.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the command does.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def missing(what):

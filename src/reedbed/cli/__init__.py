@@ -71,8 +71,9 @@ def main() -> None:
     """Run the command. Settings that affect the whole process belong here, not in the library."""
     # Ending as for Ctrl-C lets unfinished outputs be removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # The jobs run their own threads, and BLAS's would only spin beside them.
+    # The jobs run their own threads. These would spin beside them, and stall on a busy machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     if cache := os.environ.get("REEDBED_CACHE"):
         os.environ["NUMBA_CACHE_DIR"] = cache
     # Imports make many objects and no garbage; sweeping them, again at exit, only costs time.
