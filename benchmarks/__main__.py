@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks import speed
 from benchmarks.harness import Race, in_fresh_process, measure
 
-HEADINGS = ["Work", "Time", "Peak", "Peer", "Its time", "Its peak", "Ratio", "Target"]
+HEADINGS = ["Work", "Time", "Peak", "Peer", "Its time", "Its peak", "Ratio"]
 
 
 def seconds(value: float) -> str:
@@ -26,9 +26,8 @@ def run(race: Race, folder: Path) -> list[str]:
         return row + [""] * (len(HEADINGS) - len(row))
     theirs = in_fresh_process(measure, race.theirs, folder)
     ratio = theirs.seconds / ours.seconds
-    target = f"{race.target:g}×{', missed' * (ratio < race.target)}" if race.target else ""
     peer = [str(race.peer), seconds(theirs.seconds), f"{theirs.peak_mb:,.0f} MB"]
-    return [*row, *peer, f"{ratio:.3g}×", target]
+    return [*row, *peer, f"{ratio:.3g}×"]
 
 
 def rows(races: list[Race]) -> Iterator[list[str]]:

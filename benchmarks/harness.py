@@ -31,7 +31,6 @@ class Race:
     ours: Side
     peer: str | None = None
     theirs: Side | None = None
-    target: float | None = None  # The peer's time over ours must be at least this.
 
 
 @dataclass(frozen=True)

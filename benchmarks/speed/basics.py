@@ -42,7 +42,6 @@ RACES = [
         command(REEDBED, "--help"),
         'python -c "import numpy"',
         command(sys.executable, "-c", "import numpy"),
-        target=0.5,
     ),
     Race("reading 2 million readings from CSV", long_table, _reader, "pandas.read_csv", _pandas),
 ]

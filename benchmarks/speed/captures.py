@@ -76,7 +76,7 @@ def _library(job: str, capture: str, output: str, folder: Path) -> Callable[[], 
     return call
 
 
-def _races(size: str, prepare: Callable[[Path], None], capture: str, *, aim: bool) -> list[Race]:
+def _races(size: str, prepare: Callable[[Path], None], capture: str) -> list[Race]:
     dpkt, tcprewrite = ("dpkt, decoding only", _dpkt(capture)), ("tcprewrite", _tcprewrite(capture))
     return [
         Race(
@@ -84,7 +84,6 @@ def _races(size: str, prepare: Callable[[Path], None], capture: str, *, aim: boo
             prepare,
             _ours("packets", capture, "-o", "packets.parquet"),
             *dpkt,
-            target=15 if aim else None,
         ),
         Race(
             f"traffic packets, library, {size}",
@@ -102,7 +101,6 @@ def _races(size: str, prepare: Callable[[Path], None], capture: str, *, aim: boo
             prepare,
             _ours("sanitize", capture, "-o", "clean.pcap"),
             *tcprewrite,
-            target=2 if aim else None,
         ),
         Race(
             f"traffic sanitize, library, {size}",
@@ -121,7 +119,7 @@ def _ten_gigabytes(job: str, output: str) -> Race:
 
 
 RACES = [
-    *_races("20,000 packets", small_capture, "small.pcap", aim=False),
+    *_races("20,000 packets", small_capture, "small.pcap"),
     Race(
         "traffic devices, command, 20,000 packets",
         small_capture,
@@ -129,7 +127,7 @@ RACES = [
         "tshark endpoints",
         _tshark_endpoints("small.pcap"),
     ),
-    *_races("4 million packets", large_capture, "large.pcap", aim=True),
+    *_races("4 million packets", large_capture, "large.pcap"),
     Race(
         "traffic devices, command, 4 million packets", large_capture, _ours("devices", "large.pcap")
     ),

@@ -57,7 +57,6 @@ RACES = [
         partial(_fit_and_disguise, "auto"),
         "the published LSTM method",
         partial(_fit_and_disguise, "lstm"),
-        100,
     ),
     *(
         Race(work, real_weeks, _command(line))

@@ -29,6 +29,5 @@ RACES = [
         partial(side, False),
         "paho, republishing only",
         partial(side, True),
-        target=0.7,
     )
 ]

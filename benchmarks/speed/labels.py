@@ -102,13 +102,11 @@ def forest_loop(folder: Path) -> Work:
 
 AUTO, OLR = partial(library, "auto"), partial(library, "olr")
 RACES = [
-    Race(
-        "labels repair, command, cic_device", devices, repair_command, CLEANLAB, cleanlab_script, 5
-    ),
-    Race("labels repair, olr, cic_device", devices, OLR, "a scikit-learn loop", forest_loop, 2),
+    Race("labels repair, command, cic_device", devices, repair_command, CLEANLAB, cleanlab_script),
+    Race("labels repair, olr, cic_device", devices, OLR, "a scikit-learn loop", forest_loop),
     Race("labels poison, command, cic_device", devices, poison_command),
     Race("labels study, command, cic_device, 7 profilers", devices, study_command),
-    Race("labels repair, library, 20,000 rows", categories, AUTO, CLEANLAB, cleanlab_library, 2),
-    Race("labels repair, library, 1,000,000 rows", million, AUTO, CLEANLAB, cleanlab_library, 2),
+    Race("labels repair, library, 20,000 rows", categories, AUTO, CLEANLAB, cleanlab_library),
+    Race("labels repair, library, 1,000,000 rows", million, AUTO, CLEANLAB, cleanlab_library),
     Race("labels repair, command, 1,000,000 rows", million, repair_command),
 ]

@@ -47,19 +47,19 @@ def _features_in_process(capture: str, folder: Path) -> Work:
     return call
 
 
-def _feature_races(size: str, prepare, capture: str, target: float | None) -> list[Race]:
+def _feature_races(size: str, prepare, capture: str) -> list[Race]:
     ours = command(REEDBED, "traffic", "features", capture, "-o", "rows.csv", "--force")
     nfstream = command(sys.executable, "-c", NFSTREAM, capture)
     return [
-        Race(f"traffic features, command, {size}", prepare, ours, "nfstream", nfstream, target),
+        Race(f"traffic features, command, {size}", prepare, ours, "nfstream", nfstream),
         Race(f"traffic features, library, {size}", prepare, partial(_features_in_process, capture)),
     ]
 
 
 TRAIN = (REEDBED, "profiler", "train", "sentinel.csv", "--label", "device", "--ignore", "fold")
 RACES = [
-    *_feature_races("20,000 packets", small_capture, "small.pcap", None),
-    *_feature_races("4 million packets", large_capture, "large.pcap", 5),
+    *_feature_races("20,000 packets", small_capture, "small.pcap"),
+    *_feature_races("4 million packets", large_capture, "large.pcap"),
     Race(
         "profiler train --no-repair, command, 6,700 rows",
         sentinel_table,

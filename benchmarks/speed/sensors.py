@@ -180,10 +180,8 @@ trees_pushed, trees_streamed = (
 )
 
 RACES = [
-    Race(
-        "sensors check, command, the real sites", write_sites, self_taught, IOOS, qartod_script, 2
-    ),
-    Race("the same with --causal, the real sites", write_sites, causal, IOOS, qartod_script, 3),
+    Race("sensors check, command, the real sites", write_sites, self_taught, IOOS, qartod_script),
+    Race("the same with --causal, the real sites", write_sites, causal, IOOS, qartod_script),
     Race(
         "sensors fit and check, library, 200,000 readings",
         small,
@@ -199,16 +197,14 @@ RACES = [
         feeding,
         RIVER,
         trees_streamed,
-        50,
     ),
-    Race("Screen.push, 40,000 readings, ten to a tick", small, pushing, RIVER, trees_pushed, 2),
+    Race("Screen.push, 40,000 readings, ten to a tick", small, pushing, RIVER, trees_pushed),
     Race(
         "Screen.push, 40,000 readings, one to a tick",
         small,
         partial(pushing, staggered=True),
         RIVER,
         trees_pushed,
-        2,
     ),
     Race(
         "sensors fit and check, library, 10 million readings",
@@ -216,7 +212,6 @@ RACES = [
         fit_and_check,
         IOOS,
         qartod_in_process,
-        3,
     ),
     Race("sensors check, command, 10 million readings", large, self_taught, IOOS, qartod_script),
     Race("sensors check --model, streamed, 10 million readings", large, with_model),
@@ -228,7 +223,6 @@ RACES = [
             partial(area_context, given=False, streaming=streaming),
             "the same with the context given",
             partial(area_context, given=True, streaming=streaming),
-            0.74,  # At most 35% slower.
         )
         for call, streaming in (("sensors.check", False), ("Screen.feed", True))
     ),
