@@ -1,6 +1,7 @@
 """Imports run one way, and only what the manual names is public."""
 
 import ast
+import re
 from pathlib import Path
 
 import reedbed
@@ -35,3 +36,10 @@ def test_every_other_module_is_private_by_its_path():
         *("labels", "profiler", "sensors", "gateway", "gateway.payloads", "traffic"),
         *("cli", "demo", "files", "parallel", "report"),
     }
+
+
+def test_the_map_names_only_files_that_exist():
+    page = (Path(__file__).parents[1] / "docs/architecture.md").read_text("utf-8")
+    paths = set(re.findall(r"`(\w+/[\w/.]*)`", page)) - {"src/reedbed/", "tests/", "benchmarks/"}
+    assert len(paths) > 40
+    assert [path for path in paths if not (SOURCE / path).exists()] == []

@@ -44,7 +44,7 @@ class ForwardPass(NamedTuple):
 
 
 class Auto:
-    """Implements `reedbed.sensors.method.Method`."""
+    """Implements `reedbed.sensors._method.Method`."""
 
     name: ClassVar[str] = "auto"
     contexts: Sequence[str] = ()
