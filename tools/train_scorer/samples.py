@@ -11,7 +11,7 @@ from reedbed._simulate import faults as faults
 from reedbed._simulate.faults import Fault
 from reedbed.sensors._default import features, hindsight
 from reedbed.sensors._default.model import Auto, ForwardPass
-from reedbed.sensors._default.screen import NOTE
+from reedbed.sensors._default.screen import HINT
 from reedbed.sensors._default.state import Pass
 from reedbed.sensors._method import Batch, Judgement, Options, Records, Roster
 from tools.train_scorer.backgrounds import Background
@@ -165,9 +165,9 @@ def screen_with_faults(
         batch, judged = batch.take(future), judged[future]
     rows = rows_by_code(batch.series, len(site.roster))
     if live:
-        reasons, notes = np.zeros(len(judged), np.uint8), np.zeros(len(judged), NOTE)
-        verdicts = hindsight.read_forwards(model.run, batch, rows, reasons, notes)
-        first = ForwardPass(reasons, verdicts, notes)
+        reasons, hints = np.zeros(len(judged), np.uint8), np.zeros(len(judged), HINT)
+        verdicts = hindsight.read_forwards(model.run, batch, rows, reasons, hints)
+        first = ForwardPass(reasons, verdicts, hints)
     else:
         first = model.learn(site.roster, batch)
     forward = model.inputs
@@ -176,7 +176,7 @@ def screen_with_faults(
 
     # A reading for which neither network was consulted adds its cost to the last that was.
     consulted = ~(np.isnan(forward[:, 0]) & np.isnan(backward[:, 0]))
-    faulty, cost = faulty[judged], cost[judged] * (first.notes["cause"] > 0)
+    faulty, cost = faulty[judged], cost[judged] * (first.hints["cause"] > 0)
     for own in rows:
         if len(places := np.flatnonzero(consulted[own])):
             cost[own[places]] = np.add.reduceat(cost[own], places)
@@ -188,9 +188,9 @@ def screen_with_faults(
 class _Recorded(Auto):
     """Keeps what the network was shown in the latest pass. NaN marks where it was not consulted."""
 
-    def run(self, purpose: Pass, batch: Batch, reasons: Any = None, notes: Any = None) -> Judgement:
+    def run(self, purpose: Pass, batch: Batch, reasons: Any = None, hints: Any = None) -> Judgement:
         self.inputs = np.full((len(batch.time), features.COUNT), np.nan, np.float32)
-        return super().run(purpose, batch, reasons, notes, self.inputs)
+        return super().run(purpose, batch, reasons, hints, self.inputs)
 
 
 def _with_silences(rng: np.random.Generator, roster: Roster, batch: Batch, faulty: Mask) -> Indices:

@@ -33,20 +33,20 @@ UNSCORED_LOG_ODDS = -8
 
 
 def read_forwards(
-    run: Run, batch: Batch, rows: list[Indices], reasons: Reasons, notes: Records
+    run: Run, batch: Batch, rows: list[Indices], reasons: Reasons, hints: Records
 ) -> Judgement:
     """Also add to `reasons` what the kernel's own checks find, back to each fault's beginning."""
-    notes["outputs"][:, 0] = UNSCORED_LOG_ODDS
-    forward = run(Pass.FORWARD, batch, reasons, notes)
-    named = (forward.flag > LAST_CREDIBLE_FLAG) & (notes["cause"] == 0) & (reasons == Reason.OK)
-    named &= notes["drift"] == drift.NEAR
+    hints["outputs"][:, 0] = UNSCORED_LOG_ODDS
+    forward = run(Pass.FORWARD, batch, reasons, hints)
+    named = (forward.flag > LAST_CREDIBLE_FLAG) & (hints["cause"] == 0) & (reasons == Reason.OK)
+    named &= hints["drift"] == drift.NEAR
     reasons[named] = forward.reason[named]
-    for series in np.unique(batch.series[notes["earlier"] > 0]):
+    for series in np.unique(batch.series[hints["earlier"] > 0]):
         own = rows[series][np.isin(reasons[rows[series]], (Reason.OK, Reason.STUCK))]
-        earlier, stuck = notes["earlier"][own], reasons[own] == Reason.STUCK
+        earlier, stuck = hints["earlier"][own], reasons[own] == Reason.STUCK
         for place in np.flatnonzero(stuck & ~np.append(False, stuck[:-1])):
             reasons[own[max(place - earlier[place], 0) : place]] = Reason.STUCK
-        drifted = own[drift.find_drift(notes["drift"][own], earlier) & (reasons[own] == Reason.OK)]
+        drifted = own[drift.find_drift(hints["drift"][own], earlier) & (reasons[own] == Reason.OK)]
         jumped = forward.reason[drifted] == Reason.JUMP
         reasons[drifted] = np.where(jumped, Reason.JUMP, Reason.DRIFT)
     return forward
@@ -64,19 +64,19 @@ def reversed_in_time(batch: Batch, order: Rows) -> Batch:
 
 
 def read_backwards(
-    run: Run, batch: Batch, reasons: Reasons, forward: Judgement, notes: Records
+    run: Run, batch: Batch, reasons: Reasons, forward: Judgement, hints: Records
 ) -> Judgement:
     """The final verdicts."""
     order, final = backward_order(batch, reasons), Judgement.empty(len(reasons))
     later = reversed_in_time(batch, order)
-    final.put(order, run(Pass.BACKWARD, later, reasons[order], notes[order].copy()))
+    final.put(order, run(Pass.BACKWARD, later, reasons[order], hints[order].copy()))
 
     # Read backwards, a drift looks like a jump, so the forward name stands. Only repeats and
     # noise, which take a few readings to show, are as plain from their other end.
-    scored = (final.flag > LAST_CREDIBLE_FLAG) & (reasons == Reason.OK) & (notes["cause"] > 0)
+    scored = (final.flag > LAST_CREDIBLE_FLAG) & (reasons == Reason.OK) & (hints["cause"] > 0)
     rows = np.flatnonzero(scored)
     rows = rows[~np.isin(final.reason[rows], (Reason.STUCK, Reason.NOISE))]
-    final.reason[rows] = notes["cause"][rows]
+    final.reason[rows] = hints["cause"][rows]
     final.reason[final.reason == Reason.NEW_LEVEL] = Reason.OK
     learning = (forward.reason == Reason.LEARNING) & (final.reason == Reason.OK)
     final.flag[learning], final.reason[learning] = Flag.NOT_JUDGED, Reason.LEARNING

@@ -13,7 +13,7 @@ from reedbed.sensors._default import catalogue, features, hindsight, network, pa
 from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.calibration import calibrate, cut_for
 from reedbed.sensors._default.hindsight import Reasons
-from reedbed.sensors._default.screen import NOTE, WORKSPACE, screen
+from reedbed.sensors._default.screen import HINT, WORKSPACE, screen
 from reedbed.sensors._default.state import LINK, NOBODY, SERIES, SERIES_NUMBERS, Pass
 from reedbed.sensors._default.survey import survey
 from reedbed.sensors._default.witnesses import is_informative
@@ -40,7 +40,7 @@ class ForwardPass(NamedTuple):
     reasons: Reasons
     """What the named checks found."""
     judgement: Judgement
-    notes: Records
+    hints: Records
 
 
 class Auto:
@@ -58,7 +58,7 @@ class Auto:
         self._in_rings = 0
         self._settings = np.array([(options.accept_after or 0, Pass.LIVE)], state.SETTINGS)
         self._workspace = np.zeros(1, WORKSPACE)
-        self._one_note = np.zeros(1, NOTE)
+        self._one_hint = np.zeros(1, HINT)
 
     @classmethod
     def cold(cls, roster: Roster, options: Options) -> Self:
@@ -116,7 +116,7 @@ class Auto:
         purpose: Pass,
         batch: Batch,
         reasons: Reasons | None = None,
-        notes: Records | None = None,
+        hints: Records | None = None,
         log: Floats32 = NO_LOG,
     ) -> Judgement:
         """Run the kernel. Readings that have `reasons` already keep them, and teach nothing."""
@@ -124,8 +124,8 @@ class Auto:
         judgement.reason[:] = 0 if reasons is None else reasons
         self._settings["purpose"] = purpose
         memory = self._site, self._links, self._settings, self.weights
-        notes = self._one_note if notes is None else notes
-        screen(batch[:], *memory, judgement[:4], notes, log, self._workspace)
+        hints = self._one_hint if hints is None else hints
+        screen(batch[:], *memory, judgement[:4], hints, log, self._workspace)
         return judgement
 
     def review(self, roster: Roster, time: Times, series: Codes, value: Values) -> Judgement:
@@ -146,10 +146,10 @@ class Auto:
         pairing.pair(roster, site, self.links, batch, rows, reasons)
         if not self._carries_on(batch, rows):
             self._warm_up(batch, rows, reasons)
-        notes = np.zeros(len(reasons), NOTE)
-        judgement = hindsight.read_forwards(self.run, batch, rows, reasons, notes)
+        hints = np.zeros(len(reasons), HINT)
+        judgement = hindsight.read_forwards(self.run, batch, rows, reasons, hints)
         site["surveyed"] = False
-        return ForwardPass(reasons, judgement, notes)
+        return ForwardPass(reasons, judgement, hints)
 
     def look_back(self, batch: Batch, forward: ForwardPass) -> Judgement:
         """Read backwards what `learn` has just read. The state stays as that left it."""
