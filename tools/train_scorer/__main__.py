@@ -15,7 +15,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Train the default sensor method's scorer.")
     parser.add_argument("--output", type=Path, default=network.SHIPPED)
     parser.add_argument("--sites", nargs="*", default=SITES, help="The real backgrounds.")
-    parser.add_argument("--rounds", type=int, default=64)
+    parser.add_argument("--rounds", type=int, default=44)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     folder = Path(os.environ["REEDBED_DATA"], "sites")

@@ -20,7 +20,7 @@ from tools.train_scorer.simulation import Site, simulate_plant, simulate_site
 
 WINDOW = 256
 SITE_READINGS = 40_000
-REAL_SHARE, PLAIN_SHARE, PLANT_SHARE = 0.3, 0.3, 0.04  # Of sites; plants are among the plain.
+REAL_SHARE, PLAIN_SHARE, PLANT_SHARE = 0.3, 0.22, 0.04  # Of sites; plants are among the plain.
 LARGE_SHARE = 0.15
 LENGTHS = (25, 350)
 SIZES, PLAIN_SIZES, LARGE_SIZES = (0.6, 4.0), (0.8, 12.0), (2.0, 60.0)  # Of faults, in spreads.
@@ -32,7 +32,6 @@ FAULTS = (
     *(Fault.OUT_OF_RANGE, Fault.STUCK, Fault.DROPOUT, Fault.GAIN, Fault.SWAP, Fault.SCRAMBLE),
     Fault.TAMPER,
 )
-TRAINING_FAULTS = (*FAULTS, *(Fault.DRIFT,) * 3)  # Drift is the hardest to learn.
 BRIEF_COST = 5  # Of missing a spike, or the first reading of a longer fault.
 PEAK_COST = 3  # Rejecting a real flood does more harm than missing a fault.
 SILENCES, SILENCE = 1, 200  # How many a site has, and their length in readings.
@@ -84,7 +83,6 @@ def inject_faults(
     site: Site,
     exposed: Mask,
     sizes: tuple[float, float] = SIZES,
-    kinds: Sequence[Fault] = FAULTS,
 ) -> tuple[Batch, Mask, NDArray[np.float16]]:
     """The readings with faults among the `exposed`; which are faulty; what each mistake costs."""
     readings = site.readings
@@ -93,7 +91,7 @@ def inject_faults(
         *readings,
         seed=int(rng.integers(2**32)),
         share=rng.uniform(0.03, 0.12),
-        kinds=kinds,
+        kinds=FAULTS,
         start=exposed,
         lengths=LENGTHS,
         sizes=sizes,
@@ -152,9 +150,7 @@ def screen_with_faults(
     """In one of the ways that the screen is used: with a model or none, in a file or live."""
     with_model, live = rng.random() < 0.6, rng.random() < 0.6
     clean_history = with_model and rng.random() < 0.7
-    batch, faulty, cost = inject_faults(
-        rng, site, site.future | (not clean_history), sizes, TRAINING_FAULTS
-    )
+    batch, faulty, cost = inject_faults(rng, site, site.future | (not clean_history), sizes)
     order = _with_silences(rng, site.roster, batch, faulty)
     batch, future, judged = batch.take(order), site.future[order], order
 
