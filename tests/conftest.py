@@ -66,3 +66,28 @@ def reedbed():
         return Printed(done.stdout, done.stderr)
 
     return run
+
+
+@pytest.fixture
+def browse():
+    """Open a report in Chromium. It may raise no error, and ask for nothing but itself."""
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium")):
+        missing("chromium")
+    troubles = []
+
+    def open_page(report):
+        page = browser.new_page(viewport={"width": 1000, "height": 800}, timezone_id="Asia/Kolkata")
+        page.on("pageerror", troubles.append)
+        page.on("dialog", troubles.append)
+        page.on("console", lambda message: message.type == "error" and troubles.append(message))
+        page.on("request", lambda asked: asked.url != report.as_uri() and troubles.append(asked))
+        page.goto(report.as_uri())
+        return page
+
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program)
+        yield open_page
+        browser.close()
+    assert troubles == []

@@ -10,6 +10,8 @@ SOURCE = Path(reedbed.__file__).parent
 # Each may import those after it.
 ORDER = ["cli", "demo", "report", "gateway", "traffic", "profiler", "labels", "sensors", "parallel"]
 ORDER += ["_simulate", "_learning", "_capture", "_io", "files", "_conventions", "_core"]
+# A gateway's state folder serves as a model, and only the gateway can replay its journal.
+UPWARDS = {"sensors/_screen.py": {"gateway"}}
 
 
 def imported_packages(file):
@@ -26,7 +28,8 @@ def test_imports_run_one_way():
     parts = {file: part.removesuffix(".py") for file, part in parts.items() if part[:2] != "__"}
     assert set(parts.values()) == set(ORDER)
     for file, part in parts.items():
-        assert not set(imported_packages(file)) & set(ORDER[: ORDER.index(part)]), file
+        upwards = set(imported_packages(file)) & set(ORDER[: ORDER.index(part)])
+        assert upwards == UPWARDS.get(file.relative_to(SOURCE).as_posix(), set()), file
 
 
 def test_every_other_module_is_private_by_its_path():

@@ -39,7 +39,7 @@ def test_a_wide_table_is_understood_from_its_cells(tmp_path):
         ("Nord", "温度", None),
     ]
     assert 'time in "Aufnahme"; device in "Fühler"' in " ".join(readings.notes)
-    blanked = readings.blanked(readings.frame["value"].eq_missing(21.5))
+    blanked = readings.replaced(readings.frame["value"].to_numpy() == 21.5)
     assert blanked["温度"].to_list() == ["20,5", None, "NA", "21,7"]
     assert blanked["Pumpe"].to_list() == ["on", "off", "on", "on"]
 

@@ -54,7 +54,7 @@ def test_the_default_does_not_import_scikit_learn(csv):
     script = "import sys, reedbed.labels as job; job.repair(sys.argv[1], label='device')"
     script += "; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script, csv], text=True).split()
-    assert not {"sklearn", "pandas", "matplotlib", "scipy.special", "scipy.stats"} & set(loaded)
+    assert not {"sklearn", "pandas", "plotly", "scipy.special", "scipy.stats"} & set(loaded)
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "olr", "cleaners": 3, "trees": 5}])

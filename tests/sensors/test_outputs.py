@@ -90,7 +90,9 @@ def test_the_tally_matches_a_plain_count_however_it_is_cut(seed):
     batch = Batch(np.arange(size), np.zeros(size, np.int32), value)
     tally, found = Tally.empty(1), []
     for rows in np.split(np.arange(size), np.sort(rng.integers(size, size=5))):
-        judgement = Judgement(flag[rows], reason[rows], np.zeros(len(rows)), expected[rows])
+        judgement = Judgement(
+            flag[rows], reason[rows], np.zeros(len(rows)), expected[rows], None, None
+        )
         found += list(tally.add(batch.take(rows), judgement))
     found = sorted([*found, *tally.ongoing()], key=lambda episode: episode["start"])
 

@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from reedbed import sensors
+from reedbed import InputError, sensors
 from reedbed.sensors import _trials as trials
 from reedbed.sensors._area_context.baselines import Predictions
-from tests.sensors.building import building
+from tests.sensors.building import building, during, spoil
 
 METHODS = ["auto", "area-context", "own-context", "kmeans-gaussian"]
 
@@ -80,3 +80,39 @@ def test_a_study_needs_enough_readings(reedbed, tmp_path):
     building(3).write_csv(tmp_path / "few.csv")
     assert "too few" in reedbed("sensors", "study", tmp_path / "few.csv", status=2).stderr
     assert "--simulate" in reedbed("sensors", "study", status=2).stderr
+
+
+def test_slow_and_long_faults_count_for_half():
+    result = sensors.study(building(4000), sweeps=False)
+    assert {"slow drift", "long offset", "long stuck", "spike"} <= set(result.faults["fault"])
+    long = result.faults.filter(fault="long offset", method="auto")
+    assert long["readings"].item() > 300 * long["faults"].item()
+    f1, brief, slow = result.methods.select("f1", "f1_brief", "f1_long").row(0)
+    assert f1 == pytest.approx((brief + slow) / 2)
+
+
+@pytest.mark.parametrize("words", [(True, False), (1.0, 0.0), ("BAD", "good")])
+def test_the_users_own_labels_are_scored_as_check_would_be(reedbed, tmp_path, words):
+    unseen, seen, unknown = (
+        during("east-1", *span) for span in ((200, 219), (600, 659), (900, 929))
+    )
+    readings = spoil(building(), seen | unknown, -127.0)
+    label = pl.when(seen | unseen).then(pl.lit(words[0])).when(~unknown).then(pl.lit(words[1]))
+    readings.with_columns(QC=label).write_csv(tmp_path / "in.csv")
+    summary = reedbed(
+        "sensors", "study", tmp_path / "in.csv", "--truth", "qc", "--no-sweeps", "--json"
+    ).json
+    scores = {row["method"]: row for row in summary["methods"]}
+    assert list(scores) == [*METHODS, "auto, causal"]
+    rejected = sensors.check(readings).summary()["rejected"]
+    assert (scores["auto"]["recall"], scores["auto"]["precision"]) == (0.75, 60 / (rejected - 30))
+    assert scores["area-context"]["recall"] > 0
+    assert (summary["faults"][0]["faults"], summary["faults"][0]["found"]) == (2, 1)
+
+
+def test_a_label_of_a_wide_row_holds_for_all_of_it_and_flags_are_not_guessed_at():
+    wide = building().filter(kind="humidity").pivot("device", index="time", values="value")
+    labelled = wide.with_columns(broken=(pl.int_range(pl.len()) < 7).cast(pl.Int8))
+    assert sensors.study(labelled, truth="broken", sweeps=False).faults["readings"][0] == 7 * 6
+    with pytest.raises(InputError, match='row 1: "4" in column "broken" says neither'):
+        sensors.study(labelled.with_columns(pl.col("broken") * 3 + 1), truth="broken")

@@ -184,9 +184,9 @@ def screen_with_faults(
 class _Recorded(Auto):
     """Keeps what the network was shown in the latest pass. NaN marks where it was not consulted."""
 
-    def run(self, purpose: Pass, batch: Batch, reasons: Any = None, hints: Any = None) -> Judgement:
+    def run(self, purpose: Pass, batch: Batch, *others: Any, **named: Any) -> Judgement:
         self.inputs = np.full((len(batch.time), features.COUNT), np.nan, np.float32)
-        return super().run(purpose, batch, reasons, hints, self.inputs)
+        return super().run(purpose, batch, *others, **named, log=self.inputs)
 
 
 def _with_silences(rng: np.random.Generator, roster: Roster, batch: Batch, faulty: Mask) -> Indices:

@@ -1,5 +1,6 @@
 """The sorts of array that the packages pass around."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,3 +29,8 @@ def record(*fields: Any, default: type = np.float64) -> np.dtype[Any]:
     """
     typed = [(field, default) if isinstance(field, str) else field for field in fields]
     return np.dtype((np.record, typed))
+
+
+def joined_records(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    # Joined as bytes: numpy would copy field by field, and give the result a new dtype object.
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)

@@ -11,13 +11,17 @@ from reedbed._io.inputs import PathLike
 
 if TYPE_CHECKING:
     from pandas import DataFrame as PandasFrame
+    from xarray import Dataset
 else:
+
+    class Dataset:
+        """Stands for `xarray.Dataset` in annotations, since xarray need not be installed."""
 
     class PandasFrame:
         """Stands for `pandas.DataFrame` in annotations, since pandas need not be installed."""
 
 
-Frame: TypeAlias = pl.DataFrame | PandasFrame | NDArray[Any]
+Frame: TypeAlias = pl.DataFrame | PandasFrame | NDArray[Any] | Dataset
 Source: TypeAlias = PathLike | Frame
 
 
@@ -28,6 +32,10 @@ def _is_instance(value: object, module: str, name: str) -> bool:
 
 def is_pandas(value: object) -> bool:
     return _is_instance(value, "pandas", "DataFrame")
+
+
+def is_xarray(value: object) -> bool:
+    return _is_instance(value, "xarray", "Dataset") or _is_instance(value, "xarray", "DataArray")
 
 
 def is_numpy(value: object) -> bool:

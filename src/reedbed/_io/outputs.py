@@ -4,7 +4,8 @@ import gzip
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -14,6 +15,16 @@ from reedbed._io.inputs import PathLike
 
 GZIP_LEVEL = 3  # Within a tenth of the smallest size, several times sooner.
 
+_held: ContextVar[ExitStack | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def last_outputs_held() -> Iterator[None]:
+    """For a caller with more to write after a job, such as its report."""
+    with ExitStack() as stack:
+        stack.callback(_held.reset, _held.set(stack))
+        yield
+
 
 @dataclass(frozen=True)
 class Destination:
@@ -21,6 +32,7 @@ class Destination:
 
     path: Path
     private: bool = False
+    last: bool = False  # Within `last_outputs_held`, it takes its name only when that ends well.
 
     @property
     def gzipped(self) -> bool:
@@ -34,6 +46,11 @@ class Destination:
     @contextmanager
     def staged(self) -> Iterator[Path]:
         """Give an empty hidden file that takes the real name only if the block ends well."""
+        with ExitStack() as own:
+            yield ((self.last and _held.get()) or own).enter_context(self._draft())
+
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
         final = self.path.resolve()
         draft = final.with_name(f".{secrets.token_hex(6)}.{final.name[-100:]}")
         try:

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from reedbed._core.errors import InputError
 from reedbed._io import frames
-from reedbed._io.formats import influx, text
+from reedbed._io.formats import influx, netcdf, text
 from reedbed._io.formats.delimited import read_delimited
 from reedbed._io.infer import headings
 from reedbed._io.inputs import expansion_error, open_input
@@ -27,7 +28,11 @@ CAPTURE_MAGICS = tuple(
     for order in (magic, magic[::-1])
 )
 JSON_KEY = r'"[^"\n]*" ?:'
-FORMATS = "Give a CSV, TSV, Parquet, JSON Lines or .xlsx file"
+FORMATS = "Give a CSV, TSV, Parquet, JSON Lines, NetCDF or .xlsx file"
+
+
+class NoRowsError(InputError):
+    """Some tables may be empty, so their readers catch this."""
 
 
 def read_table(source: frames.Source, dialect: Dialect | None = None) -> Table:
@@ -52,6 +57,8 @@ def read_pieces(
     dialect = dialect or Dialect()
     if isinstance(source, str | os.PathLike):
         path, pieces = Path(source), _file_pieces(Path(source), dialect, whole)
+    elif frames.is_xarray(source):
+        path, pieces = None, iter([_station_table(source, None, dialect)])
     else:
         path, pieces = None, iter([Table(frames.to_polars(source), None, dialect, original=source)])
     empty = True
@@ -61,7 +68,7 @@ def read_pieces(
             empty = False
             yield piece
     if empty:
-        raise InputError("the table has no rows", "Give one with data under its headings", path)
+        raise NoRowsError("the table has no rows", "Give one with data under its headings", path)
 
 
 def _file_pieces(path: Path, dialect: Dialect, whole: bool) -> Iterator[Table]:
@@ -74,6 +81,8 @@ def _file_pieces(path: Path, dialect: Dialect, whole: bool) -> Iterator[Table]:
                 from reedbed._io.formats.workbook import read_workbook
 
                 yield read_workbook(stream.read(), path, dialect)
+            elif start.startswith(netcdf.MAGICS):
+                yield _station_table(netcdf.open_netcdf(stream.read(), path), path, dialect)
             elif start.startswith(CAPTURE_MAGICS):
                 fix = "Make one from it with reedbed traffic features or reedbed traffic packets"
                 raise InputError("it is a packet capture, not a table", fix, path)
@@ -84,6 +93,12 @@ def _file_pieces(path: Path, dialect: Dialect, whole: bool) -> Iterator[Table]:
                 yield from _text_pieces(text.blocks(stream, dialect.encoding, path), path, dialect)
     except EOFError:
         raise InputError("the gzip file is cut short", "Copy it again", path) from None
+
+
+def _station_table(dataset: Any, path: Path | None, dialect: Dialect) -> Table:
+    stations = netcdf.Stations.of(dataset, path)
+    inferences = Inferences(stations.remarks())
+    return Table(stations.cells, path, dialect, inferences, original=stations)
 
 
 def _text_pieces(blocks: Iterator[str], path: Path, dialect: Dialect) -> Iterator[Table]:

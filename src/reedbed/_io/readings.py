@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from reedbed._core.arrays import Floats, Mask
 from reedbed._core.errors import InputError
 from reedbed._io import frames
 from reedbed._io.infer.roles import Roles, find_roles
@@ -30,12 +31,16 @@ class Readings:
         """Return `frame` as the caller's kind of table, with their index if it has their rows."""
         return self.parts[0].table.like_input(frame)
 
-    def blanked(self, bad: Any) -> pl.DataFrame:
-        """The input in its own layout, without the values where `bad`, a mask over `frame`."""
-        mask, tables, start = pl.Series(bad, dtype=pl.Boolean), [], 0
+    def replaced(self, bad: Mask, values: Floats | None = None) -> pl.DataFrame:
+        """The input in its own layout, with `values` where `bad`, or else nothing.
+
+        Both run along `frame`. NaN leaves a cell empty.
+        """
+        tables, start = [], 0
         for part in self.parts:
-            tables.append(part.blanked(mask.slice(start, len(part.frame))))
-            start += len(part.frame)
+            rows = slice(start, start := start + len(part.frame))
+            new = None if values is None else values[rows][bad[rows]]
+            tables.append(part.replaced(pl.Series(bad[rows]), new))
         return pl.concat(tables, how="diagonal_relaxed")
 
 

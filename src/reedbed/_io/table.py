@@ -53,7 +53,7 @@ class Table:
     dialect: Dialect = field(default_factory=Dialect)
     inferences: Inferences = field(default_factory=Inferences)
     row_numbers: pl.Series | None = None  # As an editor counts; from 1 where there are none.
-    original: object = None  # The caller's own frame.
+    original: object = None  # The caller's own frame, or a dataset's `Stations`.
     compacted: bool = False  # Some text was replaced by its numbers; see `compact`.
 
     @property
@@ -170,6 +170,10 @@ class Table:
             for column, found in parsed.items()
             if (not len(found.strays) or found.share >= MOSTLY) and len(found.units) < 2
         }
+
+    def decimal_mark(self, column: str) -> DecimalMark:
+        shown = marks_shown(self.cells[column].drop_nulls().head(SAMPLE_ROWS))
+        return self.dialect.decimal or next(iter(shown), None) or self._usual_mark or "."
 
     @cached_property
     def _usual_mark(self) -> DecimalMark | None:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 
 import polars as pl
+import polars.selectors as cs
 
 from reedbed._conventions.kinds import kind_of
+from reedbed._core.arrays import Floats
 from reedbed._core.wording import counted, quoted
 from reedbed._io.infer.numbers import units_of
 from reedbed._io.infer.roles import Roles
@@ -24,14 +26,38 @@ class Unpivoted:
     roles: Roles
     kept: pl.Series | None  # Which cells, row by row, are readings; None for all.
 
-    def blanked(self, bad: pl.Series) -> pl.DataFrame:
-        columns = _value_columns(self.roles)
+    def replaced(self, bad: pl.Series, values: Floats | None) -> pl.DataFrame:
+        """`values` has an entry for each reading that is `bad`; None leaves them all empty."""
+        columns, table = _value_columns(self.roles), self.table.cells
         cells = bad.arg_true() if self.kept is None else self.kept.arg_true().filter(bad)
         places = pl.DataFrame({"column": cells % len(columns), "row": cells // len(columns)})
-        return self.table.cells.with_columns(
-            _emptied(self.table.cells[columns[at]], group["row"])
-            for (at,), group in places.group_by("column")
-        )
+        if values is not None:
+            places = places.with_columns(value=pl.Series(values, nan_to_null=True))
+            # Whole numbers and categories have no room for an estimate.
+            table = table.with_columns(
+                (cs.by_name(columns) & (cs.integer() | cs.by_dtype(pl.Null))).cast(pl.Float64),
+                (cs.by_name(columns) & (cs.categorical() | cs.enum())).cast(pl.String),
+            )
+        changed = []
+        for (at,), group in places.group_by("column"):
+            column = _emptied(table[columns[at]], group["row"])
+            if values is not None and len(group := group.drop_nulls()):
+                column = column.scatter(group["row"], self._written(group["value"], column))
+            changed.append(column)
+        return table.with_columns(changed)
+
+    def spread(self, column: pl.Series) -> pl.Series:
+        """From an entry for each row of the table to one for each reading."""
+        width = len(_value_columns(self.roles))
+        cells = column.gather(pl.int_range(len(column) * width, eager=True) // width)
+        return cells if self.kept is None else cells.filter(self.kept)
+
+    def _written(self, values: pl.Series, column: pl.Series) -> pl.Series:
+        """As the column's other cells are."""
+        cells = values.cast(column.dtype)
+        if column.dtype == pl.String and self.table.decimal_mark(column.name) == ",":
+            return cells.str.replace(".", ",", literal=True)
+        return cells
 
     def with_time_type(self, dtype: pl.DataType) -> "Unpivoted":
         """The same readings, with times in the unit and zone of those read earlier."""

@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -108,11 +109,15 @@ def _run(job: Job, given: dict[str, Any], flags: dict[str, str]) -> int:
             from reedbed.parallel import cluster
 
             arguments["jobs"] = stack.enter_context(cluster(given["scheduler"]))
+        if report:
+            from reedbed._io.outputs import last_outputs_held
+
+            stack.enter_context(last_outputs_held())
         done = job(**arguments)
         if report:
-            from reedbed.report import write_report
+            from reedbed.report._write_report import save_report
 
-            write_report(done.result, report.path, force=True)
+            save_report(done.result, report, partial(with_flags, flags=flags))
 
     if given["as_json"]:
         terminal.print_json(done.result)

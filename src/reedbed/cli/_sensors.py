@@ -36,6 +36,12 @@ def _table(explanation: str) -> Any:
     return typer.Option(metavar="FILE", help=explanation)
 
 
+Notes = Annotated[
+    Path | None,
+    typer.Option(metavar="TABLE", help="What you know: good, bad, maintenance, replaced, ignore."),
+]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Tuning:
     """The area-context method's parameters as options; None leaves a default."""
@@ -70,6 +76,7 @@ def fit(
     false_alarm_rate: FalseAlarmRate = 0.005,
     accept_after: AcceptAfter = None,
     limit: Limit = None,
+    notes: Notes = None,
     seed: Seed = 0,
     force: Force = False,
     tuning: Tuning,
@@ -88,6 +95,7 @@ def fit(
         false_alarm_rate=false_alarm_rate,
         accept_after=accept_after,
         limits=parse_limits(limit or ()),
+        notes=notes,
         area_context=tuning.parameters(),
         force=force,
         seed=seed,
@@ -104,7 +112,11 @@ def check(
     *,
     output: Output,
     model: Annotated[
-        Path | None, _table("What fit wrote.  [default: learn from the readings]")
+        Path | None,
+        _table("What fit wrote, or a gateway's state.  [default: learn from the readings]"),
+    ] = None,
+    state: Annotated[
+        Path | None, _table("Carry on from this model, and bring it up to date.")
     ] = None,
     causal: Annotated[
         bool, typer.Option("--causal", help="Judge from the past alone, as the gateway would.")
@@ -112,7 +124,9 @@ def check(
     credible: Annotated[Path | None, _table("Also write the credible readings alone.")] = None,
     incredible: Annotated[Path | None, _table("Also write the others alone.")] = None,
     blanked: Annotated[Path | None, _table("Also write the input with bad cells empty.")] = None,
+    filled: Annotated[Path | None, _table("Also write the input with estimates in them.")] = None,
     episodes: Annotated[Path | None, _table("Also write what went wrong, and when.")] = None,
+    incidents: Annotated[Path | None, _table("Also write the same, a device at a time.")] = None,
     health: Annotated[Path | None, _table("Also write the devices, worst first.")] = None,
     method: Annotated[MethodName | None, typer.Option(help=METHOD_HELP)] = None,
     false_alarm_rate: Annotated[
@@ -120,6 +134,7 @@ def check(
     ] = None,
     accept_after: AcceptAfter = None,
     limit: Limit = None,
+    notes: Notes = None,
     seed: Seed = 0,
     force: Force = False,
     tuning: Tuning,
@@ -134,17 +149,21 @@ def check(
     checked = sensors.check(
         readings,
         model=model,
+        state=state,
         causal=causal,
         output=output,
         credible=credible,
         incredible=incredible,
         blanked=blanked,
+        filled=filled,
         episodes=episodes,
+        incidents=incidents,
         health=health,
         method=method,
         false_alarm_rate=false_alarm_rate,
         accept_after=accept_after,
         limits=parse_limits(limit or ()),
+        notes=notes,
         area_context=tuning.parameters(),
         force=force,
         seed=seed,
@@ -166,6 +185,9 @@ def study(
     simulate: Annotated[
         bool, typer.Option("--simulate", help="Use simulated devices with working modes instead.")
     ] = False,
+    truth: Annotated[
+        str | None, typer.Option(metavar="COL", help="Score against this: 1 faulty, 0 sound.")
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the scores.")
     ] = None,
@@ -181,13 +203,14 @@ def study(
     layout: Layout,
     dialect: Dialect,
 ) -> Done:
-    """Put known faults into your readings, and compare the methods at finding them."""
+    """Compare the methods at finding the faults that you labelled, or ones put in."""
     if simulate == bool(readings):
         raise InputError("a study needs readings or --simulate", "Give one of the two")
     from reedbed import sensors
 
     result = sensors.study(
         readings or None,
+        truth=truth,
         output=output,
         share=share,
         sweeps=sweeps,

@@ -2,8 +2,8 @@
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 
+from reedbed._core.arrays import Floats, Indices
 from reedbed.report import _charts as charts
 from reedbed.report._disguise import sizes_and_gaps
 from reedbed.report._page import DO_NOT_PUBLISH, Chart, Listing, Page, Section, Stat, page
@@ -44,15 +44,24 @@ def _beside_floors(checks: list[Check]) -> Chart:
     rows = np.arange(len(checks))
     values, floors, limits = np.array([(c.value, c.floor, c.limit) for c in checks]).T
 
-    def paint(axes: Axes) -> None:
-        axes.hlines(rows, floors, values, charts.GREY, linewidth=1)
-        axes.scatter(floors, rows, 130, "white", edgecolors=charts.GREY, zorder=2, label="floor")
-        axes.scatter(limits, rows, 160, "black", marker="|", linewidths=1, zorder=3, label="limit")
-        for outcome, colour in COLOURS.items():
-            if chosen := [row for row, check in enumerate(checks) if check.outcome == outcome]:
-                axes.scatter(values[chosen], chosen, 45, colour, zorder=4, label=outcome)
-        axes.set_yticks(rows, [check.name for check in checks])
-        axes.set(xlim=(-0.02, 1.02), ylim=(len(checks) - 0.5, -0.5))
+    def marks(name: str, places: Floats, chosen: Indices, **marker: object) -> charts.Trace:
+        return charts.trace(name, places[chosen], chosen, mode="markers", marker=marker)
 
-    caption = "A test gives its floor when there is nothing to find, and fails from its limit up."
-    return charts.draw(paint, caption, height=1 + 0.27 * len(checks))
+    ends = np.column_stack([floors, values, np.full(len(rows), np.nan)]).ravel()
+    traces = [
+        charts.trace(
+            None, ends, rows.repeat(3), mode="lines", line={"color": charts.GREY, "width": 1}
+        ),
+        marks("floor", floors, rows, size=15, color=charts.GREY, symbol="circle-open"),
+        marks("limit", limits, rows, size=14, color="black", symbol="line-ns-open"),
+    ]
+    for outcome, colour in COLOURS.items():
+        if len(chosen := np.flatnonzero([check.outcome == outcome for check in checks])):
+            traces.append(marks(outcome, values, chosen, size=9, color=colour))
+    return charts.draw(
+        traces,
+        "A test gives its floor when there is nothing to find, and fails from its limit up.",
+        height=100 + 27 * len(checks),
+        xaxis=charts.axis(range=[-0.02, 1.02]),
+        yaxis=charts.lanes([check.name for check in checks]),
+    )

@@ -1,12 +1,9 @@
 """The pages of `traffic persona` and `traffic disguise`."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from reedbed._core.arrays import Floats
 from reedbed._core.wording import duration
@@ -17,7 +14,7 @@ from reedbed.traffic._persona import Casting
 from reedbed.traffic._traces.trace import Trace
 
 COLOURS = (charts.RUST, charts.GREEN, charts.BLUE)
-STYLES = ("-", "-", "--")  # The third often lies on the second.
+STYLES = ("solid", "solid", "dash")  # The third often lies on the second.
 QUANTILES = np.linspace(0, 1, 401)
 SHORTEST_GAP = 1e-6
 TIMELINE_STEPS = 400
@@ -53,7 +50,7 @@ def sizes_and_gaps(traces: Mapping[str, Trace]) -> list[Chart]:
     sizes = {name: trace.size.astype(np.float64) for name, trace in traces.items()}
     gaps = {name: np.maximum(np.diff(trace.time), SHORTEST_GAP) for name, trace in traces.items()}
     return [
-        charts.draw(partial(_paint_cdfs, values, unit), caption, width=charts.HALF)
+        _cdfs(values, unit, caption)
         for values, unit, caption in (
             (sizes, "bytes on the wire", "Sizes: the share of packets up to each size."),
             (gaps, "seconds", "Gaps: the share of packets that wait up to each time."),
@@ -61,15 +58,15 @@ def sizes_and_gaps(traces: Mapping[str, Trace]) -> list[Chart]:
     ]
 
 
-def _paint_cdfs(samples: Mapping[str, Floats], unit: str, axes: Axes) -> None:
-    for (name, values), colour, style in zip(samples.items(), COLOURS, STYLES, strict=False):
-        if len(values):
-            steps = np.quantile(values, QUANTILES, method="inverted_cdf")
-            axes.plot(steps, QUANTILES, style, color=colour, label=charts.label(name))
-    axes.set(xscale="log", xlabel=unit)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+def _cdfs(samples: Mapping[str, Floats], unit: str, caption: str) -> Chart:
+    curves = [
+        charts.trace(name, steps, QUANTILES, mode="lines", line={"color": colour, "dash": style})
+        for (name, values), colour, style in zip(samples.items(), COLOURS, STYLES, strict=False)
+        if len(values)
+        for steps in [np.quantile(values, QUANTILES, method="inverted_cdf")]
+    ]
+    across = charts.axis(unit, type="log", dtick=1, tickformat="~g")
+    return charts.draw(curves, caption, is_narrow=True, xaxis=across, yaxis=charts.PERCENT)
 
 
 def _device_section(device: DisguisedDevice) -> Section:
@@ -91,12 +88,15 @@ def _timeline(traces: Mapping[str, Trace]) -> Chart:
     edges = np.linspace(0, span, TIMELINE_STEPS + 1)
     unit, seconds = ("hours", 3600) if span >= 2 * 3600 else ("minutes", 60)
 
-    def paint(axes: Axes) -> None:
-        for (name, trace), colour, way in zip(traces.items(), COLOURS, (1, -1), strict=False):
-            volumes = np.histogram(trace.time - trace.start, edges, weights=trace.size)[0]
-            heights = way * np.sqrt(volumes / max(volumes.max(), 1))
-            axes.stairs(heights, edges / seconds, fill=True, color=colour, label=name)
-        axes.set(xlabel=f"{unit} from the start", xlim=(0, span / seconds), yticks=[])
-
-    step = duration(span / TIMELINE_STEPS)
-    return charts.draw(paint, f"Bytes every {step}, each trace on its own square-root scale.")
+    areas = []
+    for (name, trace), colour, way in zip(traces.items(), COLOURS, (1, -1), strict=False):
+        volumes = np.histogram(trace.time - trace.start, edges, weights=trace.size)[0]
+        heights = np.append(way * np.sqrt(volumes / max(volumes.max(), 1)), 0)
+        style = {"mode": "lines", "line": {"shape": "hv", "width": 0}, "fillcolor": colour}
+        areas.append(charts.trace(name, edges / seconds, heights, fill="tozeroy", **style))
+    return charts.draw(
+        areas,
+        f"Bytes every {duration(span / TIMELINE_STEPS)}, each trace on its own square-root scale.",
+        xaxis=charts.axis(f"{unit} from the start"),
+        yaxis={"visible": False},
+    )

@@ -45,7 +45,7 @@ def _noise_blocks(repair: Repair) -> list[Block]:
     if moved.any():
         moves = {name: counts[name].to_numpy()[shown] for name in ("joined", "left")}
         caption = f"Rows that the repair moved into and out of each class.{which}"
-        blocks.append(charts.bars(names, moves, caption, xlabel="rows", width=charts.HALF))
+        blocks.append(charts.bars(names, moves, caption, xaxis=charts.axis("rows"), is_narrow=True))
     if diagnosis.routes:
         routes = pl.DataFrame(
             diagnosis.routes, ["class", "was labelled", "share", "rows"], orient="row"

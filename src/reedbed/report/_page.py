@@ -1,9 +1,9 @@
 """What a report is made of. Every string is text: nothing here is ever read as markup."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
@@ -23,10 +23,18 @@ class Stat:
 
 @dataclass(frozen=True)
 class Chart:
-    """A drawing, made by the functions of `_charts`."""
+    """A plotly figure, made by the functions of `_charts`."""
 
-    svg: bytes
+    figure: Mapping[str, Any]
     caption: str
+    is_narrow: bool
+
+
+@dataclass(frozen=True)
+class Explorer:
+    """Every series, to zoom into and to mark. `_explorer` makes the data for `explorer.js`."""
+
+    data: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Listing:
     most: int = 50
 
 
-Block: TypeAlias = str | Chart | Listing
+Block: TypeAlias = str | Chart | Explorer | Listing
 
 
 @dataclass(frozen=True)

@@ -1,47 +1,37 @@
 """The pages of `sensors check` and `sensors study`."""
 
-from typing import Any
-
-import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator, PercentFormatter
-from numpy.typing import NDArray
 
-from reedbed._core.wording import cell_text, counted
 from reedbed.report import _charts as charts
+from reedbed.report._explorer import explorer
 from reedbed.report._page import Block, Chart, Listing, Page, Section, Stat, page
-from reedbed.sensors._batch.excerpts import Excerpt, Line
-from reedbed.sensors._check import Checked
-from reedbed.sensors._method import Records, Values
+from reedbed.sensors._checked import Checked
 from reedbed.sensors._study import Study
 
-DEVICES_DRAWN, CONTEXTS_DRAWN = 15, 16
-WITNESS_COLOURS = (charts.GREY, charts.GOLD, charts.PLUM)
-LARGEST_DRAWN = 1e100
-OFF_SCALE = 40  # Ranges of the plausible values; anything further is drawn at the edge.
+DEVICES_DRAWN, CONTEXTS_DRAWN, AREAS_DRAWN, MOMENTS_DRAWN = 15, 16, 8, 1000
+LOSSES = {"rejected": charts.RUST, "missing": charts.GOLD, "unsent": charts.GREY}
 
 
 @page.register
 def _checked(result: Checked) -> Page:
-    facts, zone = result.summary(), getattr(result.episodes["start"].dtype, "time_zone", None)
+    facts = result.summary()
     sections = [Section("Device health", _health(result))]
-    if result.excerpts:
-        drawings = [_episode(excerpt, zone) for excerpt in result.excerpts]
-        sections.append(Section("The worst episodes", drawings))
-    if len(result.episodes):
-        longest = result.episodes.sort("readings", descending=True, maintain_order=True)
-        shown = longest.drop("reason", "value", "expected", "ongoing")
-        sections.append(Section("Episodes, longest first", [Listing(_without_empty(shown))]))
-    # A series that is rejected without being in the model has no context.
-    if lines := [line for line in result.timelines if (line.points["context"] >= 0).all()]:
-        blocks = [block for line in lines for block in _timeline(line, result.contexts, zone)]
-        sections.append(Section("Context over time", blocks))
+    if len(result.incidents):
+        longest = result.incidents.sort("readings", descending=True, maintain_order=True)
+        shown = _without_empty(longest.drop("incident", "reason", "ongoing"))
+        sections.append(Section("Incidents, longest first", [Listing(shown, most=20)]))
+    if result.contexts:
+        sections.append(Section("Context over time", _timelines(result.overview)))
+    sections.append(Section("Each series, worst first", explorer(result)))
     stats = [
-        Stat(f"{facts['credible'] / facts['readings']:.1%}", "of readings are credible", "good"),
+        Stat(
+            f"{facts['credible'] / max(facts['readings'], 1):.1%}",
+            "of readings are credible",
+            "good",
+        ),
         Stat(f"{facts['rejected']:,}", "rejected", "bad" if facts["rejected"] else "plain"),
         Stat(f"{facts['missing']:,}", "missing"),
-        Stat(f"{facts['episodes']:,}", "episodes"),
+        Stat(f"{facts['incidents']:,}", "incidents"),
     ]
     return Page("Sensor readings", sections, stats)
 
@@ -57,90 +47,40 @@ def _health(result: Checked) -> list[Block]:
     )
     if not len(worst):
         return [ranking]
-    shares = {
-        cause: worst[cause] / (worst["readings"] + worst["unsent"])
-        for cause in ("rejected", "missing", "unsent")
-        if worst[cause].sum()
-    }
-    caption = "The share of each device's readings that is not credible, or never came."
-    return [charts.bars(worst["device"].to_list(), shares, caption, percent=True), ranking]
+    due = worst["readings"] + worst["unsent"]
+    shares = {cause: worst[cause] / due for cause in LOSSES if worst[cause].sum()}
+    chart = charts.bars(
+        worst["device"].to_list(),
+        shares,
+        "The share of each device's readings that cannot be used. The longest bar is the worst.",
+        xaxis=charts.PERCENT,
+        stacked_in=[LOSSES[cause] for cause in shares],
+    )
+    return [chart, ranking]
 
 
-def _wall_clock(points: Records, zone: str | None) -> NDArray[Any]:
-    """Times as the user's files show them; matplotlib would label zoned ones in UTC."""
-    time = pl.Series(points["time"].copy()).cast(pl.Datetime("ns", zone))
-    return time.dt.replace_time_zone(None).to_numpy()
+def _timelines(overview: pl.DataFrame) -> list[Block]:
+    areas = sorted(overview.drop_nulls("context").partition_by("area"), key=len, reverse=True)
+    return [block for area in areas[:AREAS_DRAWN] for block in _timeline(area)]
 
 
-def _episode(excerpt: Excerpt, zone: str | None) -> Chart:
-    episode, own = excerpt.episode, excerpt.own.points
-    time, (low, high) = _wall_clock(own, zone), _scale(own)
-    value, expected = own["value"].clip(low, high), own["expected"].clip(low, high)
-    rejected, clipped = ~own["credible"], (own["value"] < low) | (own["value"] > high)
-
-    def paint(axes: Axes) -> None:
-        for witness, colour in zip(excerpt.witnesses, WITNESS_COLOURS, strict=False):
-            name, values = _comparable(witness, excerpt.own)
-            moments = _wall_clock(witness.points, zone)
-            axes.plot(moments, values, color=colour, lw=0.8, alpha=0.7, label=name)
-        axes.plot(time, expected, color=charts.BLUE, linestyle="--", lw=1, label="expected")
-        axes.plot(time, value, color=charts.GREEN, lw=1.2, label=charts.label(episode["device"]))
-        axes.plot(time[rejected], value[rejected], ".", color=charts.RUST, ms=4, label="rejected")
-        if clipped.any():
-            axes.plot(time[clipped], value[clipped], "kx", ms=4, label="off the scale")
-        axes.set_ylabel(charts.label(episode["kind"]))
-
-    where = ", ".join(filter(None, excerpt.own.name))
-    span = f"{cell_text(episode['start'])} to {cell_text(episode['end'])}"
-    count = counted(episode["readings"], "reading")
-    return charts.draw(paint, f"{where}; {count}, {span}. {episode['explanation']}")
-
-
-def _plausible(points: Records) -> Values:
-    values: Values = np.append(points["value"][points["credible"]], points["expected"])
-    return values[np.abs(values) < LARGEST_DRAWN]
-
-
-def _scale(points: Records) -> tuple[float, float]:
-    """Bounds that keep one absurd value from flattening everything else."""
-    if not len(plausible := _plausible(points)):
-        return -LARGEST_DRAWN, LARGEST_DRAWN
-    low, high = plausible.min(), plausible.max()
-    margin = OFF_SCALE * max(high - low, 0.01 * abs(high)) or 1
-    return low - margin, high + margin
-
-
-def _comparable(witness: Line, own: Line) -> tuple[str | None, Values]:
-    """A witness's label and credible values, on the scale of `own` if it is of another kind."""
-    points, name = witness.points, charts.label(witness.name.device)
-    credible = points["credible"] & (np.abs(points["value"]) < LARGEST_DRAWN)
-    values = np.where(credible, points["value"], np.nan)
-    if witness.name.kind == own.name.kind:
-        return name if credible.any() else None, values
-    theirs, ours = values[credible], _plausible(own.points)
-    if not (len(theirs) and len(ours) and theirs.std()):
-        return None, np.full(len(values), np.nan)
-    rescaled = (values - theirs.mean()) / theirs.std() * ours.std() + ours.mean()
-    return f"{charts.label(witness.name.kind)}, rescaled", rescaled
-
-
-def _timeline(line: Line, contexts: tuple[str, ...], zone: str | None) -> list[Block]:
+def _timeline(area: pl.DataFrame) -> list[Block]:
     """A learnt context is named by each kind's mode, which is too long for an axis."""
-    codes, counts = np.unique(line.points["context"], return_counts=True)
-    commonest = np.argsort(-counts, kind="stable")[:CONTEXTS_DRAWN]
-    names = [contexts[code] for code in codes[commonest]]
-    numbered = any(charts.label(name) != name for name in names)
+    counts = area.group_by("context").len().sort("len", "context", descending=[True, False])
+    names = counts["context"].head(CONTEXTS_DRAWN).to_list()
+    numbered = any(len(name) > charts.LONGEST_LABEL for name in names)
     lanes = [str(lane + 1) for lane in range(len(names))] if numbered else names
-
-    def paint(axes: Axes) -> None:
-        for lane, code in enumerate(codes[commonest]):
-            time = _wall_clock(line.points[line.points["context"] == code], zone)
-            axes.plot(time, np.full(len(time), lane), "s", color=charts.GREEN, ms=4)
-        axes.set_yticks(range(len(lanes)), lanes)
-        axes.set_ylim(len(lanes) - 0.5, -0.5)
-
-    caption = f"{line.name.area or 'The area'}: when it was in each of its commonest contexts."
-    chart = charts.draw(paint, caption, height=0.9 + 0.22 * len(lanes))
+    moments = area.filter(pl.col("context").is_in(names)).unique("time").sort("time")
+    moments = moments.gather_every(len(moments) // MOMENTS_DRAWN + 1)
+    squares = charts.trace(
+        None,
+        moments["time"].dt.to_string("%F %T%.3f").to_list(),
+        [names.index(name) for name in moments["context"]],
+        mode="markers",
+        marker={"symbol": "square", "size": 5},
+    )
+    caption = f"{area['area'][0] or 'The area'}: when it was in each of its commonest contexts."
+    chart = charts.draw([squares], caption, height=90 + 22 * len(lanes), yaxis=charts.lanes(lanes))
     return [chart, Listing(pl.DataFrame({"row": lanes, "context": names}))] if numbered else [chart]
 
 
@@ -148,14 +88,16 @@ def _timeline(line: Line, contexts: tuple[str, ...], zone: str | None) -> list[B
 def _study(result: Study) -> Page:
     methods = result.methods
     scores = {score: methods[score].fill_null(0) for score in ("precision", "recall", "f1")}
-    overall = charts.bars(methods["method"].to_list(), scores, "Scores by reading.", percent=True)
+    overall = charts.bars(
+        methods["method"].to_list(), scores, "Scores by reading.", xaxis=charts.PERCENT
+    )
     recall = result.faults.pivot("method", index="fault", values="recall")
     by_fault = charts.bars(
         recall["fault"].to_list(),
         {method: recall[method] for method in methods["method"]},
         "The share of each kind of fault's readings that was rejected. A method with many false "
         "alarms rejects as large a share by chance.",
-        percent=True,
+        xaxis=charts.PERCENT,
     )
     sections = [
         Section("Methods", [overall, Listing(_without_empty(methods))]),
@@ -171,13 +113,11 @@ def _study(result: Study) -> Page:
 def _sweep(rows: pl.DataFrame) -> Chart:
     parameter, settings = rows["parameter"][0], rows["setting"].to_list()
 
-    def paint(axes: Axes) -> None:
-        for score in ("precision", "recall", "f1", "context_accuracy"):
-            if rows[score].count():
-                axes.plot(settings, rows[score], marker="o", ms=3.5, label=score.replace("_", " "))
-        axes.set(xscale="log", xlabel=parameter)
-        axes.set_xticks(settings, [f"{setting:g}" for setting in settings])
-        axes.xaxis.set_minor_locator(NullLocator())
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-
-    return charts.draw(paint, f"Scores against {parameter}.", width=charts.HALF)
+    curves = [
+        charts.trace(score.replace("_", " "), settings, rows[score], mode="lines+markers")
+        for score in ("precision", "recall", "f1", "context_accuracy")
+        if rows[score].count()
+    ]
+    across = charts.axis(parameter, type="log", tickvals=settings)
+    caption = f"Scores against {parameter}."
+    return charts.draw(curves, caption, is_narrow=True, xaxis=across, yaxis=charts.PERCENT)

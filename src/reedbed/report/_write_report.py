@@ -1,9 +1,12 @@
 """From a result to its HTML file."""
 
 import base64
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Callable, Iterable
 from importlib import import_module, resources
 from pathlib import Path
+
+import orjson
 
 import reedbed
 from reedbed._core.errors import InputError
@@ -11,9 +14,9 @@ from reedbed._core.results import Result
 from reedbed._core.wording import cell_text
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim
-from reedbed.report._page import Chart, Page, page
+from reedbed.report._page import Chart, Explorer, Page, page
 
-# The modules here that lay out each package's results. They import matplotlib, and so load late.
+# The modules here that lay out each package's results. They import that package, and so load late.
 TOPICS = {"labels": ["labels"], "sensors": ["sensors"], "traffic": ["audit", "disguise"]}
 
 
@@ -42,8 +45,14 @@ def write_report(result: Result, path: PathLike, *, force: bool = False) -> None
         >>> result = labels.repair("devices.csv", label="device")
         >>> report.write_report(result, "repair.html", force=True)
     """
-    destination = claim_report(path, (), force)
-    html = render(result)
+    save_report(result, claim_report(path, (), force))
+
+
+def save_report(
+    result: Result, destination: Destination, respell: Callable[[str], str] = str
+) -> None:
+    """`respell` lets the command name its flags where the result names parameters."""
+    html = _render(result, respell)
     with destination.open() as stream:
         stream.write(html.encode())
 
@@ -55,18 +64,49 @@ def lay_out(result: Result) -> Page:
     return page(result)
 
 
-def render(result: Result) -> str:
+def _render(result: Result, respell: Callable[[str], str]) -> str:
     import jinja2
 
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FunctionLoader(_resource),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    environment.filters |= {
-        "cell": cell_text,
-        "base64": lambda data: base64.b64encode(data).decode(),
-    }
+    environment.filters |= {"digest": _digest, "json": _json}
+    environment.filters["cell"] = lambda value: respell(cell_text(value))
     environment.tests["chart"] = lambda block: isinstance(block, Chart)
-    template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
-    return environment.from_string(template).render(
-        page=lay_out(result), sentences=result.describe(), version=reedbed.__version__
+    environment.tests["explorer"] = lambda block: isinstance(block, Explorer)
+    laid_out = lay_out(result)
+    return environment.get_template("page.html").render(
+        page=laid_out,
+        sentences=list(map(respell, result.describe())),
+        scripts=_scripts(laid_out),
+        version=reedbed.__version__,
     )
+
+
+def _scripts(laid_out: Page) -> list[str]:
+    """The page's policy names each by its digest, so that no other can run."""
+    sorts = {type(block) for section in laid_out.sections for block in section.blocks}
+    if not sorts & {Chart, Explorer}:
+        return []
+    from plotly.offline import get_plotlyjs
+
+    own = ["charts.js", "explorer.js"] if Explorer in sorts else ["charts.js"]
+    return [get_plotlyjs(), *map(_resource, own)]
+
+
+def _resource(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text("utf-8")
+
+
+def _digest(script: str) -> str:
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+
+
+def _json(data: object) -> str:
+    """With no "<" in it, nothing can end the element that holds it. NaN becomes null."""
+    text = orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return text.replace("<", "\\u003c")

@@ -1,6 +1,6 @@
 from ._area_context.parameters import Parameters as Parameters
-from ._check import Checked as Checked
 from ._check import check as check
+from ._checked import Checked as Checked
 from ._fit import Fitted as Fitted
 from ._fit import fit as fit
 from ._method import Flag as Flag

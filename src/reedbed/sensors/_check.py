@@ -1,133 +1,61 @@
 """`check`: a verdict on every reading of a table."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
-from reedbed._core.results import Result
 from reedbed._core.tasks import Workers
-from reedbed._core.wording import counted, listed
-from reedbed._io.frames import Frame
+from reedbed._core.wording import counted
+from reedbed._io.frames import Frame, Source
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination
+from reedbed._io.readings import Readings
 from reedbed.files import Dialect, Layout
 from reedbed.sensors._area_context.parameters import Parameters
 from reedbed.sensors._batch import outputs
-from reedbed.sensors._batch.excerpts import Excerpt, ExcerptSampler, Line
-from reedbed.sensors._batch.health import episode_table, health_table
+from reedbed.sensors._batch.datasets import flagged, stations_of
+from reedbed.sensors._batch.episodes import episode_table, incident_table
+from reedbed.sensors._batch.health import health_table
 from reedbed.sensors._batch.job import Job, Judged
+from reedbed.sensors._batch.overview import overview_table
+from reedbed.sensors._batch.shards import Manner
 from reedbed.sensors._batch.stopped import find_stopped
+from reedbed.sensors._checked import Checked
 from reedbed.sensors._fit import FitSettings, Fitted, Sources
 from reedbed.sensors._limits import Limits, LimitsByKind
 from reedbed.sensors._method import (
     LAST_CREDIBLE_FLAG,
     REASON_WORDS,
+    Batch,
+    Judgement,
     Options,
+    Reason,
+    Records,
 )
 from reedbed.sensors._model import Model
-from reedbed.sensors._screen import Screen
+from reedbed.sensors._notes.table import NotesTable, notes_table
+from reedbed.sensors._screen import STORED_MODEL, Screen, screen_around
 
-DEVICES_SHOWN = 8
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Checked(Result):
-    """Verdicts on readings, and what they say of each device.
-
-    Attributes:
-        verdicts: One row a reading, in input order. None when files were streamed from a model to
-            an output.
-        episodes: One row for each spell of rejected, missing or unsent readings, earliest first.
-        health: One row a device, worst first.
-        reasons: How many readings were not credible for each reason, commonest first.
-        method: "auto" or "area-context".
-        excerpts: The readings around the worst episodes, as the report plots them.
-        timelines: For area-context, the contexts of the busiest areas over time, likewise.
-        contexts: The names of the model's area contexts.
-        outputs: The files written, by the name of their parameter.
-        notes: What was assumed in reading and judging.
-    """
-
-    verdicts: Frame | None
-    episodes: pl.DataFrame
-    health: pl.DataFrame
-    reasons: Mapping[str, int]
-    method: str
-    excerpts: tuple[Excerpt, ...]
-    timelines: tuple[Line, ...]
-    contexts: tuple[str, ...]
-    outputs: Mapping[str, Path]
-    notes: tuple[str, ...]
-
-    def summary(self) -> dict[str, Any]:
-        counts = self.health.select("readings", "rejected", "missing", "not_judged").sum()
-        totals = counts.row(0, named=True)
-        return {
-            "method": self.method,
-            **totals,
-            "credible": totals["readings"] - totals["rejected"] - totals["missing"],
-            "reasons": dict(self.reasons),
-            "devices": len(self.health),
-            "stopped_devices": int((self.health["unsent"] > 0).sum()),
-            "episodes": len(self.episodes),
-            "worst_devices": self._worst().to_dicts(),
-            "outputs": {role: str(path) for role, path in self.outputs.items()},
-            "notes": list(self.notes),
-        }
-
-    def describe(self) -> list[str]:
-        facts = self.summary()
-        readings, rejected = facts["readings"], facts["readings"] - facts["credible"]
-        whole = f"{counted(readings, 'reading')} from {counted(facts['devices'], 'device')}"
-        if facts["not_judged"] == readings:
-            sentences = [f"None of the {whole} could be judged."]
-        elif rejected:
-            verb = "is" if rejected == 1 else "are"
-            causes = listed(f"{count:,} {reason}" for reason, count in self.reasons.items())
-            sentences = [
-                f"{rejected:,} of {whole} ({rejected / readings:.2%}) {verb} not credible.",
-                f"By reason: {causes}; in {counted(facts['episodes'], 'episode')}.",
-            ]
-        elif facts["stopped_devices"]:
-            sentences = [f"No reading was rejected, of {whole}."]
-        else:
-            sentences = [f"No fault was found in {whole}."]
-        if facts["stopped_devices"]:
-            sentences.append(f"{counted(facts['stopped_devices'], 'device')} stopped reporting.")
-        if facts["not_judged"]:
-            sentences.append(
-                f"{counted(facts['not_judged'], 'reading')} passed without being judged; "
-                "the reason column says why."
-            )
-        written = [f"Wrote {listed(self.outputs.values())}."] if self.outputs else []
-        return [*sentences, *self.notes, *written]
-
-    def listing(self) -> pl.DataFrame:
-        """The least healthy devices."""
-        return self._worst() if self.health["area"].count() else self._worst().drop("area")
-
-    def _worst(self) -> pl.DataFrame:
-        shown = "area", "device", "health", "episodes", "main_kind", "main_reason"
-        return self.health.filter(pl.col("health") < 1).head(DEVICES_SHOWN).select(shown)
+MOST_SERIES = 1000  # Beyond this, witnesses are listed only for the faulty.
 
 
 def check(
     readings: Sources,
     *,
     model: PathLike | Screen | Fitted | None = None,
+    state: PathLike | None = None,
+    notes: Source | None = None,
     causal: bool = False,
     output: PathLike | None = None,
     credible: PathLike | None = None,
     incredible: PathLike | None = None,
     blanked: PathLike | None = None,
+    filled: PathLike | None = None,
     episodes: PathLike | None = None,
+    incidents: PathLike | None = None,
     health: PathLike | None = None,
     method: str | None = None,
     false_alarm_rate: float | None = None,
@@ -146,13 +74,18 @@ def check(
 
     Args:
         readings: One table or several, in any order; a path may be a folder or a pattern.
-        model: What `fit` learnt; it is left unchanged. None learns from the readings themselves.
+        model: What `fit` or a gateway learnt; it is left unchanged. None learns from the readings.
+        state: A model that is used if it exists, in place of `model`, and is brought up to date
+            once the outputs are written.
+        notes: A table of the operator's notes. They replace any that the model has kept.
         causal: Judge from the past alone, as a `Screen` would, and not also from what follows.
         output: Where to write every verdict.
         credible: Where to write the credible readings alone.
         incredible: Where to write the others.
         blanked: Where to write the input in its own layout, with those others left empty.
-        episodes: Where to write what went wrong, and when.
+        filled: Where to write it with estimates in their place, where good ones can be made.
+        episodes: Where to write what went wrong with each series, and when.
+        incidents: Where to write the same for each device.
         health: Where to write the devices, worst first.
         method: As for `fit`, where there is no model.
         false_alarm_rate: As for `fit`, where there is no model.
@@ -169,7 +102,7 @@ def check(
         The verdicts, with the episodes and each device's health.
 
     Raises:
-        InputError: The readings or the model cannot be read, the settings conflict, or an output
+        InputError: The readings, notes or model cannot be read, the settings conflict, or an output
             exists.
 
     Example:
@@ -178,28 +111,41 @@ def check(
         >>> checked.verdicts.filter(value=327.7)["reason"].unique().to_list()
         ['out of range']
     """
-    inputs = outputs.input_paths(readings)
+    inputs, read = outputs.input_paths(readings), outputs.input_paths(readings, notes)
     paths = {"output": output, "credible": credible, "incredible": incredible, "blanked": blanked}
-    paths |= {"episodes": episodes, "health": health}
-    destinations = outputs.claim_all(paths, inputs + outputs.input_paths(model), force)
-    job = Job(readings, layout, dialect, Limits(limits), causal, jobs, blanked is not None)
+    paths |= {"filled": filled, "episodes": episodes, "incidents": incidents, "health": health}
+    destinations = outputs.claim_all(paths, read + outputs.input_paths(model), force)
+    kept = None if state is None else outputs.claim_state(state, read, destinations)
+    model = kept.path if kept and kept.path.exists() else model
+    given = None if notes is None else NotesTable(notes, dialect)
+    manner = Manner(causal, fills=filled is not None, keeps_state=kept is not None)
+    cleanings = [role for role in ("blanked", "filled") if role in destinations]
+    job = Job(readings, layout, dialect, Limits(limits), given, manner, jobs, cleanings)
+
+    start: Model | FitSettings
     if model is None:
         rate = Options.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
         options = Options(false_alarm_rate=rate, accept_after=accept_after, seed=seed)
-        settings = FitSettings(method or "auto", options, job.limits, area_context)
-        return _write(job.in_memory(settings), destinations)
+        start = FitSettings(method := method or "auto", options, job.limits, area_context)
+    else:
+        start = _own_copy(model, accept_after, limits)
+        # A daily job gives the options with which it began its state.
+        repeated = method in (None, start.method.name) and (kept or not area_context)
+        if not repeated or false_alarm_rate not in (None, start.options.false_alarm_rate):
+            cause = "the model has settled the method, its parameters and the false-alarm rate"
+            raise InputError(cause, "Give them to fit instead, or leave out `model` and `state`")
+        method = start.method.name
+    if manner.fills and method != "auto":
+        raise InputError("area-context makes no estimates", "Leave out `filled`, or use `blanked`")
 
-    own = _own_copy(model, accept_after, limits)
-    if false_alarm_rate is not None or area_context or method not in (None, own.method.name):
-        cause = "the model has settled the method, its parameters and the false-alarm rate"
-        raise InputError(cause, "Give them to fit instead, or leave out `model`")
-    # Blanking reads the input a second time, which a pipe does not allow.
-    can_stream = inputs and (blanked is None or all(path.is_file() for path in inputs))
-    if output is None or not can_stream:
-        return _write(job.in_memory(own), destinations)
+    # Cleaning reads the input a second time, which a pipe does not allow.
+    can_stream = inputs and (not cleanings or all(path.is_file() for path in inputs))
+    is_netcdf = any(to.extension == outputs.NETCDF for to in destinations.values())
+    if isinstance(start, FitSettings) or output is None or is_netcdf or not can_stream:
+        return _write(job.in_memory(start), destinations, kept)
     # Beside the output, because the system's folder for temporary files may be in memory.
-    with job.streamed(own, destinations["output"].path.parent) as judged:
-        return _write(judged, destinations)
+    with job.streamed(start, destinations["output"].path.parent) as judged:
+        return _write(judged, destinations, kept)
 
 
 def _own_copy(
@@ -211,38 +157,60 @@ def _own_copy(
     return screen.changed(accept_after=accept_after, limits=limits).model
 
 
-def _write(judged: Judged, destinations: dict[str, Destination]) -> Checked:
-    model, run, clock, notes, pieces, verdicts = judged
-    totals = run.totals()
-    ended, ongoing = run.episodes()
-    ongoing = np.concatenate([ongoing, find_stopped(totals, model.roster)])
-    episodes = episode_table(ended, ongoing, model.roster, clock)
-    health = health_table(totals, episodes, model.roster, clock)
-    sampler = ExcerptSampler(
-        episodes, totals, model.roster, run.witnesses, bool(model.method.contexts)
-    )
-    reasons = np.zeros(len(REASON_WORDS), np.int64)
-    with outputs.open_all(destinations) as writers, track("Writing"):
-        for batch, judgement, table, blanked in pieces:
-            sampler.offer(batch, judgement)
-            rejected = judgement.reason[judgement.flag > LAST_CREDIBLE_FLAG]
-            reasons += np.bincount(rejected, minlength=len(reasons))
-            outputs.route(table, writers)
-            if blanked is not None:
-                writers["blanked"](blanked)
-        for role, table in (("episodes", episodes), ("health", health)):
-            if role in writers:
-                writers[role](table)
+def _write(
+    judged: Judged, destinations: dict[str, Destination], state: Destination | None
+) -> Checked:
+    model, run, clock, remarks, pieces, readings = judged
+    roster, totals, (ended, ongoing) = model.roster, run.totals(), run.episodes()
+    ongoing = np.concatenate([ongoing, _unexcused(find_stopped(totals, roster), model)])
+    episodes = episode_table(ended, ongoing, roster, clock)
+    tables = {"episodes": episodes, "incidents": incident_table(episodes)}
+    tables["health"] = health_table(totals, episodes, roster, clock)
+    reasons, filled = np.zeros(len(REASON_WORDS), np.int64), 0
+    with outputs.Writers(destinations, readings) as writers, track("Writing"):
+        for judgement, verdicts, cleaned in pieces:
+            rejected = np.flatnonzero(judgement.flag > LAST_CREDIBLE_FLAG)
+            reasons += np.bincount(judgement.reason[rejected], minlength=len(reasons))
+            if judgement.filled is not None:
+                filled += int(np.count_nonzero(~np.isnan(judgement.filled[rejected])))
+            writers.add_piece(judgement, verdicts, cleaned)
+        for role, table in tables.items():
+            writers.add(role, table)
+    if ignored := totals["ignored"].sum():
+        remarks = (f"The notes left out {counted(ignored, 'reading')}.", *remarks)
+    plotted = (totals["rejected"] > 0) | (len(roster) <= MOST_SERIES)
     commonest = np.argsort(-reasons, kind="stable")
-    return Checked(
-        verdicts=verdicts,
-        episodes=episodes,
-        health=health,
+    checked = Checked(
+        verdicts=None if readings is None else _like_input(readings, judgement, verdicts),
+        **tables,
         reasons={REASON_WORDS[code]: int(reasons[code]) for code in commonest if reasons[code]},
         method=model.method.name,
-        excerpts=tuple(sampler.excerpts),
-        timelines=tuple(sampler.timelines),
+        filled=filled if "filled" in destinations else None,
+        overview=overview_table(run.points(), roster, clock, model.method.contexts),
+        witnesses={
+            roster.names[series]: [roster.names[other] for other in others]
+            for series, others in run.witnesses(plotted)
+        },
+        notes_in_force=notes_table(model.notes.rows, clock),
         contexts=tuple(model.method.contexts),
-        outputs={role: to.path for role, to in destinations.items()},
-        notes=notes,
+        outputs={role: to.path for role, to in (destinations | {"state": state}).items() if to},
+        notes=remarks,
     )
+    if state:
+        STORED_MODEL.save(state, *screen_around(run.learnt()).state())
+    return checked
+
+
+def _like_input(readings: Readings, judgement: Judgement, verdicts: pl.DataFrame) -> Frame:
+    if stations_of(readings) and readings.parts[0].table.path is None:
+        return flagged(readings, judgement)
+    return readings.like_input(verdicts)
+
+
+def _unexcused(stopped: Records, model: Model) -> Records:
+    """Without the silences that a note calls good, or ignores."""
+    if not model.notes:
+        return stopped
+    ends = Batch(stopped["end"].copy(), stopped["series"].copy(), np.zeros(len(stopped)))
+    said, _, _ = model.notes.apply(model.roster, ends, model.method.clock)
+    return stopped[~np.isin(said, (Reason.NOTED_GOOD, Reason.NOTED_IGNORE))]

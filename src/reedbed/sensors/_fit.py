@@ -19,13 +19,17 @@ from reedbed._io.outputs import claim
 from reedbed._io.readings import read_readings
 from reedbed.files import Dialect, Layout
 from reedbed.sensors._area_context.parameters import Parameters
+from reedbed.sensors._batch.blocks import SeriesCounts
 from reedbed.sensors._batch.outputs import input_paths
 from reedbed.sensors._batch.shards import pack, split
 from reedbed.sensors._limits import Limits, LimitsByKind
-from reedbed.sensors._method import NAME_COLUMNS, Batch, Method, Options, Roster
+from reedbed.sensors._method import NAME_COLUMNS, NEVER, Batch, Method, Options, Roster
 from reedbed.sensors._model import Model, method_named
+from reedbed.sensors._notes.marks import mark
+from reedbed.sensors._notes.matching import Notes
+from reedbed.sensors._notes.table import Note, NotesTable
 from reedbed.sensors._screen import STORED_MODEL, Screen, screen_around
-from reedbed.sensors._tables import encode_whole
+from reedbed.sensors._tables import encode_whole, time_type
 
 Sources: TypeAlias = Source | Sequence[Source]
 
@@ -96,6 +100,7 @@ def fit(
     false_alarm_rate: float = Options.false_alarm_rate,
     accept_after: float | None = None,
     limits: LimitsByKind | None = None,
+    notes: Source | None = None,
     area_context: Parameters | None = None,
     force: bool = False,
     seed: int = 0,
@@ -113,6 +118,7 @@ def fit(
         accept_after: Seconds until a lone sensor's lasting step is believed. None waits for 300
             readings.
         limits: The lowest and highest possible value of each kind; None leaves a side open.
+        notes: A table of the operator's notes, which the model keeps.
         area_context: The parameters of the method of that name.
         force: Replace outputs that exist.
         seed: For area-context's clustering.
@@ -133,14 +139,20 @@ def fit(
     """
     options = Options(false_alarm_rate=false_alarm_rate, accept_after=accept_after, seed=seed)
     settings = FitSettings(method, options, Limits(limits), area_context)
-    destination = None if output is None else claim(output, input_paths(history), force)
+    destination = None if output is None else claim(output, input_paths(history, notes), force)
+    given = None if notes is None else NotesTable(notes, dialect)
     readings = read_readings(history, layout, dialect)
-    model, batch = settings.learn(readings.frame, jobs)
+    rows = given.placed(time_type(readings.frame["time"])) if given else []
+    model, batch = settings.learn(readings.frame, jobs, rows)
     screen = screen_around(model)
     if destination:
         STORED_MODEL.save(destination, *screen.state())
-    counts = tuple(np.bincount(batch.series).tolist())
-    return Fitted(screen, counts, readings.notes, None if destination is None else destination.path)
+    counts, remarks = np.bincount(batch.series), readings.notes
+    if rows:
+        found = SeriesCounts.of([batch], len(model.roster))
+        remarks = (*Notes(rows).unmatched(model.roster, found.first, found.last), *remarks)
+    path = destination.path if destination else None
+    return Fitted(screen, tuple(counts.tolist()), remarks, path)
 
 
 @dataclass(frozen=True)
@@ -161,28 +173,27 @@ class FitSettings:
             cause = "`accept_after` belongs to the default method"
             raise InputError(cause, "Leave it out, or leave out `method`")
 
-    def learn(self, history: pl.DataFrame, jobs: Workers) -> tuple[Model, Batch]:
+    def learn(
+        self, history: pl.DataFrame, jobs: Workers, notes: Sequence[Note] = ()
+    ) -> tuple[Model, Batch]:
         """The model, and the history in its numbers."""
         # Series are numbered by name, so joining the shards in order keeps their numbers.
         roster = Roster()
-        batch = within_limits = encode_whole(history, roster)
+        batch = encode_whole(history, roster)
         self.limits.refuse_unknown_kinds(roster)
-        if self.limits.by_kind:
-            broken = self.limits.broken(roster, batch.series, batch.value)
-            within_limits = batch._replace(value=np.where(broken, np.nan, batch.value))
         shards = pack(roster.area, np.bincount(batch.series))
-        rows, parts = split(within_limits, shards, roster)
+        rows, parts = split(batch, shards, roster)
         labels = history.get_column("context", default=None) if self.method != "auto" else None
         tasks = (
-            _Task(self, roster.part(series), part, None if labels is None else labels[within])
-            for series, within, part in zip(shards, rows, parts, strict=True)
+            _Task(self, roster.part(series), part, None if labels is None else labels[own], notes)
+            for series, own, part in zip(shards, rows, parts, strict=True)
         )
         fitted = []
         with track("Learning", total=len(shards)) as advance:
-            for method in run_tasks(_fit_shard, tasks, jobs):
-                fitted.append(method)
+            for model in run_tasks(_fit_shard, tasks, jobs):
+                fitted.append(model)
                 advance(1)
-        return Model(roster, type(fitted[0]).join(fitted), self.options, self.limits), batch
+        return Model.joined(fitted), batch
 
 
 class _Task(NamedTuple):
@@ -190,16 +201,30 @@ class _Task(NamedTuple):
     roster: Roster
     history: Batch
     labels: pl.Series | None
+    notes: Sequence[Note]
 
 
-def _fit_shard(task: _Task) -> Method:
-    settings, roster, history, labels = task
-    order = history.time_order()
+def _fit_shard(task: _Task) -> Model:
+    settings, roster, history, labels, _ = task
+    order, options = history.time_order(), settings.options
+    history, notes, limits = history.take(order), Notes(task.notes), Limits(settings.limits.by_kind)
+    marks = mark(history, roster, notes, limits, lambda: np.full(len(roster), NEVER))
+    method: Method
     if settings.method == "auto":
-        return method_named("auto").fit(roster, *history.take(order), settings.options)
-    from reedbed.sensors._area_context.site import AreaContext
+        from reedbed.sensors._default import Auto
 
-    labels = None if labels is None else labels[order]
-    return AreaContext.fit(
-        roster, *history.take(order), settings.options, settings.parameters, labels
-    )
+        method = Auto.fit(roster, *marks.sound(history), options, marks.restarts)
+    else:
+        from reedbed.sensors._area_context.site import AreaContext
+
+        labels = None if labels is None else labels[order]
+        method = AreaContext.fit(
+            roster, *marks.sound(history), options, settings.parameters, labels
+        )
+    model = Model(roster, method, options, limits, notes)
+    if marks.good.any():  # What a good note overrules shows only when the history is judged.
+        trial = model.copy()
+        trial.method.rewind()
+        trial.review(history, causal=False)
+        model.keep_good_alarms_of(trial)
+    return model

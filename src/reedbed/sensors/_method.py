@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias, runtime
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._core.arrays import Floats
+from reedbed._core.arrays import Floats, Floats32, Mask, Octets
 from reedbed._core.errors import InputError
 
 Times: TypeAlias = NDArray[np.int64]
@@ -25,6 +25,8 @@ Rows: TypeAlias = NDArray[np.intp] | NDArray[np.bool_] | slice
 
 NEVER, LATEST = -(2**63), 2**63 - 1
 SECOND = 1_000_000_000
+NO_MARKS: Mask = np.zeros(0, bool)
+"""Stands for a mask that is false throughout."""
 
 
 def out_of_era(time: object) -> InputError:
@@ -52,6 +54,7 @@ class Flag(IntEnum):
 
 
 LAST_CREDIBLE_FLAG = int(Flag.NOT_JUDGED)
+CALM_TO_END = 5  # Credible readings in a row that end an episode.
 
 
 class Reason(IntEnum):
@@ -79,6 +82,14 @@ class Reason(IntEnum):
     GLITCH = 19
     UNLIKELY = 20
     STOPPED = 21
+    NOTED_GOOD = 22
+    NOTED_BAD = 23
+    NOTED_MAINTENANCE = 24
+    NOTED_REPLACED = 25
+    NOTED_IGNORE = 26
+    NOTED_LIMITS = 27
+    NOTED_TOLERANCE = 28
+    NOTED_BEFORE = 29
 
 
 REASON_WORDS = tuple(reason.name.lower().replace("_", " ") for reason in Reason)
@@ -119,30 +130,41 @@ class Judgement(NamedTuple):
     """From 0, no doubt, to 1."""
     expected: Values
     """NaN where the method expects nothing yet."""
-    context: Codes | None = None
+    context: Codes | None
     """Positions in `Method.contexts`, or -1; None if the method knows no contexts."""
+    margin: Floats32
+    """The truth lies this close to `expected` nine times in ten; NaN where that is not known."""
+    filled: Values | None = None
+    """Where filling was asked for, what may take each rejected reading's place, or NaN."""
 
     @classmethod
-    def empty(cls, size: int, *, with_context: bool = False) -> Self:
+    def empty(cls, size: int, *, with_context: bool = False, with_filled: bool = False) -> Self:
         return cls(
             np.empty(size, np.uint8),
             np.empty(size, np.uint8),
             np.empty(size, np.float32),
             np.empty(size),
             np.empty(size, np.int32) if with_context else None,
+            np.empty(size, np.float32),
+            np.empty(size) if with_filled else None,
         )
 
     def take(self, rows: Rows) -> "Judgement":
-        context = None if self.context is None else self.context[rows]
-        columns = self.flag[rows], self.reason[rows], self.score[rows], self.expected[rows]
-        return Judgement(*columns, context)
+        return Judgement._make(None if column is None else column[rows] for column in self)
+
+    def blank(self, size: int) -> "Judgement":
+        """Room for `size` entries, with the same columns."""
+        return Judgement._make(None if own is None else np.empty(size, own.dtype) for own in self)
 
     def put(self, rows: Rows, other: "Judgement") -> None:
         """Copy `other` into these rows."""
-        self.flag[rows], self.reason[rows] = other.flag, other.reason
-        self.score[rows], self.expected[rows] = other.score, other.expected
-        if self.context is not None and other.context is not None:
-            self.context[rows] = other.context
+        for own, theirs in zip(self, other, strict=True):
+            if own is not None and theirs is not None:
+                own[rows] = theirs
+
+    def overrule(self, rows: Rows, flag: Flag, reason: Reason | Octets) -> None:
+        self.flag[rows], self.reason[rows] = flag, reason
+        self.score[rows] = flag > LAST_CREDIBLE_FLAG
 
 
 class Name(NamedTuple):
@@ -257,11 +279,13 @@ class Method(Protocol):
     def grow(self, roster: Roster) -> None:
         """Take on, cold, the series that have joined the roster."""
 
-    def judge(self, time: Times, series: Codes, value: Values) -> Judgement:
+    def judge(
+        self, time: Times, series: Codes, value: Values, restarts: Mask = NO_MARKS
+    ) -> Judgement:
         """Judge whole ticks in order of arrival, and learn from them.
 
         A tick is a run of neighbouring entries with one time; the order within it changes no
-        verdict. Time may go backwards.
+        verdict. Time may go backwards. `restarts` marks each sensor's first reading after a repair.
         """
 
     def clock(self) -> Times:
@@ -294,8 +318,18 @@ class Method(Protocol):
 class Hindsight(Protocol):
     """A method that can also use what came after a reading."""
 
-    def review(self, roster: Roster, time: Times, series: Codes, value: Values) -> Judgement:
+    def review(
+        self,
+        roster: Roster,
+        time: Times,
+        series: Codes,
+        value: Values,
+        restarts: Mask = NO_MARKS,
+    ) -> Judgement:
         """Judge readings that are in time order, and learn from them.
 
         They may overlap what the model has already seen.
         """
+
+    def estimate(self, batch: Batch, judgement: Judgement) -> Judgement:
+        """The same verdicts, with `filled`, and with `expected` and `margin` from both sides."""

@@ -2,7 +2,8 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,22 @@ from reedbed._core.errors import InputError
 from reedbed.sensors._limits import Limits
 from reedbed.sensors._method import (
     Arrays,
+    Batch,
     Codes,
-    Flag,
     Hindsight,
     Judgement,
     Method,
     Options,
     Reason,
     Roster,
+    Rows,
     Times,
     Values,
 )
+from reedbed.sensors._notes.alarms import AlarmLog
+from reedbed.sensors._notes.marks import REJECTING, Marks, mark
+from reedbed.sensors._notes.matching import Notes
+from reedbed.sensors._notes.table import Note
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +51,17 @@ def method_named(name: str) -> type[Method]:
 class Model:
     """Judges whole ticks. Series may join `roster` at any time."""
 
-    def __init__(self, roster: Roster, method: Method, options: Options, limits: Limits) -> None:
+    def __init__(
+        self,
+        roster: Roster,
+        method: Method,
+        options: Options,
+        limits: Limits,
+        notes: Notes | None = None,
+        alarms: AlarmLog | None = None,
+    ) -> None:
         self.roster, self.options, self.limits = roster, options, limits
+        self.notes, self._alarms = notes or Notes(), alarms or AlarmLog(len(roster))
         self._method = method
         self._known = len(roster)
 
@@ -61,32 +76,86 @@ class Model:
         """The method, told of every series on the roster."""
         if self._known < len(self.roster.names):
             self._method.grow(self.roster)
+            self._alarms.grow(len(self.roster))
             self._known = len(self.roster.names)
         return self._method
 
-    def judge(
-        self, time: Times, series: Codes, value: Values, *, hindsight: bool = False
-    ) -> Judgement:
-        """With `hindsight`, the readings are in time order, and a method that can uses it."""
-        method, broken = self.method, None
-        if self.limits.by_kind:
-            # The method sees an impossible value as a missing one, so it learns nothing from it.
-            broken = self.limits.broken(self.roster, series, value)
-            value = np.where(broken, np.nan, value)
-        if hindsight and isinstance(method, Hindsight):
-            judgement = method.review(self.roster, time, series, value)
-        else:
-            judgement = method.judge(time, series, value)
-        if broken is not None:
-            judgement.flag[broken] = Flag.BAD
-            judgement.reason[broken] = Reason.OUTSIDE_LIMITS
-            judgement.score[broken] = 1
+    def judge(self, time: Times, series: Codes, value: Values) -> Judgement:
+        """From the past alone, as the readings arrive."""
+        method, batch = self.method, Batch(time, series, value)
+        if not (self.notes or self.limits.by_kind):
+            judgement = method.judge(*batch)
+            self._alarms.follow(batch, judgement)
+            return judgement
+        marks = mark(batch, self.roster, self.notes, self.limits, method.clock)
+        judgement = method.judge(*marks.sound(batch), marks.restarts)
+        marks.impose(judgement)
+        self._overrule(batch, judgement, marks)
         return judgement
+
+    def review(
+        self, batch: Batch, counted: Rows = slice(None), *, causal: bool, fills: bool = False
+    ) -> Judgement:
+        """Judge a file's readings, in time order. Those not `counted` are only there as context."""
+        method = self.method
+        if not isinstance(method, Hindsight):
+            return self.judge(*batch)
+        marks = mark(batch, self.roster, self.notes, self.limits, method.clock)
+        judge = method.judge if causal else partial(method.review, self.roster)
+        judgement = judge(*marks.sound(batch), marks.restarts)
+        marks.impose(judgement)
+        if fills or not causal:
+            estimated = method.estimate(batch, judgement)
+            own = judgement if causal else estimated
+            judgement = own._replace(filled=estimated.filled if fills else None)
+        kept, batch, marks = judgement.take(counted), batch.take(counted), marks.take(counted)
+        if not causal and marks.good.any():  # A good note also speaks for the alarms before it.
+            self._alarms.foresee(batch, kept, marks.good)
+        self._overrule(batch, kept, marks)
+        if isinstance(counted, np.ndarray):
+            judgement.put(counted, kept)
+        return judgement
+
+    def _overrule(self, batch: Batch, judgement: Judgement, marks: Marks) -> None:
+        marks.tolerate(batch, judgement)
+        self._alarms.follow(batch, judgement, marks.good)
+        marks.approve(judgement)
+
+    def take_notes(self, rows: Sequence[Note]) -> None:
+        """Replace the notes. They may speak of readings that have been judged already."""
+        given, clock = Notes(rows), self.method.clock()
+        places, moments = self._alarms.moments()
+        said = given.apply(self.roster, moments, self.method.clock)[0].reshape(-1, 3)
+        good, bad = said == Reason.NOTED_GOOD, np.isin(said, REJECTING)
+        self._alarms.reconsider(places, good.sum(axis=1) > 0, bad.sum(axis=1) > 0)
+        self.notes = Notes([*rows, *self.notes.overdue(given, self.roster, clock)])
+
+    def keep_good_alarms_of(self, other: "Model") -> None:
+        """`other` is a copy that has judged readings from which this one must not learn."""
+        self._alarms.take_good(other._alarms)
 
     def part(self, series: Codes) -> "Model":
         """A model of these series alone, which make up whole areas."""
-        limits = Limits(self.limits.by_kind)
-        return Model(self.roster.part(series), self.method.part(series), self.options, limits)
+        method, limits = self.method.part(series), Limits(self.limits.by_kind)
+        memory = Notes(self.notes.rows), self._alarms.part(series)
+        return Model(self.roster.part(series), method, self.options, limits, *memory)
+
+    def replaced(self, parts: Sequence["Model"]) -> "Model":
+        """A model with these parts in place of their areas. Its series are numbered afresh."""
+        others = set(self.roster.names).difference(*(part.roster.names for part in parts))
+        if others:
+            numbers = sorted(self.roster.numbers[name] for name in others)
+            parts = [*parts, self.part(np.array(numbers, np.int32))]
+        return Model.joined(parts)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Model"]) -> "Model":
+        """The parts share no area, and have the same settings."""
+        first, roster = parts[0], Roster(name for part in parts for name in part.roster.names)
+        method = type(first.method).join([part.method for part in parts])
+        alarms = AlarmLog.joined([part._alarms.part(np.arange(len(part.roster))) for part in parts])
+        memory = Notes(first.notes.rows), alarms
+        return cls(roster, method, first.options, Limits(first.limits.by_kind), *memory)
 
     def copy(self) -> "Model":
         return self.part(np.arange(len(self.roster), dtype=np.int32))
@@ -97,8 +166,10 @@ class Model:
             "series": [list(name) for name in self.roster.names],
             "options": dataclasses.asdict(self.options),
             "limits": {kind: list(span) for kind, span in self.limits.by_kind.items()},
+            "notes": [list(note) for note in self.notes.rows],
         }
-        return metadata, {name: array.copy() for name, array in self.method.arrays().items()}
+        arrays = {name: array.copy() for name, array in self.method.arrays().items()}
+        return metadata, arrays | self._alarms.arrays(len(self.roster))
 
     @classmethod
     def from_state(cls, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "Model":
@@ -111,4 +182,5 @@ class Model:
         roster, options = Roster(metadata["series"]), Options(**settings)
         own_arrays = {name: array.copy() for name, array in arrays.items()}
         method = method_named(metadata["method"]).from_arrays(roster, own_arrays, options)
-        return cls(roster, method, options, Limits(metadata["limits"]))
+        memory = Notes(metadata.get("notes", ())), AlarmLog.from_arrays(len(roster), arrays)
+        return cls(roster, method, options, Limits(metadata["limits"]), *memory)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import repeat
+from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -11,13 +12,14 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from reedbed._core.errors import InputError
-from reedbed._io.frames import Frame, like, to_polars
+from reedbed._io.frames import Frame, Source, like, to_polars
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import claim
 from reedbed._io.stored import Contents, StoredFormat
 from reedbed.sensors._limits import Limits, LimitsByKind
 from reedbed.sensors._method import LAST_CREDIBLE_FLAG, REASON_WORDS, Batch, Judgement, Options
 from reedbed.sensors._model import Model
+from reedbed.sensors._notes.table import NotesTable
 from reedbed.sensors._tables import (
     decode,
     encode,
@@ -50,6 +52,8 @@ class Verdict(NamedTuple):
         expected: The value that the method expected, if any.
         context: The area's context, with the method "area-context".
         tag: What `push` was given.
+        expected_low: With `expected_high`, holds the true value nine times in ten.
+        expected_high: The other end of that interval.
     """
 
     time: Moment
@@ -64,6 +68,8 @@ class Verdict(NamedTuple):
     expected: float | None
     context: str | None
     tag: Any
+    expected_low: float | None
+    expected_high: float | None
 
 
 class Screen:
@@ -80,9 +86,10 @@ class Screen:
         accept_after: Seconds until a lone sensor's lasting step is believed. By default it is a
             number of readings.
         limits: The lowest and highest possible value of each kind; None leaves a side open.
+        notes: A table of the operator's notes. Its times are UTC unless they name a zone.
 
     Raises:
-        InputError: A setting is out of range.
+        InputError: A setting is out of range, or a note is malformed.
 
     Example:
         >>> from reedbed.sensors import Screen
@@ -99,9 +106,15 @@ class Screen:
         false_alarm_rate: float = Options.false_alarm_rate,
         accept_after: float | None = None,
         limits: LimitsByKind | None = None,
+        notes: Source | None = None,
     ) -> None:
         options = Options(false_alarm_rate=false_alarm_rate, accept_after=accept_after)
-        self._start(Model.cold(options, Limits(limits)))
+        self._start(Model.cold(options, Limits(limits)))._noted(notes)
+
+    def _noted(self, notes: Source | None) -> Self:
+        if notes is not None:
+            self.model.take_notes(NotesTable(notes).placed())
+        return self
 
     def _start(self, model: Model) -> Self:
         self.model, self.roster = model, model.roster
@@ -175,11 +188,12 @@ class Screen:
         return self._verdicts(closed) if (closed := self._ticks.close(area)) else []
 
     def _verdicts(self, tick: Tick[Waiting]) -> list[Verdict]:
-        flag, reason, score, expected, context = self.model.judge(*_as_arrays(tick))
+        flag, reason, score, expected, context, margin, _ = self.model.judge(*_as_arrays(tick))
         time, verdicts = tick.readings[0][0], []
         for row, (_, series, value, tag) in enumerate(tick.readings):
             area, device, kind = self.roster.names[series]
-            guess, code = expected.item(row), flag.item(row)
+            guess, code, reach = expected.item(row), flag.item(row), margin.item(row)
+            is_bounded = not math.isnan(guess + reach)
             verdicts.append(
                 Verdict(
                     time,
@@ -194,6 +208,8 @@ class Screen:
                     None if math.isnan(guess) else guess,
                     None if context is None or context[row] < 0 else self.contexts[context[row]],
                     tag,
+                    guess - reach if is_bounded else None,
+                    guess + reach if is_bounded else None,
                 )
             )
         return verdicts
@@ -231,7 +247,7 @@ class Screen:
 
         order = order[closed[order]]
         judged = self.model.judge(*batch.take(order))
-        judgement = Judgement.empty(len(order), with_context=judged.context is not None)
+        judgement = judged.blank(len(order))
         if closed[: len(order)].all():  # In a stream that is in time order, only the end waits.
             frame = frame.head(len(order))
         else:
@@ -282,7 +298,8 @@ class Screen:
             value: NaN where a reading is missing.
 
         Returns:
-            A named tuple of arrays: `flag`, `reason` (as codes), `score`, `expected` and `context`.
+            A named tuple of arrays: `flag`, `reason` (as codes), `score`, `expected`, `context` and
+            `margin`, the half-width of the interval around `expected`.
 
         Raises:
             InputError: The arrays differ in shape, or a series has no number yet.
@@ -330,21 +347,26 @@ class Screen:
         return screen
 
     def changed(
-        self, *, accept_after: float | None = None, limits: LimitsByKind | None = None
+        self,
+        *,
+        accept_after: float | None = None,
+        limits: LimitsByKind | None = None,
+        notes: Source | None = None,
     ) -> Self:
         """Copy the screen, with other settings where they are given.
 
         Args:
             accept_after: As for `Screen`.
             limits: These replace the limits of the same kinds.
+            notes: These replace all the screen's notes. They may speak of readings already judged.
 
         Returns:
             The copy.
 
         Raises:
-            InputError: A setting is out of range.
+            InputError: A setting is out of range, or a note is malformed.
         """
-        return self.from_state(*_with_settings(self.state(), accept_after, limits))
+        return self.from_state(*_with_settings(self.state(), accept_after, limits))._noted(notes)
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write the whole state, which `check` and `watch` also take as a model.
@@ -365,13 +387,15 @@ class Screen:
         *,
         accept_after: float | None = None,
         limits: LimitsByKind | None = None,
+        notes: Source | None = None,
     ) -> Self:
-        """Open what `fit` or `save` wrote.
+        """Open what `fit` or `save` wrote, or what a gateway has learnt.
 
         Args:
-            path: The file.
+            path: The file, or the gateway's state folder, which may be in use.
             accept_after: As for `changed`.
             limits: As for `changed`.
+            notes: As for `changed`.
 
         Returns:
             A screen that is ready for the next reading.
@@ -379,9 +403,14 @@ class Screen:
         Raises:
             InputError: The file is not a sensor model, is damaged, or is from a newer release.
         """
-        state = STORED_MODEL.load(path)
+        if Path(path).is_dir():
+            from reedbed.gateway._state.as_model import screen_in
+
+            state = screen_in(Path(path)).state()
+        else:
+            state = STORED_MODEL.load(path)
         try:
-            return cls.from_state(*_with_settings(state, accept_after, limits))
+            return cls.from_state(*_with_settings(state, accept_after, limits))._noted(notes)
         except InputError:
             raise
         except (LookupError, TypeError, ValueError) as error:

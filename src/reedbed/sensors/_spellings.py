@@ -31,7 +31,7 @@ def match_names(spelt: Roster, counts: Integers, roster: Roster, batches: Iterab
     return np.array([roster.numbers[name] for name in names], np.int32)
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
@@ -43,8 +43,8 @@ def _usual_spellings(field: int, spelt: Roster, counts: Integers, roster: Roster
         if text := name[field]:
             uses[text] += count
     ranked = sorted(known | set(uses), key=lambda text: (text in known, uses[text], text))
-    best = {_folded(text): text for text in ranked}
-    return {text: text if text in known else best[_folded(text)] for text in uses}
+    best = {folded(text): text for text in ranked}
+    return {text: text if text in known else best[folded(text)] for text in uses}
 
 
 def _in_known_areas(names: list[Name], roster: Roster) -> list[Name]:

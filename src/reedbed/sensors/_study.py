@@ -1,9 +1,13 @@
-"""`study`: put known faults into readings, and compare the methods at finding them."""
+"""`study`: compare the methods at finding known faults: the user's own, or ones that it puts in."""
 
+import copy
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from reedbed._core.errors import InputError
@@ -22,9 +26,9 @@ from reedbed.sensors._area_context.baselines import Predictions
 from reedbed.sensors._area_context.parameters import Parameters
 from reedbed.sensors._area_context.site import AreaContext
 from reedbed.sensors._batch.outputs import input_paths
+from reedbed.sensors._default import Auto
 from reedbed.sensors._fit import Sources
 from reedbed.sensors._method import LAST_CREDIBLE_FLAG, Options
-from reedbed.sensors._model import method_named
 from reedbed.sensors._trials import Trial
 
 
@@ -37,6 +41,7 @@ class Study(Result):
         faults: A row for each method and kind of fault.
         sweeps: Scores of area-context, with one parameter changed at a time.
         simulated: Whether the readings were the simulated plant's.
+        truth: The column that told which readings were faulty, if faults were not put in.
         readings: How many were judged; the history is not counted.
         notes: What was assumed in reading them.
         output: Where the scores were written.
@@ -46,6 +51,7 @@ class Study(Result):
     faults: pl.DataFrame
     sweeps: pl.DataFrame
     simulated: bool
+    truth: str | None
     readings: int
     notes: tuple[str, ...]
     output: Path | None
@@ -53,6 +59,7 @@ class Study(Result):
     def summary(self) -> dict[str, Any]:
         return {
             "simulated": self.simulated,
+            "truth": self.truth,
             "readings": self.readings,
             "methods": self.methods.to_dicts(),
             "faults": self.faults.to_dicts(),
@@ -65,21 +72,30 @@ class Study(Result):
         best, second = self.methods.sort("f1", descending=True, maintain_order=True).to_dicts()[:2]
         faults = counted(int(self.faults.filter(method=best["method"])["faults"].sum()), "fault")
         readings = counted(self.readings, "simulated reading" if self.simulated else "reading")
-        caution = "Faults that the readings already held count as false alarms when found."
+        origin = f'that "{self.truth}" marks in' if self.truth else "put into"
+        cautions = []
+        if not (self.simulated or self.truth):
+            cautions = [
+                f"That is the mean of {best['f1_brief']:.3f} on brief faults and "
+                f"{best['f1_long']:.3f} on slow and long ones.",
+                "These are not your faults: any that the readings already held count as false "
+                "alarms when found, and not at all when missed. To score those, give `truth`.",
+            ]
         return [
-            f"{best['method']} did best at finding {faults} put into {readings}: "
+            f"{best['method']} did best at finding {faults} {origin} {readings}: "
             f"F1 {best['f1']:.3f}, against {second['f1']:.3f} for {second['method']}.",
+            *cautions,
             "Scores are by reading; delay is the median number of readings until a fault is found.",
-            *([] if self.simulated else [caution]),
             *self.notes,
             *([f"Wrote {self.output}."] if self.output else []),
         ]
 
     def listing(self) -> pl.DataFrame:
-        return self.methods
+        return self.methods.select(column.name for column in self.methods if column.count())
 
 
 COMPARED = ("auto", "area-context", "own-context", "kmeans-gaussian")
+CAUSAL = "auto, causal"  # Against labels, "auto" has hindsight, as in `check`.
 SWEEPS: dict[str, tuple[float, ...]] = {
     "window": (2, 3, 5, 7, 10),
     "length": (10, 25, 50, 100, 200),
@@ -87,16 +103,18 @@ SWEEPS: dict[str, tuple[float, ...]] = {
     "threshold": (0.001, 0.005, 0.02, 0.1, 0.5),
 }
 SCORES = ("accuracy", "precision", "recall", "f1", "false_alarms", "delay", "context_accuracy")
+PARTS = ("f1_brief", "f1_long")
 SCHEMA = {
     "method": pl.String,
     "parameter": pl.String,
-    **dict.fromkeys(("setting", *SCORES), pl.Float64),
+    **dict.fromkeys(("setting", *SCORES, *PARTS), pl.Float64),
 }
 
 
 def study(
     readings: Sources | None = None,
     *,
+    truth: str | None = None,
     output: PathLike | None = None,
     share: float = 0.05,
     sweeps: bool = True,
@@ -112,8 +130,10 @@ def study(
 
     Args:
         readings: One table or several. None simulates a plant with working modes and faults.
+        truth: A column that is 1 where a reading is faulty, 0 where it is sound, and empty where
+            that is not known. The methods are then scored on the readings as they are.
         output: Where to write a row for each method, and for each setting of the sweeps.
-        share: The share of the later readings to make faulty.
+        share: The share of the later readings to give brief faults.
         sweeps: Also vary the parameters of area-context.
         false_alarm_rate: The share of the history that each method may reject.
         area_context: The parameters that the sweeps start from.
@@ -140,11 +160,18 @@ def study(
     destination = None if output is None else claim_table(output, input_paths(readings), force)
     notes: tuple[str, ...] = ()
     if readings is None:
-        trial = trials.simulated_trial(plant.simulate(seed=seed))
+        if truth is not None:
+            raise InputError("the simulated plant brings its own truth", "Leave out `truth`")
+        each = [trials.simulated_trial(plant.simulate(seed=seed))]
+    elif truth is not None:
+        layout = replace(layout := layout or Layout(), ignore=[*(layout.ignore or ()), truth])
+        given = read_readings(readings, layout, dialect)
+        each, notes = [trials.labelled_trial(given, truth)], given.notes
     else:
         given = read_readings(readings, layout, dialect)
-        trial, notes = trials.injected_trial(given.frame, share, seed), given.notes
-    scores, faults = compare(trial, area_context or Parameters(), options, sweeps, jobs)
+        long = trials.injected_trial(given.frame, trials.LONG_SHARE, seed, long=True)
+        each, notes = [trials.injected_trial(given.frame, share, seed), long], given.notes
+    scores, faults = compare(each, area_context or Parameters(), options, sweeps, jobs)
     if destination:
         write_table(scores, destination)
     return Study(
@@ -152,14 +179,16 @@ def study(
         faults=faults,
         sweeps=scores.drop_nulls("parameter").drop("method"),
         simulated=readings is None,
-        readings=len(trial.fault),
+        truth=truth,
+        readings=len(each[0].fault),
         notes=notes,
         output=None if destination is None else destination.path,
     )
 
 
 class _Cell(NamedTuple):
-    trial: Trial
+    trials: Sequence[Trial]
+    """They have the same history."""
     options: Options
     parameters: Parameters
     method: str
@@ -167,14 +196,15 @@ class _Cell(NamedTuple):
 
 
 def compare(
-    trial: Trial, parameters: Parameters, options: Options, sweeps: bool, jobs: Workers
+    each: Sequence[Trial], parameters: Parameters, options: Options, sweeps: bool, jobs: Workers
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The scores of every method and setting, and each method's by kind of fault."""
-    cells = [_Cell(trial, options, parameters, method) for method in COMPARED]
+    """The mean scores of every method and setting, and each method's by kind of fault."""
+    methods = [*COMPARED, CAUSAL] if each[0].is_own_history else COMPARED
+    cells = [_Cell(each, options, parameters, method) for method in methods]
     for name, settings in SWEEPS.items() if sweeps else ():
         changes: list[dict[str, Any]] = [{name: setting} for setting in settings]
         cells += [
-            _Cell(trial, options, replace(parameters, **change), "area-context", name)
+            _Cell(each, options, replace(parameters, **change), "area-context", name)
             for change in changes
         ]
     rows, by_fault = [], []
@@ -183,28 +213,44 @@ def compare(
             rows.append(row)
             by_fault.append(faults.select(pl.lit(row["method"]).alias("method"), pl.all()))
             advance(1)
-    return pl.DataFrame(rows, SCHEMA), pl.concat(by_fault[: len(COMPARED)])
+    return pl.DataFrame(rows, SCHEMA), pl.concat(by_fault[: len(methods)])
 
 
 def _run_cell(cell: _Cell) -> tuple[dict[str, Any], pl.DataFrame]:
-    predicted = _predict(cell)
+    outcomes = list(zip(cell.trials, _predict(cell), strict=True))
+    scores = pl.DataFrame(starmap(trials.score, outcomes), dict.fromkeys(SCORES, pl.Float64))
     setting = cell.parameter and getattr(cell.parameters, cell.parameter)
     row = {"method": cell.method, "parameter": cell.parameter, "setting": setting}
-    return row | trials.score(cell.trial, predicted), trials.score_by_fault(cell.trial, predicted)
+    row |= dict(zip(PARTS, scores["f1"], strict=True)) if len(outcomes) > 1 else {}
+    return row | scores.mean().row(0, named=True), pl.concat(
+        starmap(trials.score_by_fault, outcomes)
+    )
 
 
-def _predict(cell: _Cell) -> Predictions:
-    trial, options, parameters, method, _ = cell
-    roster, history, labels, test = trial.roster, trial.history, trial.history_labels, trial.test
-    if method == "auto":
-        judgement = method_named(method).fit(roster, *history, options).judge(*test)
-        return Predictions(judgement.flag > LAST_CREDIBLE_FLAG)
+def _predict(cell: _Cell) -> Iterator[Predictions]:
+    (first, *_), options, parameters, method, _ = cell
+    roster, history, labels = first.roster, first.history, first.history_labels
+    tests, everyone = [trial.test for trial in cell.trials], np.arange(len(roster), dtype=np.int32)
     if method == "kmeans-gaussian":
-        return baselines.kmeans_gaussian(roster, history, labels, test, parameters, options)
-    site = AreaContext.fit(roster, *history, options, parameters, labels)
-    if method == "own-context":
-        rate = None if parameters.threshold else options.false_alarm_rate
-        site = baselines.own_context(site, history, rate)
-    flag, *_, context = site.judge(*test)
-    modes = None if labels is None or context is None else site.modes(test.series, context)
-    return Predictions(flag > LAST_CREDIBLE_FLAG, modes)
+        for test in tests:
+            yield baselines.kmeans_gaussian(roster, history, labels, test, parameters, options)
+    elif method in ("auto", CAUSAL) and first.is_own_history:
+        cold = Auto.cold(roster, options)
+        judgement = cold.judge(*history) if method == CAUSAL else cold.review(roster, *history)
+        yield Predictions(judgement.flag > LAST_CREDIBLE_FLAG)
+    elif method == "auto":
+        fitted = Auto.fit(roster, *history, options)
+        for test in tests:
+            yield Predictions(fitted.part(everyone).judge(*test).flag > LAST_CREDIBLE_FLAG)
+    else:
+        site = AreaContext.fit(roster, *history, options, parameters, labels)
+        if method == "own-context":
+            rate = None if parameters.threshold else options.false_alarm_rate
+            site = baselines.own_context(site, history, rate)
+        if first.is_own_history:
+            site.rewind()
+        for test in tests:
+            judgement = copy.deepcopy(site).judge(*test)
+            context = None if labels is None else judgement.context
+            modes = None if context is None else site.modes(test.series, context)
+            yield Predictions(judgement.flag > LAST_CREDIBLE_FLAG, modes)

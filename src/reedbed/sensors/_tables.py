@@ -128,6 +128,12 @@ def verdict_table(
         pl.Series("expected", judgement.expected, nan_to_null=True),
     ]
     if judgement.context is not None:
-        # A code of -1 picks the null at the end.
-        columns.append(pl.Series("context", [*contexts, None], pl.String).gather(judgement.context))
+        columns.append(decode_contexts(judgement.context, contexts))
+    low, high = judgement.expected - judgement.margin, judgement.expected + judgement.margin
+    columns.append(pl.Series("expected_low", low, nan_to_null=True))
+    columns.append(pl.Series("expected_high", high, nan_to_null=True))
     return pl.DataFrame(columns)
+
+
+def decode_contexts(codes: Codes, contexts: Sequence[str]) -> pl.Series:
+    return pl.Series("context", [*contexts, None], pl.String).gather(codes)  # -1 picks the null.

@@ -7,8 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from reedbed._conventions.values import MISSING_WORDS
 from reedbed._core.arrays import Mask, rows_by_code
 from reedbed._core.errors import InputError
+from reedbed._io.readings import Readings
+from reedbed._io.table import Table
 from reedbed._simulate import faults as faults
 from reedbed._simulate import plant
 from reedbed.sensors._area_context.baselines import Predictions
@@ -16,6 +19,14 @@ from reedbed.sensors._method import Batch, Codes, Roster
 from reedbed.sensors._tables import encode_whole
 
 HISTORY_SHARE = 0.4
+LONG_FAULTS = {
+    faults.Fault.STUCK: "long stuck",
+    faults.Fault.OFFSET: "long offset",
+    faults.Fault.DRIFT: "slow drift",
+}
+LONG_SHARE = 0.2  # With fewer, a small site would get only one or two.
+FAULTY_WORDS = ("1", "true", "yes", "bad", "fault", "faulty", "anomaly", "anomalous")
+SOUND_WORDS = ("0", "false", "no", "good", "ok", "normal", "sound")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +45,23 @@ class Trial:
     harmful: Mask
     """A touched reading that stayed near the truth counts neither as a fault nor as clean."""
 
+    @property
+    def is_own_history(self) -> bool:
+        return self.history is self.test
 
-def injected_trial(readings: pl.DataFrame, share: float, seed: int) -> Trial:
-    """Keep the first part of each area as its history, and put faults into the rest."""
+
+def _in_order(readings: pl.DataFrame) -> tuple[pl.DataFrame, Roster, Batch]:
     finite = readings.filter(pl.col("value").is_finite()).sort("time", "area", "device", "kind")
     roster = Roster()
-    batch = encode_whole(finite, roster)
+    return finite, roster, encode_whole(finite, roster)
+
+
+def injected_trial(readings: pl.DataFrame, share: float, seed: int, *, long: bool = False) -> Trial:
+    """Keep the first part of each area as its history, and put faults into the rest.
+
+    `long` faults take from a sixth to a third of what a series has there.
+    """
+    finite, roster, batch = _in_order(readings)
     later = np.zeros(len(finite), bool)
     for rows in rows_by_code(roster.area[batch.series], len(roster.areas)):
         later[rows] = batch.time[rows] >= batch.time[rows[int(HISTORY_SHARE * len(rows))]]
@@ -49,14 +71,48 @@ def injected_trial(readings: pl.DataFrame, share: float, seed: int) -> Trial:
     )
     if later.all():
         raise too_few
-    injected = faults.inject(roster, *batch, seed=seed, share=share, start=later)
+    names = {kind: kind.name.lower().replace("_", " ") for kind in faults.Fault}
+    settings: dict[str, Any] = {}
+    if long:
+        longest = max(np.bincount(batch.series[later]).max() // 3, 2)
+        settings = {"kinds": list(LONG_FAULTS), "lengths": (longest // 2, longest)}
+        names |= LONG_FAULTS
+    injected = faults.inject(roster, *batch, seed=seed, share=share, start=later, **settings)
     if not injected.harmful.any():
         raise too_few
-    names = tuple(kind.name.lower().replace("_", " ") for kind in faults.Fault)
     labels = finite.get_column("context", default=None)
     parts = _parts(batch._replace(value=injected.value), labels, later)
     truth = injected.fault[later], injected.event[later], injected.harmful[later]
-    return Trial(roster, *parts, names, *truth)
+    return Trial(roster, *parts, tuple(names.values()), *truth)
+
+
+def labelled_trial(readings: Readings, column: str) -> Trial:
+    """The readings as they are, which are also the history, as in a `check` with no model."""
+    truth = pl.concat(part.spread(_truth(part.table, column)) for part in readings.parts)
+    finite, roster, batch = _in_order(readings.frame.with_columns(truth=truth))
+    harmful = finite["truth"].fill_null(False).to_numpy()
+    if not harmful.any():
+        cause = f'"{column}" calls no reading faulty'
+        raise InputError(cause, "Label some, or leave out `truth` to have faults put in")
+    spell = pl.col("truth").fill_null(False).rle_id().over("series")
+    events = finite.with_columns(series=batch.series).select(
+        pl.struct("series", spell).rank("dense")
+    )
+    fault = finite["truth"].fill_null(True).to_numpy().astype(np.uint8)
+    labels = finite.get_column("context", default=None)
+    event = events.to_series().to_numpy().astype(np.int32)
+    return Trial(roster, batch, batch, labels, labels, ("labelled",), fault, event, harmful)
+
+
+def _truth(table: Table, column: str) -> pl.Series:
+    """Whether each row is faulty; null where that is not known."""
+    cells = table.text(table.column(column))
+    words = cells.str.to_lowercase().str.replace(r"[.,]0+$", "")
+    is_unknown = words.is_null() | words.is_in(MISSING_WORDS)
+    if len(strays := (~is_unknown & ~words.is_in([*FAULTY_WORDS, *SOUND_WORDS])).arg_true()):
+        cause = f'"{cells[strays[0]]}" in column "{cells.name}" says neither faulty nor sound'
+        raise table.error(cause, "Write 1 for faulty and 0 for sound, or nothing", strays[0])
+    return words.is_in(FAULTY_WORDS).set(is_unknown, None)
 
 
 def simulated_trial(simulated: plant.Simulated) -> Trial:

@@ -19,7 +19,7 @@ def test_the_compiled_network_matches_the_one_that_is_trained():
     model = fitted(batch.take(slice(300)), names_for(1))
     model.site["hidden"] = 0
     hints, log = np.zeros(900, HINT), np.full((900, features.COUNT), np.nan, np.float32)
-    model.run(Pass.FORWARD, batch.take(slice(300, None)), None, hints, log)
+    model.run(Pass.FORWARD, batch.take(slice(300, None)), None, hints, log=log)
 
     inputs = np.hstack([log, np.zeros((900, network.OUTPUTS), np.float32)])
     outputs = training.run_network(training.as_layers(model.weights)[0], inputs[:, None])[:, 0]

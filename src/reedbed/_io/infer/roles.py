@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from reedbed._conventions.kinds import KIND_BY_WORD, kind_of
 from reedbed._conventions.names import ROLE_NAMES, folded, may_be_sensor
 from reedbed._core.wording import quoted
+from reedbed._io.formats.netcdf import Stations
 from reedbed._io.infer import series_keys
 from reedbed._io.infer.time_columns import (
     DATE_PARTS,
@@ -74,6 +75,12 @@ class Roles:
 def find_roles(table: Table, layout: Layout) -> Roles:
     ignored = [table.column(name) for name in layout.ignore or ()]
     table = replace(table, cells=table.cells.drop(ignored))
+    if isinstance(stations := table.original, Stations):  # Its structure leaves nothing to guess.
+        device, area = (
+            role if role in table.cells.columns else None for role in ("device", "area")
+        )
+        variables = tuple(name for name in stations.variables if name not in ignored)
+        return Roles(["time"], [device] if device else [], area=area, quantities=variables)
     if layout == Layout() and set(table.cells.columns) - {"area"} == OWN_HEADINGS:
         return Roles(["time"], ["device"], "kind", "value", table.find("area"))
     time = find_time_columns(table, layout)

@@ -135,7 +135,7 @@ class Screener:
             # As in `check`, a stream that starts inside the model's history is judged afresh.
             if (method.clock()[list(series)] >= times).any():
                 method.rewind()
-        flag, reason, score, expected, context = self.screen.judge(times, series, values)
+        flag, reason, score, expected, context, *_ = self.screen.judge(times, series, values)
         contexts = repeat(NO_CONTEXT) if context is None else context.tolist()
         # Scores stay 32-bit, so that they are written with the digits that `check` writes.
         columns = values, flag.tolist(), reason.tolist(), score, expected.tolist(), contexts

@@ -80,7 +80,8 @@ class Area:
         found = self._detect(batch)
         threshold = self.learnt.kinds["threshold"][self.running.devices["kind"]][batch.series]
         score = (threshold / (threshold + found.probability)).astype(np.float32)
-        return Judgement(found.flag, found.reason, score, found.expected, found.context)
+        margin = np.full_like(score, np.nan)
+        return Judgement(found.flag, found.reason, score, found.expected, found.context, margin)
 
     def arrays(self) -> Arrays:
         names = {f"names.{field}": array for field, array in self.names._asdict().items()}

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._core.arrays import Indices, rows_by_code
+from reedbed._core.arrays import Indices, Mask, rows_by_code
 from reedbed.sensors._area_context.area import NO_AREA, Area
 from reedbed.sensors._area_context.parameters import Parameters
 from reedbed.sensors._method import (
     NEVER,
+    NO_MARKS,
     Arrays,
     Batch,
     Codes,
@@ -94,7 +95,10 @@ class AreaContext:
             self.areas[at].add_devices(np.array(their_kinds, np.int32))
         self._assign(np.concatenate([self.home, homes]))
 
-    def judge(self, time: Times, series: Codes, value: Values) -> Judgement:
+    def judge(
+        self, time: Times, series: Codes, value: Values, restarts: Mask = NO_MARKS
+    ) -> Judgement:
+        """The method holds a device to no level of its own, so it has no use for `restarts`."""
         judgement = Judgement.empty(len(time), with_context=True)
         unknown = np.flatnonzero(self.home[series] == NO_AREA)
         if len(unknown):
@@ -189,4 +193,5 @@ def _unjudged(value: Values) -> Judgement:
         np.isinf(value).astype(np.float32),
         np.full(len(value), np.nan),
         np.full(len(value), NO_AREA, np.int32),
+        np.full(len(value), np.nan, np.float32),
     )

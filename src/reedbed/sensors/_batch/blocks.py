@@ -20,22 +20,25 @@ SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
 class SeriesCounts(NamedTuple):
-    """How many readings each series has, when its first was, and a fair sample of their times."""
+    """How many readings each series has, when they began and ended, and a sample of their times."""
 
     counts: Integers
     first: Times
+    last: Times
     marks: Batch
 
     @classmethod
     def of(cls, batches: Iterable[Batch], series: int) -> "SeriesCounts":
-        counts, first, marks = np.zeros(series, np.int64), np.full(series, LATEST), []
+        counts, marks = np.zeros(series, np.int64), []
+        first, last = np.full(series, LATEST), np.full(series, NEVER)
         for batch in batches:
             counts += np.bincount(batch.series, minlength=series)
             np.minimum.at(first, batch.series, batch.time)
+            np.maximum.at(last, batch.series, batch.time)
             key = (batch.time + batch.series).view(np.uint64) * SCRAMBLE
             key = (key ^ key >> np.uint64(32)) * SCRAMBLE
             marks.append(batch.take(np.flatnonzero(key >> np.uint64(64 - MARK_BITS) == 0)))
-        return cls(counts, first, Batch.joined(marks))
+        return cls(counts, first, last, Batch.joined(marks))
 
 
 class Span(NamedTuple):

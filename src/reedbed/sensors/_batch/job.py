@@ -1,7 +1,7 @@
 """Read and judge the input of `check`: whole in memory, or in pieces through a spool on disk."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,39 +14,37 @@ from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.tasks import Workers
 from reedbed._core.wording import quoted
-from reedbed._io.frames import Frame
 from reedbed._io.readings import Readings, read_readings, stream_readings
 from reedbed.files import Dialect, Layout
 from reedbed.sensors._batch.blocks import SeriesCounts
-from reedbed.sensors._batch.shards import ShardedRun
+from reedbed.sensors._batch.shards import Manner, ShardedRun
 from reedbed.sensors._batch.spool import Spool
 from reedbed.sensors._fit import FitSettings, Sources
 from reedbed.sensors._limits import Limits
-from reedbed.sensors._method import (
-    Batch,
-    Judgement,
-    Roster,
-)
+from reedbed.sensors._method import LAST_CREDIBLE_FLAG, NEVER, Batch, Judgement, Roster
 from reedbed.sensors._model import Model
+from reedbed.sensors._notes.matching import Notes
+from reedbed.sensors._notes.table import NotesTable
 from reedbed.sensors._spellings import match_names
 from reedbed.sensors._tables import decode, encode, encode_whole, time_type, verdict_table
 
 
 class Piece(NamedTuple):
-    batch: Batch
     judgement: Judgement
     verdicts: pl.DataFrame
-    blanked: pl.DataFrame | None
+    cleaned: dict[str, pl.DataFrame]
+    """The input in its own layout, for each of the job's `cleanings`."""
 
 
 class Judged(NamedTuple):
     model: Model
+    """As it was before the run."""
     run: ShardedRun
     clock: pl.Datetime
-    notes: tuple[str, ...]
+    remarks: tuple[str, ...]
     pieces: Iterable[Piece]
-    verdicts: Frame | None
-    """All of them, if they are in memory."""
+    readings: Readings | None
+    """If they are in memory; there is then one piece."""
 
 
 @dataclass(frozen=True)
@@ -55,38 +53,38 @@ class Job:
     layout: Layout | None
     dialect: Dialect | None
     limits: Limits
-    causal: bool
+    notes: NotesTable | None
+    manner: Manner
     jobs: Workers
-    blanks: bool
-    """Whether to give the input back without its rejected values."""
+    cleanings: Collection[str]
+    """Which of "blanked" and "filled" are wanted."""
 
     def in_memory(self, given: Model | FitSettings) -> Judged:
         readings = read_readings(self.sources, self.layout, self.dialect)
+        clock = time_type(readings.frame["time"])
         if isinstance(given, FitSettings):
-            model, batch = self._model_from(given, readings.frame)
-            origin = ["With no model, it learnt from these readings themselves."]
+            model, batch = self._model_from(given, readings.frame, clock)
+            known = None
         else:
             model, known = given, len(given.roster)
             batch = encode_whole(readings.frame, model.roster)
-            origin = _newcomers(model.roster, known)
-        run = self._start(model, [batch], whole=isinstance(given, FitSettings))
+        run, remarks = self._start(model, [batch], clock, known)
         with track("Judging", total=len(batch.time)) as advance:
             judgement = run.judge(batch, advance)
         verdicts = verdict_table(readings.frame, judgement, model.method.contexts)
-        blanked = readings.blanked(~verdicts["credible"]) if self.blanks else None
-        clock, notes = time_type(verdicts["time"]), (*origin, *readings.notes)
-        piece = Piece(batch, judgement, verdicts, blanked)
-        return Judged(model, run, clock, notes, [piece], readings.like_input(verdicts))
+        piece = Piece(judgement, verdicts, self._cleaned(readings, judgement))
+        return Judged(model, run, clock, (*remarks, *readings.notes), [piece], readings)
 
     @contextmanager
     def streamed(self, model: Model, folder: Path) -> Iterator[Judged]:
         """The spool lies in `folder` for as long as the block lasts."""
         with tempfile.TemporaryDirectory(prefix=".reedbed-", dir=folder) as scratch:
             spool, spelt, known = Spool(Path(scratch)), Roster(), len(model.roster)
-            clock, notes, headings = self._read_into(spool, spelt)
+            clock, assumed, headings = self._read_into(spool, spelt)
             counts = spool.counts
             numbers = match_names(spelt, counts, model.roster, spool.batches())
-            run = self._start(model, (batch.renumbered(numbers) for batch in spool.batches()))
+            batches = (batch.renumbered(numbers) for batch in spool.batches())
+            run, remarks = self._start(model, batches, clock, known)
             with track("Judging", total=counts.sum()) as advance:
                 spool.judge(run, numbers, advance)
 
@@ -95,51 +93,87 @@ class Job:
                 for batch, judgement in spool.judged():
                     readings = decode(batch, spelt, clock)
                     verdicts = verdict_table(readings, judgement, model.method.contexts)
-                    blanked = _blanked(again, verdicts, headings) if self.blanks else None
-                    yield Piece(batch.renumbered(numbers), judgement, verdicts, blanked)
+                    own = self._cleaned(_same(again, readings), judgement) if headings else {}
+                    cleaned = {role: _under(headings[role], table) for role, table in own.items()}
+                    yield Piece(judgement, verdicts, cleaned)
 
-            notes = (*_newcomers(model.roster, known), *notes)
-            yield Judged(model, run, clock, notes, pieces(), None)
+            yield Judged(model, run, clock, (*remarks, *assumed), pieces(), None)
 
-    def _model_from(self, settings: FitSettings, readings: pl.DataFrame) -> tuple[Model, Batch]:
+    def _cleaned(self, readings: Readings, judgement: Judgement) -> dict[str, pl.DataFrame]:
+        bad = judgement.flag > LAST_CREDIBLE_FLAG
+        return {
+            role: readings.replaced(bad, judgement.filled if role == "filled" else None)
+            for role in self.cleanings
+        }
+
+    def _model_from(
+        self, settings: FitSettings, readings: pl.DataFrame, clock: pl.Datetime
+    ) -> tuple[Model, Batch]:
         if settings.method == "auto":  # It learns as it judges.
             model = Model.cold(settings.options, settings.limits)
             return model, encode_whole(readings, model.roster)
-        if self.causal:
+        if self.manner.causal:
             cause = "area-context cannot judge from the past alone without a history"
             raise InputError(cause, "Fit it on one and give that model, or leave out `causal`")
-        return settings.learn(readings, self.jobs)
+        return settings.learn(readings, self.jobs, self.notes.placed(clock) if self.notes else ())
 
     def _read_into(
         self, spool: Spool, roster: Roster
-    ) -> tuple[pl.Datetime, tuple[str, ...], pl.DataFrame]:
-        """Return the type of the times, the reader's notes, and for blanking, all the headings."""
-        notes: dict[str, None] = {}
-        headings = pl.DataFrame()
+    ) -> tuple[pl.Datetime, tuple[str, ...], dict[str, pl.DataFrame]]:
+        """Return the type of the times, what was assumed, and all the headings of each cleaning."""
+        assumed: dict[str, None] = {}
+        headings = dict.fromkeys(self.cleanings, pl.DataFrame())
         with track("Reading"):
             for piece in stream_readings(self.sources, self.layout, self.dialect):
                 spool.add(encode(piece.frame, roster))
-                notes |= dict.fromkeys(piece.notes)
-                if self.blanks:
-                    own = piece.blanked(np.zeros(len(piece.frame), bool)).clear()
-                    headings = pl.concat([headings, own], how="diagonal_relaxed")
-        return time_type(piece.frame["time"]), tuple(notes), headings
+                assumed |= dict.fromkeys(piece.notes)
+                for role, earlier in headings.items():
+                    nothing = np.zeros(len(piece.frame))
+                    own = piece.replaced(nothing > 0, nothing if role == "filled" else None)
+                    headings[role] = _under(earlier, own.clear())
+        return time_type(piece.frame["time"]), tuple(assumed), headings
 
-    def _start(self, model: Model, batches: Iterable[Batch], whole: bool = False) -> ShardedRun:
+    def _start(
+        self, model: Model, batches: Iterable[Batch], clock: pl.Datetime, known: int | None
+    ) -> tuple[ShardedRun, list[str]]:
+        """`known` is the number of series that the model came with; None if there was no model."""
         self.limits.refuse_unknown_kinds(model.roster)
         found = SeriesCounts.of(batches, len(model.roster))
-        return ShardedRun(model, found, self.jobs, causal=self.causal, whole=whole)
+        remarks = []
+        if self.notes:
+            rows, seen = self.notes.placed(clock), model.method.clock()
+            # A note on what the model has already seen is no mistake.
+            first = np.where((seen > NEVER) & (known is not None), NEVER, found.first)
+            remarks += Notes(rows).unmatched(model.roster, first, np.maximum(found.last, seen))
+            model.take_notes(rows)
+        if known is None:
+            remarks.append("With no model, it learnt from these readings themselves.")
+        else:
+            remarks += _against_model(model, found, known, self.manner.keeps_state)
+        return ShardedRun(model, found, self.jobs, self.manner, whole=known is None), remarks
 
 
-def _newcomers(roster: Roster, known: int) -> list[str]:
-    names = [f"{name.device} {name.kind}" for name in roster.names[known:]]
-    return [f"Not in the model: {quoted(names, 3)}."] if names else []
+def _against_model(model: Model, found: SeriesCounts, known: int, is_state: bool) -> Iterator[str]:
+    roster = model.roster
+    if names := [f"{name.device} {name.kind}" for name in roster.names[known:]]:
+        yield f"Not in the model: {quoted(names, 3)}."
+    if not is_state:
+        return
+    if (found.first <= model.method.clock()).any():
+        yield "The readings that are no newer than the state were judged again, and taught nothing."
+    reported = found.counts > 0
+    silent = np.isin(roster.area, roster.area[reported])
+    silent &= ~np.isin(roster.device, roster.device[reported])
+    if devices := dict.fromkeys(roster.names[at].device for at in np.flatnonzero(silent)):
+        yield f"In the state, but with no readings this time: {quoted(devices)}."
 
 
-def _blanked(
-    again: Iterator[Readings], verdicts: pl.DataFrame, headings: pl.DataFrame
-) -> pl.DataFrame:
+def _same(again: Iterator[Readings], readings: pl.DataFrame) -> Readings:
     piece = next(again, None)
-    if piece is None or not piece.frame["value"].equals(verdicts["value"]):
+    if piece is None or not piece.frame["value"].equals(readings["value"]):
         raise InputError("the input changed while it was being checked", "Check a copy of it")
-    return pl.concat([headings, piece.blanked(~verdicts["credible"])], how="diagonal_relaxed")
+    return piece
+
+
+def _under(headings: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([headings, table], how="diagonal_relaxed")

@@ -1,19 +1,22 @@
 """The files that `check` writes."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 import polars as pl
 
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike, expand_paths
-from reedbed._io.outputs import Destination
-from reedbed._io.write import claim_table, table_writer
+from reedbed._io.outputs import Destination, claim
+from reedbed._io.readings import Readings
+from reedbed._io.write import Write, claim_table, table_writer
+from reedbed.sensors._batch.datasets import flagged
+from reedbed.sensors._method import Judgement
 
-Writers: TypeAlias = dict[str, Callable[[pl.DataFrame], None]]
+NETCDF, DATASET_ROLES = ".nc", ("output", "blanked", "filled")
 
 
 def input_paths(*sources: object) -> list[Path]:
@@ -32,21 +35,42 @@ def claim_all(
         if path is not None:
             if any(Path(path).resolve() == other.path.resolve() for other in claimed.values()):
                 raise InputError("two outputs have the same name", "Give each its own", path)
-            claimed[role] = claim_table(path, inputs, force)
+            is_netcdf = role in DATASET_ROLES and Path(path).suffix.lower() == NETCDF
+            claimed[role] = (claim if is_netcdf else claim_table)(path, inputs, force)
     return claimed
 
 
-@contextmanager
-def open_all(destinations: Mapping[str, Destination]) -> Iterator[Writers]:
-    """No file takes its name until the block has ended well."""
-    with ExitStack() as stack:
-        yield {role: stack.enter_context(table_writer(to)) for role, to in destinations.items()}
+def claim_state(
+    path: PathLike, inputs: list[Path], others: Mapping[str, Destination]
+) -> Destination:
+    if any(Path(path).resolve() == other.path.resolve() for other in others.values()):
+        raise InputError("the state has the name of an output", "Give each its own", path)
+    return replace(claim(path, inputs, force=True), last=True)
 
 
-def route(verdicts: pl.DataFrame, writers: Writers) -> None:
-    if "output" in writers:
-        writers["output"](verdicts)
-    if "credible" in writers:
-        writers["credible"](verdicts.filter("credible"))
-    if "incredible" in writers:
-        writers["incredible"](verdicts.filter(~pl.col("credible")))
+class Writers(ExitStack):
+    """No file takes its name until the block has ended well. NetCDF needs the `readings` whole."""
+
+    def __init__(self, destinations: Mapping[str, Destination], readings: Readings | None) -> None:
+        super().__init__()
+        self._destinations, self._readings = destinations, readings
+        self._appenders: dict[str, Write] = {}
+
+    def add(self, role: str, table: pl.DataFrame) -> None:
+        if role in self._destinations and role not in self._appenders:
+            self._appenders[role] = self.enter_context(table_writer(self._destinations[role]))
+        if role in self._appenders:
+            self._appenders[role](table)
+
+    def add_piece(
+        self, judgement: Judgement, verdicts: pl.DataFrame, cleaned: Mapping[str, pl.DataFrame]
+    ) -> None:
+        tables = {"output": verdicts, **cleaned}
+        for role, to in self._destinations.items():
+            if to.extension == NETCDF and self._readings:
+                dataset = flagged(self._readings, judgement, cleaned.get(role))
+                dataset.to_netcdf(self.enter_context(to.staged()), engine="netcdf4")
+            elif role in ("credible", "incredible"):
+                self.add(role, verdicts.filter(credible=role == "credible"))
+            elif role in tables:
+                self.add(role, tables[role])

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reedbed._core.arrays import Indices, Integers
+from reedbed._core.arrays import Indices, Integers, Mask, joined_records
 from reedbed._core.kernels import kernel
 from reedbed._core.progress import Advance
 from reedbed._core.tasks import Workers, run_tasks
 from reedbed.sensors._batch.blocks import Block, SeriesCounts, Span, cut
+from reedbed.sensors._batch.overview import thinned
 from reedbed.sensors._batch.tally import TOTALS, Tally
 from reedbed.sensors._method import Batch, Codes, Hindsight, Judgement, Records, Roster
 from reedbed.sensors._model import Model
@@ -79,25 +80,54 @@ def _deal(
 class _Shard:
     model: Model
     tally: Tally
+    counts: Integers
+    learner: Model | None = None
+    """If `model` was rewound and the state is to be kept: a copy that sees only what is new."""
 
 
 class _Task(NamedTuple):
     shard: _Shard
     batch: Batch
     judged: Span
-    hindsight: bool
+    causal: bool
+    fills: bool
+    share: float
+    """Each series' share of the overview."""
 
 
-def _judge_block(task: _Task) -> tuple[_Shard, Judgement, Records]:
+class _Done(NamedTuple):
+    shard: _Shard
+    judgement: Judgement
+    ended: Records
+    points: Records
+
+
+def _judge_block(task: _Task) -> _Done:
     """Works on a copy, because a cluster may run a task twice."""
-    shard = _Shard(task.shard.model.copy(), task.shard.tally.copy())
+    before = task.shard
+    learner = before.learner and before.learner.copy()
+    shard = _Shard(before.model.copy(), before.tally.copy(), before.counts, learner)
     order = task.batch.time_order()
     batch = task.batch.take(order)
-    judged = shard.model.judge(*batch, hindsight=task.hindsight)
-    judgement = Judgement.empty(len(batch.time), with_context=judged.context is not None)
-    judgement.put(order, judged)
     counted = task.judged.rows_in(batch.time)
-    return shard, judgement, shard.tally.add(batch.take(counted), judged.take(counted))
+    judged = shard.model.review(batch, counted, causal=task.causal, fills=task.fills)
+    judgement = judged.blank(len(batch.time))
+    judgement.put(order, judged)
+    batch, judged = batch.take(counted), judged.take(counted)
+    if learner:
+        if (unseen := batch.time > learner.method.clock()[batch.series]).any():
+            learner.review(batch.take(unseen), causal=task.causal)
+        learner.keep_good_alarms_of(shard.model)
+    points = thinned(batch, judged, shard.counts, task.share)
+    return _Done(shard, judgement, shard.tally.add(batch, judged), points)
+
+
+class Manner(NamedTuple):
+    """How a run judges, and what it keeps."""
+
+    causal: bool
+    fills: bool
+    keeps_state: bool
 
 
 class ShardedRun:
@@ -107,42 +137,55 @@ class ShardedRun:
     """
 
     def __init__(
-        self, model: Model, found: SeriesCounts, jobs: Workers, *, causal: bool, whole: bool
+        self, model: Model, found: SeriesCounts, jobs: Workers, manner: Manner, *, whole: bool
     ) -> None:
-        self._model, self._jobs = model, jobs
-        self._hindsight = not causal and isinstance(model.method, Hindsight)
+        self._model, self._jobs, self._manner, self.found = model, jobs, manner, found
+        hindsight = not manner.causal and isinstance(model.method, Hindsight)
         area = model.roster.area
         # Readings that overlap an area's history are judged afresh, and not taken for late ones.
         overlaps = np.isin(area, area[found.first <= model.method.clock()])
         afresh = pack(area, found.counts * overlaps)
         self.series = afresh + pack(area, found.counts * ~overlaps)
-        self._shards = [_Shard(model.part(part), Tally.empty(len(part))) for part in self.series]
+        self._shards = [
+            _Shard(model.part(part), Tally.empty(len(part)), found.counts[part], learner)
+            for at, part in enumerate(self.series)
+            for learner in [model.part(part) if manner.keeps_state and at < len(afresh) else None]
+        ]
         for shard in self._shards[: len(afresh)]:
             shard.model.method.rewind()
         _, marks = split(found.marks, self.series, model.roster)
         self._blocks = [
-            [Block(at)] if whole else cut(at, own.time, len(series), with_margins=self._hindsight)
+            [Block(at)] if whole else cut(at, own.time, len(series), with_margins=hindsight)
             for at, (own, series) in enumerate(zip(marks, self.series, strict=True))
         ]
         self._context_numbers = {name: at for at, name in enumerate(model.method.contexts)}
         self._ended: list[Records] = []
+        self._points: list[Records] = []
 
     def judge_blocks(self, read: Callable[[Block], Batch]) -> Iterator[tuple[Block, Judgement]]:
         """Verdicts on all that `read` gives for each block, with series numbered in the shard."""
+        (causal, fills, _), share = self._manner, 1 / np.count_nonzero(self.found.counts)
         for turn in zip_longest(*self._blocks):
             blocks = [block for block in turn if block]
             tasks = (
-                _Task(self._shards[b.shard], read(b), b.judged, self._hindsight) for b in blocks
+                _Task(self._shards[b.shard], read(b), b.judged, causal, fills, share)
+                for b in blocks
             )
-            results = run_tasks(_judge_block, tasks, self._jobs)
-            for block, (shard, judgement, ended) in zip(blocks, results, strict=True):
+            for block, done in zip(blocks, run_tasks(_judge_block, tasks, self._jobs), strict=True):
+                shard, judgement, ended, points = done
                 self._shards[block.shard] = shard
+                if judgement.context is not None:
+                    own = [*map(self._context_numbers.get, shard.model.method.contexts), -1]
+                    for codes in (judgement.context, points["context"]):
+                        codes[:] = np.array(own)[codes]
                 self._ended.append(_renumbered(ended, self.series[block.shard]))
-                yield block, self._in_sites_contexts(judgement, shard)
+                self._points.append(_renumbered(points, self.series[block.shard]))
+                yield block, judgement
 
     def judge(self, batch: Batch, advance: Advance) -> Judgement:
         """Verdicts on those readings, all in one batch in any order."""
-        whole = Judgement.empty(len(batch.time), with_context=self._model.method.name != "auto")
+        has_contexts, fills = self._model.method.name != "auto", self._manner.fills
+        whole = Judgement.empty(len(batch.time), with_context=has_contexts, with_filled=fills)
         rows, parts = split(batch, self.series, self._model.roster)
 
         def read(block: Block) -> Batch:
@@ -155,11 +198,13 @@ class ShardedRun:
             advance(len(kept.flag))
         return whole
 
-    def _in_sites_contexts(self, judgement: Judgement, shard: _Shard) -> Judgement:
-        if judgement.context is None:
-            return judgement
-        numbers = [*map(self._context_numbers.get, shard.model.method.contexts), -1]
-        return judgement._replace(context=np.array(numbers)[judgement.context])
+    def learnt(self) -> Model:
+        """The model, brought up to date with the readings that it had not seen."""
+        return self._model.replaced([shard.learner or shard.model for shard in self._shards])
+
+    def points(self) -> Records:
+        """Those of the overview. Each series' are in time order."""
+        return joined_records(self._points)
 
     def totals(self) -> Records:
         totals = np.zeros(len(self._model.roster), TOTALS)
@@ -172,14 +217,12 @@ class ShardedRun:
         ongoing = map(_renumbered, (shard.tally.ongoing() for shard in self._shards), self.series)
         return np.concatenate(self._ended), np.concatenate(list(ongoing))
 
-    def witnesses(self, series: int) -> list[int]:
-        members, shard = next(
-            pair for pair in zip(self.series, self._shards, strict=True) if series in pair[0]
-        )
-        local = int(np.searchsorted(members, series))
-        return [int(members[witness]) for witness in shard.model.method.witnesses(local)]
+    def witnesses(self, wanted: Mask) -> Iterator[tuple[int, list[int]]]:
+        for members, shard in zip(self.series, self._shards, strict=True):
+            for local in np.flatnonzero(wanted[members]).tolist():
+                yield members.item(local), members[shard.model.method.witnesses(local)].tolist()
 
 
-def _renumbered(episodes: Records, series: Codes) -> Records:
-    episodes["series"] = series[episodes["series"]]
-    return episodes
+def _renumbered(records: Records, series: Codes) -> Records:
+    records["series"] = series[records["series"]]
+    return records

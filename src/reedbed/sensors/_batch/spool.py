@@ -22,7 +22,9 @@ RECORD = np.dtype(
         ("time", np.int64),
         ("value", np.float64),
         ("expected", np.float64),
+        ("filled", np.float64),
         ("series", np.int32),
+        ("margin", np.float32),
         ("row", np.uint32),  # Its place in the piece as it was read.
         ("score", np.float32),
         ("context", np.int32),
@@ -77,12 +79,12 @@ def _batch(records: NDArray[Any]) -> Batch:
 
 
 class Spool:
-    """Takes 48 bytes a reading in `folder`, which the caller removes."""
+    """Takes 56 bytes a reading in `folder`, which the caller removes."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._paths: list[Path] = []
-        self._with_context = False
+        self._absent: dict[str, Any] = {}  # The columns of a judgement that the run leaves out.
         self.counts = np.zeros(0, np.int64)
         """The readings of each series."""
 
@@ -112,7 +114,8 @@ class Spool:
             return _batch(np.concatenate([np.empty(0, RECORD), *parts])).renumbered(local)
 
         for block, judgement in run.judge_blocks(read):
-            self._with_context, done = judgement.context is not None, 0
+            columns, done = judgement._asdict().items(), 0
+            self._absent = {field: None for field, column in columns if column is None}
             for piece, around in slices(block.shard, block.read):
                 if rows := piece.rows_within(block.shard, block.judged):
                     start = done + rows.start - around.start
@@ -128,7 +131,4 @@ class Spool:
             place[stored["row"]] = np.arange(len(stored))
             records = stored.take(place)
             judgement = Judgement(*(records[field].copy() for field in Judgement._fields))
-            yield (
-                _batch(records),
-                judgement if self._with_context else judgement._replace(context=None),
-            )
+            yield _batch(records), judgement._replace(**self._absent)

@@ -8,14 +8,22 @@ from numpy.typing import NDArray
 from reedbed._core.arrays import Integers, record
 from reedbed._core.kernels import kernel
 from reedbed.sensors import _method as method
-from reedbed.sensors._method import Batch, Codes, Flag, Judgement, Records, Times, Values
+from reedbed.sensors._method import (
+    CALM_TO_END,
+    Batch,
+    Codes,
+    Flag,
+    Judgement,
+    Records,
+    Times,
+    Values,
+)
 
-CALM_TO_END = 5  # Credible readings in a row that end an episode.
 SHORTEST_OUTAGE = 10  # Fewer missing readings in a row are counted, but make no episode.
 REASONS = len(method.Reason)
 
 TOTALS = record(
-    *("readings", "not_judged", "rejected", "missing", "first", "last"),
+    *("readings", "not_judged", "rejected", "missing", "ignored", "first", "last"),
     "last_seen",  # Of a reading that was not missing.
     ("longest_gap", np.float64),
     "calm",
@@ -77,6 +85,9 @@ def _count(
     for row in range(len(times)):
         time, series, flag, reason = times[row], numbers[row], flags[row], reasons[row]
         total, fault, outage = totals[series], running[series, FAULT], running[series, OUTAGE]
+        if reason == method.Reason.NOTED_IGNORE:
+            total.ignored, total.last = total.ignored + 1, time
+            continue
         if total.readings == 0:
             total.first = total.last = time
         total.longest_gap = max(total.longest_gap, float(time) - float(total.last))

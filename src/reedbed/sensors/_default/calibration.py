@@ -35,7 +35,7 @@ def calibrate(
         # Each is the lowest cut that leaves so many alarms.
         needed, affordable = (
             scores[max(len(scores) - 1 - int(left), 0)]
-            for left in (2 * sure + const.MARGIN * budget, budget / const.QUIET)
+            for left in (2 * sure + const.RATE_SPENT * budget, budget / const.QUIET)
         )
         cuts[code] = max(needed, min(usual, affordable) if falls[code] else usual)
     return cuts[group]

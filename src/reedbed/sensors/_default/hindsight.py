@@ -11,13 +11,15 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._core.arrays import Indices, Mask
+from reedbed._core.arrays import Floats, Indices, Mask, rows_by_code
 from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.checks import drift
 from reedbed.sensors._default.state import Pass
 from reedbed.sensors._method import (
     LAST_CREDIBLE_FLAG,
+    NO_MARKS,
     Batch,
+    Codes,
     Flag,
     Judgement,
     Reason,
@@ -26,18 +28,23 @@ from reedbed.sensors._method import (
 )
 
 Reasons: TypeAlias = NDArray[np.uint8]
-Run: TypeAlias = Callable[[Pass, Batch, Reasons, Records], Judgement]
+Run: TypeAlias = Callable[[Pass, Batch, Reasons, Records, Mask], Judgement]
 """Runs the kernel on a model's state."""
 
 UNSCORED_LOG_ODDS = -8
 
 
 def read_forwards(
-    run: Run, batch: Batch, rows: list[Indices], reasons: Reasons, hints: Records
+    run: Run,
+    batch: Batch,
+    rows: list[Indices],
+    reasons: Reasons,
+    hints: Records,
+    restarts: Mask = NO_MARKS,
 ) -> Judgement:
     """Also add to `reasons` what the kernel's own checks find, back to each fault's beginning."""
     hints["outputs"][:, 0] = UNSCORED_LOG_ODDS
-    forward = run(Pass.FORWARD, batch, reasons, hints)
+    forward = run(Pass.FORWARD, batch, reasons, hints, restarts)
     named = (forward.flag > LAST_CREDIBLE_FLAG) & (hints["cause"] == 0) & (reasons == Reason.OK)
     named &= hints["drift"] == drift.NEAR
     reasons[named] = forward.reason[named]
@@ -64,12 +71,14 @@ def reversed_in_time(batch: Batch, order: Rows) -> Batch:
 
 
 def read_backwards(
-    run: Run, batch: Batch, reasons: Reasons, forward: Judgement, hints: Records
+    run: Run, batch: Batch, reasons: Reasons, forward: Judgement, hints: Records, restarts: Mask
 ) -> Judgement:
     """The final verdicts."""
     order, final = backward_order(batch, reasons), Judgement.empty(len(reasons))
     later = reversed_in_time(batch, order)
-    final.put(order, run(Pass.BACKWARD, later, reasons[order], hints[order].copy()))
+    if len(restarts):
+        restarts = _before(restarts, batch.series, forward)[order].copy()
+    final.put(order, run(Pass.BACKWARD, later, reasons[order], hints[order].copy(), restarts))
 
     # Read backwards, a drift looks like a jump, so the forward name stands. Only repeats and
     # noise, which take a few readings to show, are as plain from their other end.
@@ -85,6 +94,31 @@ def read_backwards(
     both = (forward.expected + final.expected) / 2
     final.expected[:] = np.where(np.isnan(both), np.fmax(forward.expected, final.expected), both)
     return final
+
+
+def _before(restarts: Mask, series: Codes, forward: Judgement) -> Mask:
+    """The reading before each restart, if that was believed. A fault must not set the level."""
+    rows = np.flatnonzero(forward.flag != Flag.MISSING)
+    rows = rows[np.argsort(series[rows], kind="stable")]
+    before = np.zeros(len(restarts), bool)
+    before[rows[:-1]] = restarts[rows[1:]] & (series[rows[:-1]] == series[rows[1:]])
+    return before & (forward.flag <= LAST_CREDIBLE_FLAG)
+
+
+def carry_rejections(site: Records, waited: Floats, series: Codes, final: Judgement) -> None:
+    """From file to file, the wait for a new level counts the rejections that were reported.
+
+    The forward pass may believe much of what hindsight rejects, and would never reach the count.
+    """
+    recent = slice(-const.ACCEPT_READINGS * len(site), None)
+    flags = final.flag[recent]
+    for number, rows in enumerate(rows_by_code(series[recent], len(site))):
+        own = flags[rows][flags[rows] != Flag.MISSING]
+        rejected = np.flatnonzero(own > LAST_CREDIBLE_FLAG)
+        calms = np.flatnonzero(np.diff(rejected, prepend=-1, append=len(own)) > const.RECENT)
+        count = len(rejected) - calms[-1] if len(calms) else len(rejected) + waited[number]
+        if len(rejected) and count > (state := site[number]).rejected_readings:
+            state.rejected_readings, state.rejected_seconds = count, count * state.interval
 
 
 def opening(rows: list[Indices], size: int, count: int = const.WARM_UP) -> Mask:

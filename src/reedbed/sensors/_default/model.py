@@ -8,8 +8,16 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._core.arrays import Floats32, Indices, rows_by_code
-from reedbed.sensors._default import catalogue, features, hindsight, network, pairing, state
+from reedbed._core.arrays import Floats32, Indices, Mask, joined_records, rows_by_code
+from reedbed.sensors._default import (
+    catalogue,
+    estimates,
+    features,
+    hindsight,
+    network,
+    pairing,
+    state,
+)
 from reedbed.sensors._default import constants as const
 from reedbed.sensors._default.calibration import calibrate, cut_for
 from reedbed.sensors._default.hindsight import Reasons
@@ -19,6 +27,7 @@ from reedbed.sensors._default.survey import survey
 from reedbed.sensors._default.witnesses import is_informative
 from reedbed.sensors._method import (
     NEVER,
+    NO_MARKS,
     SECOND,
     Arrays,
     Batch,
@@ -68,11 +77,17 @@ class Auto:
 
     @classmethod
     def fit(
-        cls, roster: Roster, time: Times, series: Codes, value: Values, options: Options
+        cls,
+        roster: Roster,
+        time: Times,
+        series: Codes,
+        value: Values,
+        options: Options,
+        restarts: Mask = NO_MARKS,
     ) -> Self:
         model = cls.cold(roster, options)
         if len(time):
-            score = model.learn(roster, Batch(time, series, value)).judgement.score
+            score = model.learn(roster, Batch(time, series, value), restarts).judgement.score
             model.site["cut"] = calibrate(roster, series, score, options, may_fall=True)
         return model
 
@@ -87,8 +102,8 @@ class Auto:
     def grow(self, roster: Roster) -> None:
         if len(roster) > len(self._site):
             spare = max(len(roster) - len(self._site), len(self._site) // 2)
-            self._site = _joined([self._site, state.blank_series(spare)])
-            self._links = _joined([self._links, state.blank_links(spare)])
+            self._site = joined_records([self._site, state.blank_series(spare)])
+            self._links = joined_records([self._links, state.blank_links(spare)])
         if known := [catalogue.look_up(name.kind) for name in roster.names[self._in_rings :]]:
             fields = ("named_nature", "lowest_possible", "highest_possible", "never_still", "zero")
             for field, column in zip(fields, zip(*known, strict=True), strict=True):
@@ -108,8 +123,10 @@ class Auto:
         following = self._site[field]
         following[ring[place - 1][1]], following[number] = number, ring[(place + 1) % len(ring)][1]
 
-    def judge(self, time: Times, series: Codes, value: Values) -> Judgement:
-        return self.run(Pass.LIVE, Batch(time, series, value))
+    def judge(
+        self, time: Times, series: Codes, value: Values, restarts: Mask = NO_MARKS
+    ) -> Judgement:
+        return self.run(Pass.LIVE, Batch(time, series, value), restarts=restarts)
 
     def run(
         self,
@@ -117,6 +134,7 @@ class Auto:
         batch: Batch,
         reasons: Reasons | None = None,
         hints: Records | None = None,
+        restarts: Mask = NO_MARKS,
         log: Floats32 = NO_LOG,
     ) -> Judgement:
         """Run the kernel. Readings that have `reasons` already keep them, and teach nothing."""
@@ -125,38 +143,45 @@ class Auto:
         self._settings["purpose"] = purpose
         memory = self._site, self._links, self._settings, self.weights
         hints = self._one_hint if hints is None else hints
-        screen(batch[:], *memory, judgement[:4], hints, log, self._workspace)
+        verdicts = (*judgement[:4], judgement.margin)
+        screen((*batch, restarts), *memory, verdicts, hints, log, self._workspace)
         return judgement
 
-    def review(self, roster: Roster, time: Times, series: Codes, value: Values) -> Judgement:
+    def review(
+        self, roster: Roster, time: Times, series: Codes, value: Values, restarts: Mask = NO_MARKS
+    ) -> Judgement:
         batch = Batch(time, series, value)
-        unfitted = self.site["seen"] < const.LEARNING
-        judgement = self.look_back(batch, self.learn(roster, batch))
+        unfitted, waited = self.site["seen"] < const.LEARNING, self.site["rejected_readings"].copy()
+        judgement = self.look_back(batch, self.learn(roster, batch, restarts), restarts)
         # A quiet file is no reason to look harder at that same file.
         cuts = calibrate(roster, series, judgement.score, self.options, may_fall=False)
         self.site["cut"][unfitted] = cuts[unfitted]
         spared = (judgement.score <= self.site["cut"][series]) & (judgement.flag > Flag.NOT_JUDGED)
         judgement.flag[spared], judgement.reason[spared] = Flag.GOOD, Reason.OK
+        hindsight.carry_rejections(self.site, waited, series, judgement)
         return judgement
 
-    def learn(self, roster: Roster, batch: Batch) -> ForwardPass:
+    def estimate(self, batch: Batch, judgement: Judgement) -> Judgement:
+        return estimates.estimate(batch, judgement, self.site, self.links)
+
+    def learn(self, roster: Roster, batch: Batch, restarts: Mask = NO_MARKS) -> ForwardPass:
         """Check and read a batch that is in time order, and stand ready for the next reading."""
         site, rows = self.site, rows_by_code(batch.series, self._count)
-        reasons = survey(roster, site, batch, rows)
+        reasons = survey(roster, site, batch, rows, restarts)
         pairing.pair(roster, site, self.links, batch, rows, reasons)
         if not self._carries_on(batch, rows):
             self._warm_up(batch, rows, reasons)
         hints = np.zeros(len(reasons), HINT)
-        judgement = hindsight.read_forwards(self.run, batch, rows, reasons, hints)
+        judgement = hindsight.read_forwards(self.run, batch, rows, reasons, hints, restarts)
         site["surveyed"] = False
         return ForwardPass(reasons, judgement, hints)
 
-    def look_back(self, batch: Batch, forward: ForwardPass) -> Judgement:
+    def look_back(self, batch: Batch, forward: ForwardPass, restarts: Mask = NO_MARKS) -> Judgement:
         """Read backwards what `learn` has just read. The state stays as that left it."""
         site, links = self.site.copy(), self.links.copy()
         self.site["surveyed"] = True
         self._forget_clock()
-        judgement = hindsight.read_backwards(self.run, batch, *forward)
+        judgement = hindsight.read_backwards(self.run, batch, *forward, restarts)
         self.site[:], self.links[:] = site, links
         return judgement
 
@@ -192,7 +217,10 @@ class Auto:
         site["run"] = site["run_seconds"] = 0
 
     def clock(self) -> Times:
-        return np.array(self.site["time"])
+        # One reading dated 2099 must not make every later file look old.
+        site = self.site
+        leapt = (site["elapsed"] > const.STALE_S) & (site["gap"] > const.LONG_GAP)
+        return np.where(leapt, site["time_before_gap"], site["time"])
 
     def rewind(self) -> None:
         self._forget_clock()
@@ -213,7 +241,10 @@ class Auto:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        site, links = _joined([part.site for part in parts]), _joined([p.links for p in parts])
+        site, links = (
+            joined_records([part.site for part in parts]),
+            joined_records([p.links for p in parts]),
+        )
         start = 0
         for part in parts:
             rows = slice(start, start + part._count)
@@ -255,8 +286,3 @@ class Auto:
 def _numbers_in(site: Records, links: Records) -> list[Codes]:
     """Views of every field that holds the number of a series."""
     return [links["witness"], *(site[name] for name in SERIES_NUMBERS)]
-
-
-def _joined(parts: Sequence[Records]) -> Records:
-    # Joined as bytes: numpy would copy field by field, and give the result a new dtype object.
-    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)

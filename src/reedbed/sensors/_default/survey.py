@@ -19,13 +19,20 @@ class _Series:
     """The readings of one series that no check has rejected so far."""
 
     def __init__(
-        self, site: Records, number: int, batch: Batch, rows: Indices, reasons: Records
+        self,
+        site: Records,
+        number: int,
+        batch: Batch,
+        rows: Indices,
+        reasons: Records,
+        restarts: Mask,
     ) -> None:
         self.number, self.rows = number, rows
         self.time, self.values = batch.time[rows], batch.value[rows]
         self.state: Record = site[number]
         self.switched: list[_Series] = []  # Those of its device that show when it is shut down.
         self._site, self._reasons, self._prior = site, reasons, site[number].copy()
+        self._restarts = restarts
 
     def reject(self, bad: Mask, reason: int | NDArray[np.uint8]) -> bool:
         if not bad.any():
@@ -57,6 +64,8 @@ class _Series:
 
     def spans_from(self, find: Callable[[Times, Values, Record], Spans]) -> Spans:
         spans = find(self.time, self.values, self.state)
+        if len(spans) and len(self._restarts):  # A jump at a repair begins no fault.
+            spans = spans[~self._restarts[self.rows[spans[:, 0]]]]
         return excursion.beyond_rounding(self.values, spans, self.state) if len(spans) else spans
 
     def unfamiliar(self, spans: Spans, reach: float) -> Spans:
@@ -72,10 +81,16 @@ class _Series:
         return len(self.rows) > 1 and self.state["nature"] in natures
 
 
-def survey(roster: Roster, site: Records, batch: Batch, rows: list[Indices]) -> NDArray[np.uint8]:
+def survey(
+    roster: Roster, site: Records, batch: Batch, rows: list[Indices], restarts: Mask
+) -> NDArray[np.uint8]:
     """The reason for which a check rejects each reading, or `OK`. `rows` are each series' own."""
     reasons = np.zeros(len(batch.time), np.uint8)
-    every = (_Series(site, n, batch, own, reasons) for n, own in enumerate(rows) if len(own) > 1)
+    every = (
+        _Series(site, n, batch, own, reasons, restarts)
+        for n, own in enumerate(rows)
+        if len(own) > 1
+    )
     surveyed = [series for series in every if _check_values(series, site)]
     for device in _grouped(surveyed, roster.device):
         switched = [series for series in device if series.state["zero"] == Zero.OFF]
