@@ -11,9 +11,12 @@ demo: .venv/.product
 test: .venv/.development
 	$(BIN)/pytest --numprocesses auto --dist loadfile
 
-# Without compilation, so that the kernels' lines are counted too.
+# The quick tests run without compilation, so that the kernels' lines are counted too.
 coverage: .venv/.development
-	NUMBA_DISABLE_JIT=1 $(BIN)/coverage run -m pytest -m "not compiled"
+	$(BIN)/coverage erase
+	NUMBA_DISABLE_JIT=1 $(BIN)/coverage run -m pytest --numprocesses auto --dist loadfile -m "not compiled"
+	$(BIN)/coverage run -m pytest --numprocesses auto --dist loadfile -m compiled
+	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report
 
 lint: .venv/.development
@@ -36,5 +39,5 @@ lock:
 
 .venv/.development: .venv/.product
 	$(INSTALL) "pip>=25.1"
-	$(INSTALL) --editable ".[lstm,cluster]" --group dev
+	$(INSTALL) --editable ".[lstm,cluster,netcdf]" --group dev
 	touch $@

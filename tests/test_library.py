@@ -64,6 +64,7 @@ def examples_folder(demo_folder, tmp_path_factory):
         if ">>> " in file.read_text("utf-8")
     ],
 )
+@pytest.mark.compiled
 def test_docstring_examples_hold_in_the_demos_folder(module, examples_folder, monkeypatch):
     monkeypatch.chdir(examples_folder)
     assert doctest.testmod(import_module(module)).failed == 0

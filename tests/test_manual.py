@@ -9,6 +9,7 @@ import pytest
 
 from tools.reference.__main__ import pages
 
+pytestmark = pytest.mark.compiled
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLE = re.compile(r"^```(console|python)\n(.*?)^```", re.M | re.S)

@@ -244,6 +244,7 @@ def test_folders_give_only_their_captures_and_each_once(saved, tmp_path):
     assert find_captures([tmp_path, path, tmp_path / "*"]) == [path]
 
 
+@pytest.mark.compiled
 def test_damage_never_reaches_out_of_bounds(tmp_path):
     run = subprocess.run(
         [sys.executable, "-m", "tests.capture.mutate", tmp_path, "1", "300"],

@@ -9,6 +9,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 
 from reedbed import InputError, parallel
 
+pytestmark = pytest.mark.compiled
 # Each is run in the demo's folder; {out} is a folder for its outputs.
 JOBS = {
     "cleaners": "labels repair devices.csv --label device --method olr --trees 10 -o {out}/out.csv",

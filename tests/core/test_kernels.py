@@ -21,6 +21,7 @@ def scaled(value):
 from reedbed._core.kernels import kernel
 from sample import callee
 
+pytestmark = pytest.mark.compiled
 @kernel
 def shifted(value):
     return callee.scaled(value) + 1

@@ -8,6 +8,8 @@ import shutil
 import polars as pl
 import pytest
 
+pytestmark = pytest.mark.compiled
+
 
 @pytest.fixture(scope="module")
 def figures(demo_folder):

@@ -11,6 +11,8 @@ import pytest
 from reedbed.labels import poison, repair
 from tests.labels.tables import clusters, devices, overlapping, wrong
 
+pytestmark = pytest.mark.compiled
+
 
 @pytest.mark.parametrize(
     ("kind", "rate"),

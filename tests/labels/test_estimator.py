@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -18,6 +19,7 @@ def test_scikit_learns_checks(estimator, check, monkeypatch):
     check(estimator)
 
 
+@pytest.mark.compiled
 def test_in_a_pipeline_under_cross_validation():
     features, true = clusters(900)
     given = poison(features, label=true, rate=0.3).labels

@@ -7,6 +7,8 @@ from reedbed import InputError, labels
 from reedbed._io.formats import compact, text
 from reedbed._simulate.device_table import simulate_table
 
+pytestmark = pytest.mark.compiled
+
 
 @pytest.fixture
 def table(tmp_path):

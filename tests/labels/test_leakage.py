@@ -7,6 +7,8 @@ import pytest
 from reedbed.labels import poison, repair
 from tests.labels.tables import NAMES, clusters, devices, wrong
 
+pytestmark = pytest.mark.compiled
+
 
 @pytest.mark.parametrize(
     "telltale",

@@ -8,6 +8,8 @@ from reedbed import InputError
 from reedbed.labels import study
 from tests.labels.tables import devices
 
+pytestmark = pytest.mark.compiled
+
 
 def test_the_study_scores_every_cell_and_its_areas_follow_from_them(reedbed, tmp_path):
     devices(1000).write_csv(tmp_path / "in.csv")

@@ -50,6 +50,7 @@ def test_the_summary_warns_against_repairing_test_labels(noisy):
     assert "repaired test labels flatter" in repr(repair(noisy.table, label="device"))
 
 
+@pytest.mark.compiled
 def test_the_default_does_not_import_scikit_learn(csv):
     script = "import sys, reedbed.labels as job; job.repair(sys.argv[1], label='device')"
     script += "; print(*sys.modules)"
@@ -58,11 +59,13 @@ def test_the_default_does_not_import_scikit_learn(csv):
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "olr", "cleaners": 3, "trees": 5}])
+@pytest.mark.compiled
 def test_one_seed_gives_one_answer_whatever_the_jobs(noisy, options):
     one, two = (repair(noisy.table, label="device", jobs=jobs, **options) for jobs in (1, 2))
     assert one.frame.equals(two.frame)
 
 
+@pytest.mark.compiled
 def test_a_second_repair_keeps_the_first_given_labels_and_ignores_its_columns(noisy):
     first = repair(noisy.table, label="device").frame
     again = poison(first, label="device", rate=0.2, seed=1).frame
@@ -79,6 +82,7 @@ def test_a_users_own_column_is_not_overwritten(noisy):
         repair(noisy.frame.with_columns(device_confidence=0.5), label="device")
 
 
+@pytest.mark.compiled
 def test_pandas_keeps_its_index_and_types(noisy):
     frame = pd.DataFrame(noisy.frame.to_dict(as_series=False), index=np.arange(600)[::-1] * 2)
     frame["device"] = frame["device"].astype("category")
@@ -102,6 +106,7 @@ def test_arrays_give_labels_of_the_same_form(names):
     assert result.table.shape == (600, features.shape[1] + 4)
 
 
+@pytest.mark.compiled
 def test_text_features_and_missing_cells():
     random = np.random.default_rng(0)
     true = random.integers(4, size=1200)

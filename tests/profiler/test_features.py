@@ -54,6 +54,7 @@ def assert_described(row, time, tokens):
 
 
 @pytest.mark.parametrize("window", [7, 30])
+@pytest.mark.compiled
 def test_windows_match_their_definition_across_chunks(long_recording, window):
     path, time, tokens = long_recording
     table = traffic.features(path, names=names_of("camera"), window=window).table
@@ -63,6 +64,7 @@ def test_windows_match_their_definition_across_chunks(long_recording, window):
         assert_described(table.row(number, named=True), time[rows], tokens[rows])
 
 
+@pytest.mark.compiled
 def test_packet_rows_have_rolling_statistics_across_chunks(long_recording):
     path, time, tokens = long_recording
     table = traffic.features(path, names=names_of("camera"), per="packet", window=10).table
@@ -107,6 +109,7 @@ def test_names_label_rows_and_the_rest_is_counted(reedbed, home, tmp_path):
     assert summary["packets"] == summary["packets_used"] + sum(summary["packets_skipped"].values())
 
 
+@pytest.mark.compiled
 def test_many_captures_give_the_same_table_on_any_number_of_threads(home, long_recording, tmp_path):
     captures = [long_recording[0], home]
     expected = pl.concat(traffic.features(path, window=5, jobs=1).table for path in captures)
@@ -115,6 +118,7 @@ def test_many_captures_give_the_same_table_on_any_number_of_threads(home, long_r
     assert [path.name for path in tmp_path.iterdir()] == ["both.parquet"]
 
 
+@pytest.mark.compiled
 def test_a_flood_of_forged_addresses_loses_no_packet(tmp_path):
     count = 200_000
     packets = packets_of(CAMERA, START + np.arange(count) / 1000, np.full(count, 60))
@@ -145,6 +149,7 @@ def test_links_without_ethernet_give_rows(data, sample):
     assert result.packets_used > result.packets / 2
 
 
+@pytest.mark.compiled
 def test_sizes_are_those_on_the_wire(data):
     names = {"f4:b8:5e:ff:2b:1b": "camera"}
     table = traffic.features(data / "captures/fit/blink-cam-01", names=names, per="packet").table

@@ -9,6 +9,7 @@ from reedbed._io.outputs import claim
 from reedbed._io.stored import StoredFormat
 from tests.profiler.network import KINDS, names_of, write_home
 
+pytestmark = pytest.mark.compiled
 KNOWN = ("camera", "plug", "lock")
 
 

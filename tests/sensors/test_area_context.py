@@ -122,6 +122,7 @@ def test_it_learns_the_table_and_names_each_kind_of_anomaly(simulated):
         assert (verdicts.filter(fault=number)["reason"] == fault).mean() > 0.9
 
 
+@pytest.mark.compiled
 def test_contexts_are_discovered_where_the_history_names_none(simulated):
     history, later = simulated
     verdicts = judged(fit(history.select(READING)), later)
@@ -130,6 +131,7 @@ def test_contexts_are_discovered_where_the_history_names_none(simulated):
     assert verdicts.filter(fault=3)["credible"].mean() < 0.1
 
 
+@pytest.mark.compiled
 def test_a_table_of_contexts_may_be_given(reedbed, simulated, tmp_path):
     history, later = simulated
     table, model = tmp_path / "contexts.csv", tmp_path / "model.npz"
@@ -141,6 +143,7 @@ def test_a_table_of_contexts_may_be_given(reedbed, simulated, tmp_path):
     assert (verdicts["context"] == verdicts["area_context"]).mean() > 0.95
 
 
+@pytest.mark.compiled
 def test_an_assumed_context_is_kept_even_when_wrong(simulated):
     history, later = simulated
     verdicts = judged(
@@ -166,11 +169,13 @@ def test_contexts_that_the_history_lacks_are_refused(simulated, parameters, mess
 
 
 @pytest.mark.parametrize("rate", [0.002, 0.05])
+@pytest.mark.compiled
 def test_the_threshold_is_calibrated_on_the_history(simulated, rate):
     checked = sensors.check(simulated[0], method="area-context", false_alarm_rate=rate)
     assert rate / 2 < 1 - checked.verdicts["credible"].mean() <= rate
 
 
+@pytest.mark.compiled
 def test_a_new_device_is_judged_at_once_but_a_new_kind_is_not(simulated):
     history, later = simulated
     fan = later.filter(device="fan-01").head(20).with_columns(device=pl.lit("spare"), value=-5.0)
@@ -179,6 +184,7 @@ def test_a_new_device_is_judged_at_once_but_a_new_kind_is_not(simulated):
     assert verdicts["reason"].to_list() == ["learning"] * 6 + ["point"] * 14 + ["not in model"] * 20
 
 
+@pytest.mark.compiled
 def test_one_reading_from_the_far_future_does_not_make_the_rest_late(simulated):
     history, later = simulated
     fan = later.filter(device="fan-01").head(40).select(READING)

@@ -10,8 +10,12 @@ from reedbed import sensors
 from reedbed.sensors._batch import blocks, shards
 from tests.sensors.building import at, building, during, history_and_spoilt, spoil
 
+pytestmark = pytest.mark.compiled
 KEY = ["time", "device", "kind"]
-COLUMNS = "time area device kind value credible flag reason score expected expected_low expected_high"
+COLUMNS = (
+    "time area device kind value credible flag reason score expected"
+COLUMNS += " expected_low expected_high"
+)
 HISTORY, LATER = history_and_spoilt()
 OFFSET, OUTAGE = during("east-1", 900, 959), during("west-2", 1000, 1019)
 

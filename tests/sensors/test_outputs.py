@@ -18,6 +18,7 @@ def checked():
     return sensors.check(LATER, model=sensors.fit(HISTORY))
 
 
+@pytest.mark.compiled
 def test_the_credible_and_the_incredible_files_share_out_the_verdicts(tmp_path):
     paths = {role: tmp_path / f"{role}.parquet" for role in ("credible", "incredible")}
     verdicts = sensors.check(LATER, **paths).verdicts
@@ -26,6 +27,7 @@ def test_the_credible_and_the_incredible_files_share_out_the_verdicts(tmp_path):
     assert 0 < verdicts["credible"].sum() < len(verdicts)
 
 
+@pytest.mark.compiled
 def test_a_wide_file_comes_back_with_only_its_bad_cells_blank(reedbed, tmp_path):
     readings = spoil(building(400, areas=["east"]), during("east-1", 300, 300), -100.0)
     wide = readings.pivot("kind", index=["time", "device"], values="value")
@@ -38,6 +40,7 @@ def test_a_wide_file_comes_back_with_only_its_bad_cells_blank(reedbed, tmp_path)
     assert_frame_equal(after.select(after[c].fill_null(before[c]) for c in after.columns), before)
 
 
+@pytest.mark.compiled
 def test_streamed_files_with_other_columns_are_blanked_under_the_right_headings(tmp_path):
     wide = LATER.pivot("kind", index=["time", "area", "device"], values="value")
     wide[:600].drop("humidity").write_csv(tmp_path / "1.csv")
@@ -48,6 +51,7 @@ def test_streamed_files_with_other_columns_are_blanked_under_the_right_headings(
     assert (tmp_path / "streamed.csv").read_text() == (tmp_path / "whole.csv").read_text()
 
 
+@pytest.mark.compiled
 def test_episodes_say_what_went_wrong_and_when(checked):
     offset, outage = checked.episodes.filter(pl.col("readings") >= 10).to_dicts()
     assert (offset["device"], offset["kind"], offset["start"]) == ("east-1", "temperature", at(900))
@@ -58,6 +62,7 @@ def test_episodes_say_what_went_wrong_and_when(checked):
     assert (outage["explanation"], outage["ongoing"]) == ("Sent no value.", False)
 
 
+@pytest.mark.compiled
 def test_health_ranks_the_faulty_devices_first(checked):
     assert checked.health["device"].head(2).to_list() == ["east-1", "west-2"]
     shares = checked.verdicts.group_by("device").agg(health=pl.col("credible").mean())

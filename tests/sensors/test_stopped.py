@@ -8,6 +8,7 @@ from reedbed import sensors
 from tests.sensors.building import at, building
 
 
+@pytest.mark.compiled
 def test_a_device_that_stops_has_an_episode_and_the_worst_health():
     readings = building(400).filter((pl.col("device") != "west-1") | (pl.col("time") < at(100)))
     checked = sensors.check(readings)
@@ -19,6 +20,7 @@ def test_a_device_that_stops_has_an_episode_and_the_worst_health():
     assert "1 device stopped reporting." in checked.describe()
 
 
+@pytest.mark.compiled
 def test_an_area_that_was_logged_for_a_shorter_time_has_not_stopped():
     readings = building(400).filter((pl.col("area") == "east") | (pl.col("time") < at(100)))
     assert sensors.check(readings).summary()["stopped_devices"] == 0

@@ -47,6 +47,7 @@ def pushed(screen, readings):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.compiled
 def test_verdicts_are_the_same_however_the_stream_is_cut(fresh, unruly, seed):
     cuts = np.sort(np.random.default_rng(seed).integers(0, len(unruly), 40))
     pieces = [unruly[start:end] for start, end in pairwise([0, *cuts.tolist(), len(unruly)])]
@@ -57,6 +58,7 @@ def test_verdicts_are_the_same_however_the_stream_is_cut(fresh, unruly, seed):
     )
 
 
+@pytest.mark.compiled
 def test_pushing_and_feeding_may_be_mixed(fresh, unruly):
     screen = fresh()
     first = pl.DataFrame(pushed(screen, unruly[:1507]), infer_schema_length=None)
@@ -68,6 +70,7 @@ def test_pushing_and_feeding_may_be_mixed(fresh, unruly):
     )
 
 
+@pytest.mark.compiled
 def test_a_saved_screen_carries_on_exactly(fresh, unruly, tmp_path):
     screen = fresh()
     screen.feed(unruly[:2605])
@@ -81,6 +84,7 @@ def test_a_saved_screen_carries_on_exactly(fresh, unruly, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["auto", "area-context"])
+@pytest.mark.compiled
 def test_a_stream_gets_the_verdicts_of_check(method):
     fitted = sensors.fit(HISTORY, method=method)
     checked = sensors.check(LATER, model=fitted, causal=True).verdicts
@@ -121,6 +125,7 @@ def test_a_value_outside_its_limits_is_bad_and_teaches_nothing():
     assert_frame_equal(limited.filter(~broken), absent.filter(~broken))
 
 
+@pytest.mark.compiled
 def test_pandas_goes_in_and_comes_out():
     table = pd.DataFrame(LATER.to_dict(as_series=False), index=np.arange(len(LATER)) + 500)
     verdicts = Screen().feed(table, flush=True)
@@ -129,6 +134,7 @@ def test_pandas_goes_in_and_comes_out():
     assert pd.concat(pieces)["flag"].tolist() == verdicts["flag"].tolist()
 
 
+@pytest.mark.compiled
 def test_judging_whole_ticks_matches_feeding():
     screen = Screen()
     series = [screen.roster.number(*name) for name in LATER.select("area", "device", "kind").rows()]
@@ -161,6 +167,7 @@ def test_bad_input_is_refused_and_loses_no_waiting_reading(call, message):
 
 
 @pytest.mark.parametrize("method", ["auto", "area-context"])
+@pytest.mark.compiled
 def test_a_model_whose_parts_do_not_fit_is_refused(method, tmp_path):
     metadata, arrays = sensors.fit(HISTORY, method=method).screen.state()
     metadata["series"].append(["east", "extra", "temperature"])

@@ -8,6 +8,7 @@ from reedbed.sensors import _trials as trials
 from reedbed.sensors._area_context.baselines import Predictions
 from tests.sensors.building import building, during, spoil
 
+pytestmark = pytest.mark.compiled
 METHODS = ["auto", "area-context", "own-context", "kmeans-gaussian"]
 
 

@@ -4,6 +4,7 @@ import pytest
 from reedbed import traffic
 from tests.profiler.network import KINDS, write_home
 
+pytestmark = pytest.mark.compiled
 CAMERA = KINDS["camera"].mac
 
 

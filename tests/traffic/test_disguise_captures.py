@@ -15,6 +15,7 @@ from reedbed.traffic._leaks.search import collect_identifiers, search_capture
 from reedbed.traffic._traces.recording import read_recording
 from tests.capture.files import read_packets, write_packets
 
+pytestmark = pytest.mark.compiled
 CAMERA, PLUG, LOCK = (device.host for device in DEVICES)
 
 

@@ -226,6 +226,7 @@ def test_packet_labels_follow_the_burst_that_stands_for_the_attack(run, tmp_path
     assert len(marked) + len(result.filter(kind="calm")) == len(result)
 
 
+@pytest.mark.compiled
 def test_labels_follow_their_packets_through_the_lstms_own_gaps():
     source, donor = camera([200, 500], 900, period=9), speaker(900, period=12, uses=3)
     labels = pl.DataFrame({"time": source.time[[40, 300]], "event": ["a", "b"]})

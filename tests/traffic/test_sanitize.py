@@ -270,6 +270,7 @@ def samples(data, tmp_path_factory):
     return list(zip(sources, outputs, strict=True))
 
 
+@pytest.mark.compiled
 def test_real_captures_lose_their_identifiers_and_nothing_else(samples):
     for source, output in samples:
         assert_same_but_for_identifiers(source, output)
@@ -293,6 +294,7 @@ def test_tshark_has_no_complaint(home):
 
 
 @pytest.mark.needs("tshark")
+@pytest.mark.compiled
 def test_tshark_has_no_complaint_about_real_captures(samples, tmp_path):
     with capture_writer(claim_capture(tmp_path / "all.pcapng")) as writer:
         for _, output in samples:

@@ -6,6 +6,8 @@ import pytest
 from reedbed.sensors._method import Flag, Reason
 from tests.sensors.default.bench import MINUTE, as_readings, fitted, names_for, room, screen
 
+pytestmark = pytest.mark.compiled
+
 
 @pytest.mark.parametrize("step", [3, 40])
 @pytest.mark.parametrize(("accept_after", "readings"), [(None, 300), (1800, 30)])

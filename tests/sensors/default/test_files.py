@@ -8,6 +8,7 @@ from polars.testing import assert_frame_equal
 from reedbed import sensors
 from tests.sensors.default.bench import MINUTE, as_readings, room
 
+pytestmark = pytest.mark.compiled
 HOUR = 60 * MINUTE
 both_ways = pytest.mark.parametrize("causal", [False, True])
 

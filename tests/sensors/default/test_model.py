@@ -9,6 +9,8 @@ from tests.sensors.default.bench import as_readings, fitted, names_for, room, sc
 from tools.train_scorer.samples import inject_faults
 from tools.train_scorer.simulation import simulate_site
 
+pytestmark = pytest.mark.compiled
+
 
 @pytest.fixture(scope="module")
 def site():

@@ -6,6 +6,7 @@ import pytest
 from reedbed.sensors._method import Flag, Reason
 from tests.sensors.default.bench import MINUTE, as_readings, fitted, names_for, room, screen
 
+pytestmark = pytest.mark.compiled
 HISTORIES = pytest.mark.parametrize("history", [0, 1000])
 QUARTER_HOUR, DAY, WEEK = 15 * MINUTE, 96, 7 * 96
 

@@ -10,6 +10,8 @@ from reedbed.sensors._method import Batch
 from tests.sensors.default.bench import as_readings, fitted, names_for, room
 from tools.train_scorer import samples, training
 
+pytestmark = pytest.mark.compiled
+
 
 def test_the_compiled_network_matches_the_one_that_is_trained():
     values = room(1200)

@@ -6,6 +6,8 @@ import pytest
 from reedbed.sensors._method import Flag, Reason
 from tests.sensors.default.bench import as_readings, fitted, names_for, room, screen
 
+pytestmark = pytest.mark.compiled
+
 
 @pytest.mark.parametrize("sensors", [2, 3, 12])
 @pytest.mark.parametrize("step", [3, 30])

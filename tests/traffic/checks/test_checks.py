@@ -98,6 +98,7 @@ def test_nearest_matches_its_definition():
     assert nearest(queries, pool) == pytest.approx(expected)
 
 
+@pytest.mark.compiled
 def test_noise_on_both_sizes_and_times_leaves_snippets_and_directions(camera):
     rng = np.random.default_rng(0)
     gaps = np.diff(camera.time, prepend=camera.start) * rng.lognormal(0, 0.3, len(camera))
@@ -106,17 +107,20 @@ def test_noise_on_both_sizes_and_times_leaves_snippets_and_directions(camera):
     assert leaks(traffic.audit(camera, noisy).checks) == {"snippet search", "directions"}
 
 
+@pytest.mark.compiled
 def test_a_profiler_finds_the_model_in_a_later_recording(camera):
     audit = traffic.audit(camera, recording("camera", seed=1), references=[recording("plug")])
     assert {"device classifier", "70/30 test"} <= leaks(audit.checks)
 
 
+@pytest.mark.compiled
 def test_a_device_like_no_reference_is_not_blamed_on_the_source(camera):
     audit = traffic.audit(camera, recording("speaker"), references=[recording("plug")])
     assert not audit.leak
     assert by_name(audit.checks)["two-sample test"].outcome == "untested"
 
 
+@pytest.mark.compiled
 def test_a_replayed_donor_is_called_a_copy(camera):
     donor = recording("plug")
     checks = by_name(traffic.audit(camera, donor, persona=Persona.learn(donor)).checks)
@@ -124,6 +128,7 @@ def test_a_replayed_donor_is_called_a_copy(camera):
     assert checks["exact copies of the donor"].outcome == "caution"
 
 
+@pytest.mark.compiled
 def test_with_references_every_test_of_a_trace_runs(camera):
     persona = Persona.learn(recording("plug", seed=2))
     result = disguise_trace(camera, persona, rng=np.random.default_rng(0)).trace.shifted(1e6 + 17)
@@ -137,6 +142,7 @@ def test_with_references_every_test_of_a_trace_runs(camera):
     assert utility["activity"].value > utility["activity"].baseline + 0.15
 
 
+@pytest.mark.compiled
 def test_the_informed_auditor_sees_activity_that_comes_in_clusters():
     quiet = recording("camera", hours=48).take(slice(0))
     bursts = START + np.concatenate(

@@ -77,6 +77,7 @@ def test_header_numbers_are_not_taken_for_ipv4_but_a_mac_among_them_counts(tmp_p
     assert found(tmp_path, handmade.pcap(frames), addresses) == [(handmade.PLUG, "bytes")]
 
 
+@pytest.mark.compiled
 def test_random_bytes_do_not_count_but_a_repeated_address_among_them_does(tmp_path):
     rng = random.Random(0)
     addresses = {bytes([rng.randint(1, 100)]) + rng.randbytes(3) for _ in range(20_000)}
