@@ -17,7 +17,7 @@ REAL_SETS = ("room", "beijing", "wsn", "skab")
 
 def simulated(seed: int, **shape) -> pl.DataFrame:
     trial = trials.simulated_trial(plant.simulate(seed=seed, **shape))
-    scores, _ = compare(trial, sensors.Parameters(), Options(), sweeps=False, jobs=None)
+    scores, _ = compare([trial], sensors.Parameters(), Options(), sweeps=False, jobs=None)
     return scores.drop("parameter", "setting")
 
 

@@ -66,11 +66,14 @@ METHODS = {
 }
 
 
-def measure(name: str) -> list[dict[str, object]]:
+def sound_readings(name: str) -> pl.DataFrame:
+    """wsn's own faults are scored apart; skab's labels mark real events."""
     readings = pl.read_parquet(real_data() / "readings" / f"{name}.parquet")
-    if name == "wsn":  # Its own faults are scored apart; skab's labels mark real events.
-        readings = readings.filter(~pl.col("fault"))
-    rows = []
+    return readings.filter(~pl.col("fault")) if name == "wsn" else readings
+
+
+def measure(name: str) -> list[dict[str, object]]:
+    readings, rows = sound_readings(name), []
     for seed in SEEDS:
         trial = trials.injected_trial(readings, FAULTY_SHARE, seed)
         drifting = trial.harmful & (trial.fault == Fault.DRIFT)

@@ -12,10 +12,8 @@ from tests.sensors.building import at, building, during, history_and_spoilt, spo
 
 pytestmark = pytest.mark.compiled
 KEY = ["time", "device", "kind"]
-COLUMNS = (
-    "time area device kind value credible flag reason score expected"
+COLUMNS = "time area device kind value credible flag reason score expected"
 COLUMNS += " expected_low expected_high"
-)
 HISTORY, LATER = history_and_spoilt()
 OFFSET, OUTAGE = during("east-1", 900, 959), during("west-2", 1000, 1019)
 

@@ -9,7 +9,7 @@ from reedbed.sensors._area_context.baselines import Predictions
 from tests.sensors.building import building, during, spoil
 
 pytestmark = pytest.mark.compiled
-METHODS = ["auto", "area-context", "own-context", "kmeans-gaussian"]
+METHODS = ["auto", "area-context", "own-context", "kmeans-gaussian", "auto, causal"]
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def test_area_context_reaches_the_papers_figures_on_the_simulated_plant(simulate
 
 def test_the_default_does_as_well_there(simulated):
     f1 = dict(simulated.methods["method", "f1"].rows())
-    assert f1["auto"] >= f1["area-context"]
+    assert min(f1["auto"], f1["auto, causal"]) >= f1["area-context"]
 
 
 def test_the_baselines_miss_a_device_that_works_well_in_the_wrong_mode(simulated):
@@ -104,7 +104,7 @@ def test_the_users_own_labels_are_scored_as_check_would_be(reedbed, tmp_path, wo
         "sensors", "study", tmp_path / "in.csv", "--truth", "qc", "--no-sweeps", "--json"
     ).json
     scores = {row["method"]: row for row in summary["methods"]}
-    assert list(scores) == [*METHODS, "auto, causal"]
+    assert list(scores) == METHODS
     rejected = sensors.check(readings).summary()["rejected"]
     assert (scores["auto"]["recall"], scores["auto"]["precision"]) == (0.75, 60 / (rejected - 30))
     assert scores["area-context"]["recall"] > 0
@@ -117,3 +117,9 @@ def test_a_label_of_a_wide_row_holds_for_all_of_it_and_flags_are_not_guessed_at(
     assert sensors.study(labelled, truth="broken", sweeps=False).faults["readings"][0] == 7 * 6
     with pytest.raises(InputError, match='row 1: "4" in column "broken" says neither'):
         sensors.study(labelled.with_columns(pl.col("broken") * 3 + 1), truth="broken")
+
+
+def test_a_fault_that_the_readings_already_hold_is_no_false_alarm():
+    result = sensors.study(spoil(building(), during("east-1", 600, 1199), -127.0), sweeps=False)
+    assert result.methods["false_alarms"][0] < 0.02
+    assert "4.2% of the readings are plainly faulty" in repr(result)

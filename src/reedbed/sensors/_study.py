@@ -28,7 +28,8 @@ from reedbed.sensors._area_context.site import AreaContext
 from reedbed.sensors._batch.outputs import input_paths
 from reedbed.sensors._default import Auto
 from reedbed.sensors._fit import Sources
-from reedbed.sensors._method import LAST_CREDIBLE_FLAG, Options
+from reedbed.sensors._method import LAST_CREDIBLE_FLAG, Options, Roster
+from reedbed.sensors._tables import encode_whole
 from reedbed.sensors._trials import Trial
 
 
@@ -78,8 +79,8 @@ class Study(Result):
             cautions = [
                 f"That is the mean of {best['f1_brief']:.3f} on brief faults and "
                 f"{best['f1_long']:.3f} on slow and long ones.",
-                "These are not your faults: any that the readings already held count as false "
-                "alarms when found, and not at all when missed. To score those, give `truth`.",
+                "That says nothing of the faults that the readings already hold, which may be of "
+                "other sorts. To score those, label them and give `truth`.",
             ]
         return [
             f"{best['method']} did best at finding {faults} {origin} {readings}: "
@@ -94,8 +95,7 @@ class Study(Result):
         return self.methods.select(column.name for column in self.methods if column.count())
 
 
-COMPARED = ("auto", "area-context", "own-context", "kmeans-gaussian")
-CAUSAL = "auto, causal"  # Against labels, "auto" has hindsight, as in `check`.
+COMPARED = ("auto", "area-context", "own-context", "kmeans-gaussian", "auto, causal")
 SWEEPS: dict[str, tuple[float, ...]] = {
     "window": (2, 3, 5, 7, 10),
     "length": (10, 25, 50, 100, 200),
@@ -152,7 +152,7 @@ def study(
     Example:
         >>> from reedbed import sensors
         >>> sensors.study("history.csv", sweeps=False).methods["method"].to_list()
-        ['auto', 'area-context', 'own-context', 'kmeans-gaussian']
+        ['auto', 'area-context', 'own-context', 'kmeans-gaussian', 'auto, causal']
     """
     if not 0 < share <= 0.5:
         raise InputError(f"the share of faults is {share}", "Give one above 0 and up to 0.5")
@@ -169,8 +169,9 @@ def study(
         each, notes = [trials.labelled_trial(given, truth)], given.notes
     else:
         given = read_readings(readings, layout, dialect)
-        long = trials.injected_trial(given.frame, trials.LONG_SHARE, seed, long=True)
-        each, notes = [trials.injected_trial(given.frame, share, seed), long], given.notes
+        frame, held = _without_plain_faults(given.frame, options)
+        long = trials.injected_trial(frame, trials.LONG_SHARE, seed, long=True)
+        each, notes = [trials.injected_trial(frame, share, seed), long], (*held, *given.notes)
     scores, faults = compare(each, area_context or Parameters(), options, sweeps, jobs)
     if destination:
         write_table(scores, destination)
@@ -186,6 +187,17 @@ def study(
     )
 
 
+def _without_plain_faults(
+    readings: pl.DataFrame, options: Options
+) -> tuple[pl.DataFrame, list[str]]:
+    """Finding a fault that a named check proves must not count as a false alarm."""
+    readings, roster = readings.filter(pl.col("value").is_finite()).sort("time"), Roster()
+    batch = encode_whole(readings, roster)
+    held = Auto.cold(roster, options).review(roster, *batch).score == 1
+    remark = f"{held.mean():.1%} of the readings are plainly faulty already, and are not scored."
+    return readings.with_columns(unscored=held), [remark] * bool(held.any())
+
+
 class _Cell(NamedTuple):
     trials: Sequence[Trial]
     """They have the same history."""
@@ -199,8 +211,7 @@ def compare(
     each: Sequence[Trial], parameters: Parameters, options: Options, sweeps: bool, jobs: Workers
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The mean scores of every method and setting, and each method's by kind of fault."""
-    methods = [*COMPARED, CAUSAL] if each[0].is_own_history else COMPARED
-    cells = [_Cell(each, options, parameters, method) for method in methods]
+    cells = [_Cell(each, options, parameters, method) for method in COMPARED]
     for name, settings in SWEEPS.items() if sweeps else ():
         changes: list[dict[str, Any]] = [{name: setting} for setting in settings]
         cells += [
@@ -213,7 +224,7 @@ def compare(
             rows.append(row)
             by_fault.append(faults.select(pl.lit(row["method"]).alias("method"), pl.all()))
             advance(1)
-    return pl.DataFrame(rows, SCHEMA), pl.concat(by_fault[: len(methods)])
+    return pl.DataFrame(rows, SCHEMA), pl.concat(by_fault[: len(COMPARED)])
 
 
 def _run_cell(cell: _Cell) -> tuple[dict[str, Any], pl.DataFrame]:
@@ -234,14 +245,16 @@ def _predict(cell: _Cell) -> Iterator[Predictions]:
     if method == "kmeans-gaussian":
         for test in tests:
             yield baselines.kmeans_gaussian(roster, history, labels, test, parameters, options)
-    elif method in ("auto", CAUSAL) and first.is_own_history:
-        cold = Auto.cold(roster, options)
-        judgement = cold.judge(*history) if method == CAUSAL else cold.review(roster, *history)
-        yield Predictions(judgement.flag > LAST_CREDIBLE_FLAG)
-    elif method == "auto":
-        fitted = Auto.fit(roster, *history, options)
+    elif method.startswith("auto"):
+        fitted = (
+            Auto.cold(roster, options)
+            if first.is_own_history
+            else Auto.fit(roster, *history, options)
+        )
         for test in tests:
-            yield Predictions(fitted.part(everyone).judge(*test).flag > LAST_CREDIBLE_FLAG)
+            own = fitted.part(everyone)
+            judgement = own.review(roster, *test) if method == "auto" else own.judge(*test)
+            yield Predictions(judgement.flag > LAST_CREDIBLE_FLAG)
     else:
         site = AreaContext.fit(roster, *history, options, parameters, labels)
         if method == "own-context":

@@ -59,7 +59,8 @@ def _in_order(readings: pl.DataFrame) -> tuple[pl.DataFrame, Roster, Batch]:
 def injected_trial(readings: pl.DataFrame, share: float, seed: int, *, long: bool = False) -> Trial:
     """Keep the first part of each area as its history, and put faults into the rest.
 
-    `long` faults take from a sixth to a third of what a series has there.
+    `long` faults take from a sixth to a third of what a series has there. Readings that are true in
+    a column `unscored` count neither way.
     """
     finite, roster, batch = _in_order(readings)
     later = np.zeros(len(finite), bool)
@@ -82,7 +83,9 @@ def injected_trial(readings: pl.DataFrame, share: float, seed: int, *, long: boo
         raise too_few
     labels = finite.get_column("context", default=None)
     parts = _parts(batch._replace(value=injected.value), labels, later)
-    truth = injected.fault[later], injected.event[later], injected.harmful[later]
+    unscored = finite.get_column("unscored", default=pl.Series([False])).to_numpy()
+    fault, harmful = np.maximum(injected.fault, unscored), injected.harmful & ~unscored
+    truth = fault[later], injected.event[later], harmful[later]
     return Trial(roster, *parts, tuple(names.values()), *truth)
 
 
