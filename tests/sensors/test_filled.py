@@ -128,3 +128,9 @@ def test_the_interval_widens_so_as_to_hold_nine_hidden_readings_in_ten(devices, 
 def test_area_context_says_that_it_cannot_fill(fill):
     with pytest.raises(InputError, match="makes no estimates"):
         fill(TRUTH, method="area-context")
+
+
+def test_no_cell_is_filled_beyond_a_limit(fill):
+    high = TRUTH.filter(kind="temperature")["value"].quantile(0.9)
+    _, filled = fill(TRUTH, limits={"temperature": (None, high)})
+    assert filled.filter(kind="temperature")["value"].max() <= high

@@ -132,3 +132,17 @@ def test_what_cannot_be_done_is_said(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "xarray", None)
     with pytest.raises(InputError, match="netcdf extra"):
         sensors.check(tmp_path / "in.nc")
+
+
+@pytest.mark.filterwarnings("ignore:.*multiple fill values")
+def test_the_files_own_flags_and_fill_values_survive(tmp_path):
+    given, _ = LAYOUTS["orthogonal"]
+    own = xr.full_like(given["humidity"], 4, np.int8).assign_attrs(flag_values=[1, 4])
+    given = given.assign(
+        humidity_qc=own, humidity=given["humidity"].assign_attrs(missing_value=-9.0)
+    )
+    given.to_netcdf(tmp_path / "in.nc", encoding={"humidity": {"_FillValue": -1.0}})
+    sensors.check(tmp_path / "in.nc", output=tmp_path / "out.nc")
+    flagged = xr.load_dataset(tmp_path / "out.nc")
+    assert (flagged["humidity_qc"] == 4).all()
+    assert (flagged["humidity_qc_qartod"] == 1).mean() > 0.99

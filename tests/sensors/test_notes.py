@@ -226,6 +226,24 @@ def test_a_malformed_note_is_refused_with_its_row(tmp_path, row, message):
         sensors.Screen(notes=tmp_path / "notes.csv")
 
 
-def test_a_misspelt_heading_does_not_make_a_note_hold_for_everything():
-    with pytest.raises(InputError, match='Did you mean "device"'):
-        sensors.Screen(notes=table({"devise": "east-1", "note": "ignore"}))
+@pytest.mark.parametrize("heading", ["devise", "probe", "date"])
+def test_an_unknown_heading_does_not_make_a_note_hold_for_everything(heading):
+    with pytest.raises(InputError, match=f'notes have no column "{heading}"'):
+        sensors.Screen(notes=table({heading: "east-1", "kind": "co2", "note": "ignore"}))
+
+
+@pytest.mark.parametrize(("word", "inside"), [("bad", "ok"), ("good", "noted good")])
+def test_limits_qualify_the_word_beside_them(word, inside):
+    checked = sensors.check(raised(SOUND, (900, 909), by=20), notes=table(note(word, high=35.0)))
+    assert (reasons(checked, 900, 909), reasons(checked, 1000, 1100)) == (
+        {"noted limits"},
+        {inside},
+    )
+
+
+def test_good_excuses_no_more_than_it_covered():
+    readings = spoil(raised(SOUND, (900, 939), (2000, 2600)), during("east-1", 920, 920), -9999.0)
+    readings = spoil(readings, during("east-1", 1500, 1500), -127.0)
+    notes = table(note("good", 900, 939), note("good", 2000, 2001))
+    checked = sensors.check(readings, notes=notes, causal=True)
+    assert rejected(checked, 1500, 1500) == rejected(checked, 2100, 2250) == 1

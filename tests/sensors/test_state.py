@@ -48,20 +48,62 @@ def test_the_same_file_twice_teaches_nothing_twice(reedbed, tmp_path, method):
 
     _, first = run(part(0, 1200))
     words, once = run(part(1200, 1500))
+    verdicts = (tmp_path / "out.csv").read_text()
     assert once != first
     assert "taught nothing" not in words
     words, twice = run(part(1200, 1500))
     assert twice == once
     assert "taught nothing" in words
-    again = pl.read_csv(tmp_path / "out.csv", try_parse_dates=True)
-    assert again.filter(during("east-1", 1300, 1349))["credible"].mean() < 0.2
+    assert (tmp_path / "out.csv").read_text() == verdicts
 
 
 def test_of_an_export_that_overlaps_only_the_new_part_is_learnt(state, tmp_path):
     other = tmp_path / "other.npz"
-    sensors.check(part(900, 1200), model=state, state=other)
-    sensors.check(part(600, 1200), state=state)
-    assert state.read_bytes() == other.read_bytes()
+    alone = sensors.check(part(900, 1320), model=state, state=other).verdicts
+    assert_frame_equal(sensors.check(part(600, 1320), state=state).verdicts[-len(alone) :], alone)
+    assert_frame_equal(
+        *(sensors.check(part(1320, 1500), model=own).verdicts for own in (state, other))
+    )
+
+
+def test_a_file_that_grows_is_judged_as_if_for_the_first_time(state):
+    whole = sensors.check(part(900, 1500), model=state).verdicts
+    for end in (1000, 1320):
+        sensors.check(part(900, end), state=state)
+    assert_frame_equal(sensors.check(part(900, 1500), state=state).verdicts, whole)
+
+
+@pytest.mark.parametrize("overlap", [0, 1, 10])
+def test_a_fault_goes_on_from_run_to_run(state, overlap):
+    sensors.check(part(900, 1320), state=state)
+    checked = sensors.check(part(1320 - overlap, 1340), state=state)
+    assert not checked.verdicts.filter(during("east-1", 1300, 1349))["credible"].any()
+    assert checked.episodes.filter(device="east-1")["start"].to_list() == [at(1300)]
+
+
+def test_a_repair_that_is_noted_on_a_rerun_holds_afterwards(state):
+    readings = spoil(part(900, 1800), during("west-1", 1000, 1800), pl.col("value") + 6)
+    first, second = (
+        readings.filter(pl.col("time") < at(1100)),
+        readings.filter(pl.col("time") >= at(1100)),
+    )
+    notes = pl.DataFrame({"device": "west-1", "start": at(1000), "note": "replaced"})
+    sensors.check(first, state=state)
+    for day in (first, second):
+        assert "west-1" not in sensors.check(day, state=state, notes=notes).episodes["device"]
+
+
+def test_a_column_that_is_empty_for_a_day_is_filled_or_named(tmp_path):
+    state, filled = tmp_path / "state.npz", tmp_path / "filled.parquet"
+    sensors.check(part(0, 900), state=state)
+    sensors.check(
+        spoil(part(900, 1000), during("east-1", 0, 1000), None), state=state, filled=filled
+    )
+    assert (pl.read_parquet(filled)["value"] - part(900, 1000)["value"]).fill_null(
+        9
+    ).abs().max() < 0.5
+    checked = sensors.check(part(1000, 1100).filter(~during("east-1", 0, 1100)), state=state)
+    assert 'no readings this time: "east-1 temperature"' in repr(checked)
 
 
 def test_areas_that_a_file_lacks_are_kept_and_a_silent_device_is_named(state):

@@ -114,7 +114,11 @@ def test_the_users_own_labels_are_scored_as_check_would_be(reedbed, tmp_path, wo
 def test_a_label_of_a_wide_row_holds_for_all_of_it_and_flags_are_not_guessed_at():
     wide = building().filter(kind="humidity").pivot("device", index="time", values="value")
     labelled = wide.with_columns(broken=(pl.int_range(pl.len()) < 7).cast(pl.Int8))
-    assert sensors.study(labelled, truth="broken", sweeps=False).faults["readings"][0] == 7 * 6
+    labelled = labelled.with_columns(
+        pl.when(broken=1).then(-127).otherwise("east-1").alias("east-1")
+    )
+    found = sensors.study(labelled, truth="broken", sweeps=False).faults[0]
+    assert found.select("faults", "readings", "recall").row(0) == (1, 7 * 6, 1)
     with pytest.raises(InputError, match='row 1: "4" in column "broken" says neither'):
         sensors.study(labelled.with_columns(pl.col("broken") * 3 + 1), truth="broken")
 

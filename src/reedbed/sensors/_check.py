@@ -22,6 +22,7 @@ from reedbed.sensors._batch.health import health_table
 from reedbed.sensors._batch.job import Job, Judged
 from reedbed.sensors._batch.overview import overview_table
 from reedbed.sensors._batch.shards import Manner
+from reedbed.sensors._batch.state import Start
 from reedbed.sensors._batch.stopped import find_stopped
 from reedbed.sensors._checked import Checked
 from reedbed.sensors._fit import FitSettings, Fitted, Sources
@@ -37,7 +38,7 @@ from reedbed.sensors._method import (
 )
 from reedbed.sensors._model import Model
 from reedbed.sensors._notes.table import NotesTable, notes_table
-from reedbed.sensors._screen import STORED_MODEL, Screen, screen_around
+from reedbed.sensors._screen import Screen
 
 MOST_SERIES = 1000  # Beyond this, witnesses are listed only for the faulty.
 
@@ -116,25 +117,27 @@ def check(
     paths |= {"filled": filled, "episodes": episodes, "incidents": incidents, "health": health}
     destinations = outputs.claim_all(paths, read + outputs.input_paths(model), force)
     kept = None if state is None else outputs.claim_state(state, read, destinations)
-    model = kept.path if kept and kept.path.exists() else model
+    resumes = kept is not None and kept.path.exists()
+    model = state if resumes else model
     given = None if notes is None else NotesTable(notes, dialect)
-    manner = Manner(causal, fills=filled is not None, keeps_state=kept is not None)
+    manner = Manner(causal, fills=filled is not None)
     cleanings = [role for role in ("blanked", "filled") if role in destinations]
-    job = Job(readings, layout, dialect, Limits(limits), given, manner, jobs, cleanings)
+    job = Job(readings, layout, dialect, Limits(limits), given, manner, jobs, bool(kept), cleanings)
 
-    start: Model | FitSettings
+    start: Start | FitSettings
     if model is None:
         rate = Options.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
         options = Options(false_alarm_rate=rate, accept_after=accept_after, seed=seed)
         start = FitSettings(method := method or "auto", options, job.limits, area_context)
     else:
-        start = _own_copy(model, accept_after, limits)
+        own = _own_copy(model, accept_after, limits)
         # A daily job gives the options with which it began its state.
-        repeated = method in (None, start.method.name) and (kept or not area_context)
-        if not repeated or false_alarm_rate not in (None, start.options.false_alarm_rate):
+        repeated = method in (None, own.method.name) and (kept or not area_context)
+        if not repeated or false_alarm_rate not in (None, own.options.false_alarm_rate):
             cause = "the model has settled the method, its parameters and the false-alarm rate"
             raise InputError(cause, "Give them to fit instead, or leave out `model` and `state`")
-        method = start.method.name
+        start = Start.from_state(kept.path, own) if kept and resumes else Start(own, bool(kept))
+        method = own.method.name
     if manner.fills and method != "auto":
         raise InputError("area-context makes no estimates", "Leave out `filled`, or use `blanked`")
 
@@ -191,13 +194,13 @@ def _write(
             roster.names[series]: [roster.names[other] for other in others]
             for series, others in run.witnesses(plotted)
         },
-        notes_in_force=notes_table(model.notes.rows, clock),
+        notes_in_force=notes_table(model.notes.given, clock),
         contexts=tuple(model.method.contexts),
         outputs={role: to.path for role, to in (destinations | {"state": state}).items() if to},
         notes=remarks,
     )
     if state:
-        STORED_MODEL.save(state, *screen_around(run.learnt()).state())
+        run.save_state(state)
     return checked
 
 

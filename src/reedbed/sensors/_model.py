@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from reedbed._core.errors import InputError
 from reedbed.sensors._limits import Limits
 from reedbed.sensors._method import (
+    LATEST,
     Arrays,
     Batch,
     Codes,
@@ -94,20 +95,33 @@ class Model:
         return judgement
 
     def review(
-        self, batch: Batch, counted: Rows = slice(None), *, causal: bool, fills: bool = False
+        self,
+        batch: Batch,
+        counted: Rows = slice(None),
+        *,
+        causal: bool,
+        fills: bool = False,
+        recalls: bool = False,
     ) -> Judgement:
-        """Judge a file's readings, in time order. Those not `counted` are only there as context."""
+        """Judge a file's readings, in time order. Those not `counted` are only there as context.
+
+        With `recalls`, readings that were judged before stay rejected if their alarm is remembered.
+        """
         method = self.method
         if not isinstance(method, Hindsight):
             return self.judge(*batch)
         marks = mark(batch, self.roster, self.notes, self.limits, method.clock)
         judge = method.judge if causal else partial(method.review, self.roster)
         judgement = judge(*marks.sound(batch), marks.restarts)
+        if recalls:
+            self._alarms.recall(batch, judgement)
         marks.impose(judgement)
         if fills or not causal:
             estimated = method.estimate(batch, judgement)
             own = judgement if causal else estimated
-            judgement = own._replace(filled=estimated.filled if fills else None)
+            judgement = own._replace(
+                filled=self._within_limits(batch, estimated) if fills else None
+            )
         kept, batch, marks = judgement.take(counted), batch.take(counted), marks.take(counted)
         if not causal and marks.good.any():  # A good note also speaks for the alarms before it.
             self._alarms.foresee(batch, kept, marks.good)
@@ -115,6 +129,13 @@ class Model:
         if isinstance(counted, np.ndarray):
             judgement.put(counted, kept)
         return judgement
+
+    def _within_limits(self, batch: Batch, estimated: Judgement) -> Values:
+        assert estimated.filled is not None
+        limiting = Notes(note._replace(word=None) for note in self.notes.rows)
+        filled = batch._replace(value=estimated.filled)
+        broken = mark(filled, self.roster, limiting, self.limits, self.method.clock).reason
+        return np.where(broken, np.nan, filled.value) if len(broken) else filled.value
 
     def _overrule(self, batch: Batch, judgement: Judgement, marks: Marks) -> None:
         marks.tolerate(batch, judgement)
@@ -127,8 +148,14 @@ class Model:
         places, moments = self._alarms.moments()
         said = given.apply(self.roster, moments, self.method.clock)[0].reshape(-1, 3)
         good, bad = said == Reason.NOTED_GOOD, np.isin(said, REJECTING)
-        self._alarms.reconsider(places, good.sum(axis=1) > 0, bad.sum(axis=1) > 0)
+        self._alarms.reconsider(places, good.sum(axis=1) > 1, bad.sum(axis=1) > 0)
         self.notes = Notes([*rows, *self.notes.overdue(given, self.roster, clock)])
+
+    def alarmed_since(self) -> Times:
+        """When each series' alarm began, if one is going on, or else `LATEST`."""
+        self._alarms.grow(len(self.roster))
+        running = self._alarms.running[: len(self.roster)]
+        return np.where(running["readings"] > 0, running["start"], LATEST)
 
     def keep_good_alarms_of(self, other: "Model") -> None:
         """`other` is a copy that has judged readings from which this one must not learn."""
@@ -139,14 +166,6 @@ class Model:
         method, limits = self.method.part(series), Limits(self.limits.by_kind)
         memory = Notes(self.notes.rows), self._alarms.part(series)
         return Model(self.roster.part(series), method, self.options, limits, *memory)
-
-    def replaced(self, parts: Sequence["Model"]) -> "Model":
-        """A model with these parts in place of their areas. Its series are numbered afresh."""
-        others = set(self.roster.names).difference(*(part.roster.names for part in parts))
-        if others:
-            numbers = sorted(self.roster.numbers[name] for name in others)
-            parts = [*parts, self.part(np.array(numbers, np.int32))]
-        return Model.joined(parts)
 
     @classmethod
     def joined(cls, parts: Sequence["Model"]) -> "Model":

@@ -228,7 +228,8 @@ def compare(
 
 
 def _run_cell(cell: _Cell) -> tuple[dict[str, Any], pl.DataFrame]:
-    outcomes = list(zip(cell.trials, _predict(cell), strict=True))
+    each = zip(cell.trials, _predict(cell), strict=True)
+    outcomes = [(trial, trial.by_row(predicted)) for trial, predicted in each]
     scores = pl.DataFrame(starmap(trials.score, outcomes), dict.fromkeys(SCORES, pl.Float64))
     setting = cell.parameter and getattr(cell.parameters, cell.parameter)
     row = {"method": cell.method, "parameter": cell.parameter, "setting": setting}

@@ -15,7 +15,7 @@ from reedbed._io.table import Table
 from reedbed._simulate import faults as faults
 from reedbed._simulate import plant
 from reedbed.sensors._area_context.baselines import Predictions
-from reedbed.sensors._method import Batch, Codes, Roster
+from reedbed.sensors._method import NAME_COLUMNS, Batch, Codes, Roster
 from reedbed.sensors._tables import encode_whole
 
 HISTORY_SHARE = 0.4
@@ -44,6 +44,13 @@ class Trial:
     event: Codes
     harmful: Mask
     """A touched reading that stayed near the truth counts neither as a fault nor as clean."""
+    row: Codes | None = None
+    """Where a label is for a whole row of a wide table: it is found if any reading of it is."""
+
+    def by_row(self, predicted: Predictions) -> Predictions:
+        if self.row is None:
+            return predicted
+        return predicted._replace(rejected=np.bincount(self.row, predicted.rejected)[self.row] > 0)
 
     @property
     def is_own_history(self) -> bool:
@@ -93,18 +100,25 @@ def labelled_trial(readings: Readings, column: str) -> Trial:
     """The readings as they are, which are also the history, as in a `check` with no model."""
     truth = pl.concat(part.spread(_truth(part.table, column)) for part in readings.parts)
     finite, roster, batch = _in_order(readings.frame.with_columns(truth=truth))
+    is_wide = any(part.roles.quantities for part in readings.parts)
+    source = ["area", "device"] if is_wide else list(NAME_COLUMNS)
     harmful = finite["truth"].fill_null(False).to_numpy()
     if not harmful.any():
         cause = f'"{column}" calls no reading faulty'
         raise InputError(cause, "Label some, or leave out `truth` to have faults put in")
-    spell = pl.col("truth").fill_null(False).rle_id().over("series")
-    events = finite.with_columns(series=batch.series).select(
-        pl.struct("series", spell).rank("dense")
+    spell = pl.col("truth").fill_null(False).rle_id().over(source)
+    event, row = (
+        finite.select(
+            pl.struct(*source, part).rank("dense").cast(pl.Int32).alias(str(at))
+            for at, part in enumerate([spell, pl.col("time")])
+        )
+        .to_numpy()
+        .T
     )
     fault = finite["truth"].fill_null(True).to_numpy().astype(np.uint8)
     labels = finite.get_column("context", default=None)
-    event = events.to_series().to_numpy().astype(np.int32)
-    return Trial(roster, batch, batch, labels, labels, ("labelled",), fault, event, harmful)
+    parts = batch, batch, labels, labels
+    return Trial(roster, *parts, ("labelled",), fault, event, harmful, row if is_wide else None)
 
 
 def _truth(table: Table, column: str) -> pl.Series:

@@ -13,12 +13,15 @@ from reedbed.sensors._method import REASON_WORDS, Flag, Judgement, Reason
 if TYPE_CHECKING:
     from xarray import Dataset
 
+SOURCE = "reedbed"
 QARTOD = {
+    "long_name": "QARTOD flag",
     "standard_name": "aggregate_quality_flag",
     "flag_values": np.array(list(Flag), np.int8),
     "flag_meanings": "PASS NOT_EVALUATED SUSPECT FAIL MISSING",
 }
 REASONS = {
+    "long_name": "Reason for the QARTOD flag",
     "standard_name": "status_flag",
     "flag_values": np.arange(len(REASON_WORDS), dtype=np.int8),
     "flag_meanings": " ".join(word.replace(" ", "_") for word in REASON_WORDS),
@@ -41,24 +44,29 @@ def flagged(
     for at, name in enumerate(names):
         variable = dataset[name].variable.copy(deep=False)
         if cleaned is not None:
-            values = stations.shaped(cleaned[name].to_numpy(), np.nan).transpose(*variable.dims)
+            values = stations.shaped(cleaned[name].to_numpy().astype(float), np.nan).transpose(
+                *variable.dims
+            )
             variable = variable.copy(data=values.data)
             if not {"_FillValue", "missing_value"} & set(variable.encoding):
                 variable.encoding = {}  # Packed as before, it would have no way to be empty.
+        flags = f"{name}_qc"
+        while flags in dataset and dataset[flags].attrs.get("source") != SOURCE:
+            flags += "_qartod"  # The input's own flags are kept.
         added = {
-            f"{name}_qc": (judgement.flag, QARTOD, Flag.MISSING, f"Quality of {name}"),
-            f"{name}_qc_reason": (
-                judgement.reason,
-                REASONS,
-                Reason.MISSING,
-                f"Reason for {name}_qc",
-            ),
+            flags: (judgement.flag, Flag.MISSING, QARTOD),
+            f"{flags}_reason": (judgement.reason, Reason.MISSING, REASONS),
         }
-        for key, (codes, meanings, padding, title) in added.items():
-            flags = stations.shaped(codes[at :: len(names)].astype(np.int8), padding)
-            flags.attrs = {"long_name": title, **meanings}
-            dataset[key] = flags.transpose(*variable.dims)
+        for key, (codes, padding, attributes) in added.items():
+            own = stations.shaped(codes[at :: len(names)].astype(np.int8), padding)
+            own.attrs = {"source": SOURCE, **attributes}
+            dataset[key] = own.transpose(*variable.dims)
         others = variable.attrs.get("ancillary_variables", "").split()
         variable.attrs["ancillary_variables"] = " ".join(dict.fromkeys([*others, *added]))
         dataset[name] = variable
+    for variable in dataset.variables.values():
+        if (
+            "_FillValue" in variable.encoding
+        ):  # Both have been read as empty; xarray writes only one.
+            variable.encoding.pop("missing_value", None)
     return dataset

@@ -15,10 +15,12 @@ from reedbed._core.progress import track
 from reedbed._core.tasks import Workers
 from reedbed._core.wording import quoted
 from reedbed._io.readings import Readings, read_readings, stream_readings
+from reedbed._io.unpivot import NAMELESS_DEVICE
 from reedbed.files import Dialect, Layout
 from reedbed.sensors._batch.blocks import SeriesCounts
 from reedbed.sensors._batch.shards import Manner, ShardedRun
 from reedbed.sensors._batch.spool import Spool
+from reedbed.sensors._batch.state import Start
 from reedbed.sensors._fit import FitSettings, Sources
 from reedbed.sensors._limits import Limits
 from reedbed.sensors._method import LAST_CREDIBLE_FLAG, NEVER, Batch, Judgement, Roster
@@ -56,19 +58,20 @@ class Job:
     notes: NotesTable | None
     manner: Manner
     jobs: Workers
+    keeps_state: bool
     cleanings: Collection[str]
     """Which of "blanked" and "filled" are wanted."""
 
-    def in_memory(self, given: Model | FitSettings) -> Judged:
+    def in_memory(self, given: Start | FitSettings) -> Judged:
         readings = read_readings(self.sources, self.layout, self.dialect)
         clock = time_type(readings.frame["time"])
         if isinstance(given, FitSettings):
             model, batch = self._model_from(given, readings.frame, clock)
-            known = None
+            start, known = Start(model, self.keeps_state), None
         else:
-            model, known = given, len(given.roster)
+            start, model, known = given, given.model, len(given.model.roster)
             batch = encode_whole(readings.frame, model.roster)
-        run, remarks = self._start(model, [batch], clock, known)
+        run, remarks = self._begin(start, [batch], clock, known)
         with track("Judging", total=len(batch.time)) as advance:
             judgement = run.judge(batch, advance)
         verdicts = verdict_table(readings.frame, judgement, model.method.contexts)
@@ -76,15 +79,16 @@ class Job:
         return Judged(model, run, clock, (*remarks, *readings.notes), [piece], readings)
 
     @contextmanager
-    def streamed(self, model: Model, folder: Path) -> Iterator[Judged]:
+    def streamed(self, start: Start, folder: Path) -> Iterator[Judged]:
         """The spool lies in `folder` for as long as the block lasts."""
+        model = start.model
         with tempfile.TemporaryDirectory(prefix=".reedbed-", dir=folder) as scratch:
             spool, spelt, known = Spool(Path(scratch)), Roster(), len(model.roster)
             clock, assumed, headings = self._read_into(spool, spelt)
             counts = spool.counts
             numbers = match_names(spelt, counts, model.roster, spool.batches())
             batches = (batch.renumbered(numbers) for batch in spool.batches())
-            run, remarks = self._start(model, batches, clock, known)
+            run, remarks = self._begin(start, batches, clock, known)
             with track("Judging", total=counts.sum()) as advance:
                 spool.judge(run, numbers, advance)
 
@@ -133,10 +137,11 @@ class Job:
                     headings[role] = _under(earlier, own.clear())
         return time_type(piece.frame["time"]), tuple(assumed), headings
 
-    def _start(
-        self, model: Model, batches: Iterable[Batch], clock: pl.Datetime, known: int | None
+    def _begin(
+        self, start: Start, batches: Iterable[Batch], clock: pl.Datetime, known: int | None
     ) -> tuple[ShardedRun, list[str]]:
         """`known` is the number of series that the model came with; None if there was no model."""
+        model = start.model
         self.limits.refuse_unknown_kinds(model.roster)
         found = SeriesCounts.of(batches, len(model.roster))
         remarks = []
@@ -149,8 +154,8 @@ class Job:
         if known is None:
             remarks.append("With no model, it learnt from these readings themselves.")
         else:
-            remarks += _against_model(model, found, known, self.manner.keeps_state)
-        return ShardedRun(model, found, self.jobs, self.manner, whole=known is None), remarks
+            remarks += _against_model(model, found, known, self.keeps_state)
+        return ShardedRun(start, found, self.jobs, self.manner, whole=known is None), remarks
 
 
 def _against_model(model: Model, found: SeriesCounts, known: int, is_state: bool) -> Iterator[str]:
@@ -160,12 +165,17 @@ def _against_model(model: Model, found: SeriesCounts, known: int, is_state: bool
     if not is_state:
         return
     if (found.first <= model.method.clock()).any():
-        yield "The readings that are no newer than the state were judged again, and taught nothing."
+        yield "The readings that are no newer than the state taught nothing twice."
     reported = found.counts > 0
-    silent = np.isin(roster.area, roster.area[reported])
-    silent &= ~np.isin(roster.device, roster.device[reported])
-    if devices := dict.fromkeys(roster.names[at].device for at in np.flatnonzero(silent)):
-        yield f"In the state, but with no readings this time: {quoted(devices)}."
+    silent = np.isin(roster.area, roster.area[reported]) & ~reported
+    whole = ~np.isin(roster.device, roster.device[reported])
+    names = [
+        device if whole[at] else kind if device == NAMELESS_DEVICE else f"{device} {kind}"
+        for at in np.flatnonzero(silent).tolist()
+        for _, device, kind in [roster.names[at]]
+    ]
+    if names:
+        yield f"In the state, but with no readings this time: {quoted(dict.fromkeys(names))}."
 
 
 def _same(again: Iterator[Readings], readings: pl.DataFrame) -> Readings:

@@ -11,11 +11,21 @@ from reedbed._core.arrays import Indices, Integers, Mask, joined_records
 from reedbed._core.kernels import kernel
 from reedbed._core.progress import Advance
 from reedbed._core.tasks import Workers, run_tasks
+from reedbed._io.outputs import Destination
 from reedbed.sensors._batch.blocks import Block, SeriesCounts, Span, cut
 from reedbed.sensors._batch.overview import thinned
+from reedbed.sensors._batch.state import Judge, Start
 from reedbed.sensors._batch.tally import TOTALS, Tally
-from reedbed.sensors._method import Batch, Codes, Hindsight, Judgement, Records, Roster
-from reedbed.sensors._model import Model
+from reedbed.sensors._method import (
+    LATEST,
+    Batch,
+    Codes,
+    Hindsight,
+    Judgement,
+    Reason,
+    Records,
+    Roster,
+)
 
 READINGS_A_SHARD = 200_000
 MOST_SHARDS = 128
@@ -78,11 +88,9 @@ def _deal(
 
 @dataclass(frozen=True)
 class _Shard:
-    model: Model
+    judge: Judge
     tally: Tally
     counts: Integers
-    learner: Model | None = None
-    """If `model` was rewound and the state is to be kept: a copy that sees only what is new."""
 
 
 class _Task(NamedTuple):
@@ -104,30 +112,21 @@ class _Done(NamedTuple):
 
 def _judge_block(task: _Task) -> _Done:
     """Works on a copy, because a cluster may run a task twice."""
-    before = task.shard
-    learner = before.learner and before.learner.copy()
-    shard = _Shard(before.model.copy(), before.tally.copy(), before.counts, learner)
+    shard = _Shard(task.shard.judge.copy(), task.shard.tally.copy(), task.shard.counts)
     order = task.batch.time_order()
     batch = task.batch.take(order)
     counted = task.judged.rows_in(batch.time)
-    judged = shard.model.review(batch, counted, causal=task.causal, fills=task.fills)
+    judged = shard.judge.review(batch, counted, causal=task.causal, fills=task.fills)
     judgement = judged.blank(len(batch.time))
     judgement.put(order, judged)
     batch, judged = batch.take(counted), judged.take(counted)
-    if learner:
-        if (unseen := batch.time > learner.method.clock()[batch.series]).any():
-            learner.review(batch.take(unseen), causal=task.causal)
-        learner.keep_good_alarms_of(shard.model)
     points = thinned(batch, judged, shard.counts, task.share)
     return _Done(shard, judgement, shard.tally.add(batch, judged), points)
 
 
 class Manner(NamedTuple):
-    """How a run judges, and what it keeps."""
-
     causal: bool
     fills: bool
-    keeps_state: bool
 
 
 class ShardedRun:
@@ -137,22 +136,21 @@ class ShardedRun:
     """
 
     def __init__(
-        self, model: Model, found: SeriesCounts, jobs: Workers, manner: Manner, *, whole: bool
+        self, start: Start, found: SeriesCounts, jobs: Workers, manner: Manner, *, whole: bool
     ) -> None:
-        self._model, self._jobs, self._manner, self.found = model, jobs, manner, found
+        self._start, self._jobs, self._manner, self._found = start, jobs, manner, found
+        self._model = model = start.model
         hindsight = not manner.causal and isinstance(model.method, Hindsight)
-        area = model.roster.area
-        # Readings that overlap an area's history are judged afresh, and not taken for late ones.
-        overlaps = np.isin(area, area[found.first <= model.method.clock()])
-        afresh = pack(area, found.counts * overlaps)
-        self.series = afresh + pack(area, found.counts * ~overlaps)
-        self._shards = [
-            _Shard(model.part(part), Tally.empty(len(part)), found.counts[part], learner)
-            for at, part in enumerate(self.series)
-            for learner in [model.part(part) if manner.keeps_state and at < len(afresh) else None]
+        self._groups = [
+            (group, part)
+            for group in start.groups(found)
+            for part in pack(model.roster.area, found.counts * group.chosen)
         ]
-        for shard in self._shards[: len(afresh)]:
-            shard.model.method.rewind()
+        self.series = [part for _, part in self._groups]
+        self._shards = [
+            _Shard(start.judge_for(group, part), Tally.empty(len(part)), found.counts[part])
+            for group, part in self._groups
+        ]
         _, marks = split(found.marks, self.series, model.roster)
         self._blocks = [
             [Block(at)] if whole else cut(at, own.time, len(series), with_margins=hindsight)
@@ -164,7 +162,7 @@ class ShardedRun:
 
     def judge_blocks(self, read: Callable[[Block], Batch]) -> Iterator[tuple[Block, Judgement]]:
         """Verdicts on all that `read` gives for each block, with series numbered in the shard."""
-        (causal, fills, _), share = self._manner, 1 / np.count_nonzero(self.found.counts)
+        (causal, fills), share = self._manner, 1 / np.count_nonzero(self._found.counts)
         for turn in zip_longest(*self._blocks):
             blocks = [block for block in turn if block]
             tasks = (
@@ -175,7 +173,7 @@ class ShardedRun:
                 shard, judgement, ended, points = done
                 self._shards[block.shard] = shard
                 if judgement.context is not None:
-                    own = [*map(self._context_numbers.get, shard.model.method.contexts), -1]
+                    own = [*map(self._context_numbers.get, shard.judge.model.method.contexts), -1]
                     for codes in (judgement.context, points["context"]):
                         codes[:] = np.array(own)[codes]
                 self._ended.append(_renumbered(ended, self.series[block.shard]))
@@ -198,9 +196,9 @@ class ShardedRun:
             advance(len(kept.flag))
         return whole
 
-    def learnt(self) -> Model:
-        """The model, brought up to date with the readings that it had not seen."""
-        return self._model.replaced([shard.learner or shard.model for shard in self._shards])
+    def save_state(self, to: Destination) -> None:
+        done = zip(self._groups, self._shards, strict=True)
+        self._start.save(to, self._found, [(*group, shard.judge.model) for group, shard in done])
 
     def points(self) -> Records:
         """Those of the overview. Each series' are in time order."""
@@ -215,12 +213,23 @@ class ShardedRun:
     def episodes(self) -> tuple[Records, Records]:
         """Those that ended, and those still going on at the last reading."""
         ongoing = map(_renumbered, (shard.tally.ongoing() for shard in self._shards), self.series)
-        return np.concatenate(self._ended), np.concatenate(list(ongoing))
+        ended, going_on = np.concatenate(self._ended), np.concatenate(list(ongoing))
+        for group, series in self._groups if self._start.is_state else ():
+            since = np.full(len(self._found.first), LATEST)
+            since[series] = group.start.alarmed_since()[series]
+            for episodes in (ended, going_on):  # One that the last run left going began there.
+                own = episodes["series"]
+                carried = (episodes["start"] == self._found.first[own]) & (
+                    episodes["reason"] != Reason.MISSING
+                )
+                episodes["start"][carried] = np.minimum(episodes["start"], since[own])[carried]
+        return ended, going_on
 
     def witnesses(self, wanted: Mask) -> Iterator[tuple[int, list[int]]]:
         for members, shard in zip(self.series, self._shards, strict=True):
+            method = (shard.judge.afresh or shard.judge.model).method
             for local in np.flatnonzero(wanted[members]).tolist():
-                yield members.item(local), members[shard.model.method.witnesses(local)].tolist()
+                yield members.item(local), members[method.witnesses(local)].tolist()
 
 
 def _renumbered(records: Records, series: Codes) -> Records:

@@ -82,7 +82,7 @@ def _widened(doubtful: Mask) -> Mask:
 def _by_nature(own: Course, witnesses: list[Course], time: Floats, nature: int) -> Estimates:
     if nature == Nature.ANGLE:
         unwrapped = own._replace(value=np.unwrap(own.value, period=const.FULL_TURN))
-        found, lowest = interpolate(unwrapped, [], time), -180 if own.value.min() < 0 else 0
+        found, lowest = interpolate(unwrapped, [], time), -180 if own.value.max() <= 180 else 0
         return found._replace(value=(found.value - lowest) % const.FULL_TURN + lowest)
     if nature == Nature.TOTAL:  # It must not run backwards, and a reset may be anywhere in a gap.
         after = np.searchsorted(own.time, time).clip(1, len(own.time) - 1)
@@ -112,6 +112,8 @@ def _own_detail(batch: Batch, judgement: Judgement, rows: Indices, estimates: Fl
 
 
 def _tidied(values: Floats, series: Record) -> Floats:
-    """Not negative unless the series is, and with one more decimal than it has."""
+    """With one more decimal than the series has, and no nearer the impossible than it has been."""
     decimals = 1 - math.floor(math.log10(1.5 * series.resolution or 1e-9))
-    return np.maximum(values, 0 if series.lowest >= 0 else -math.inf).round(decimals)
+    low = 0 if series.lowest >= 0 else -math.inf
+    is_bounded = series.highest_possible < math.inf and series.nature != Nature.ANGLE
+    return values.round(decimals).clip(low, series.highest if is_bounded else math.inf)

@@ -12,10 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from reedbed._core.arrays import Floats32, Indices, Mask, Octets, joined_records, record
+from reedbed._core.arrays import (
+    Floats32,
+    Indices,
+    Mask,
+    Octets,
+    joined_records,
+    record,
+    rows_by_code,
+)
 from reedbed._core.kernels import inlined, kernel
 from reedbed.sensors._method import (
     CALM_TO_END,
+    LAST_CREDIBLE_FLAG,
     NEVER,
     NO_MARKS,
     Arrays,
@@ -31,18 +40,19 @@ from reedbed.sensors._method import (
 
 KEPT = 8  # Of the latest alarms, and of the good ones.
 LEEWAY = 0.5  # The share by which a departure may exceed those of a good alarm, or fall short.
-LONGER = 2  # Times a good alarm's readings.
+LONGER = 2  # Times a good alarm's readings, for which another is excused.
+GOING_ON = 8  # The same, for the good alarm itself as it outlasts its note.
 
 ALARM = record(
     *(("start", np.int64), ("end", np.int64), ("readings", np.int32)),
-    *("low", "high"),  # departures from what was expected; NaN if it was only stuck
-    "level",  # at which it was stuck, or NaN
+    *("low", "high"),  # departures from what was expected; NaN if it has only a level
+    "level",  # at which it was stuck, or that a check on values rejected; NaN if neither
+    ("reason", np.int32),  # of its latest reading
     default=np.float32,
 )
 RUNNING = record(
     ("start", np.int64),
     *("readings", "calm"),  # of the alarm, if one is going on; and since its latest
-    "is_good",  # a note has called some of it good
     default=np.int32,
 )
 LATEST, GOOD = 0, 1
@@ -85,6 +95,14 @@ class AlarmLog:
     def take_good(self, other: "AlarmLog") -> None:
         self.alarms[: len(other.alarms), GOOD] = other.alarms[:, GOOD]
 
+    def recall(self, batch: Batch, judgement: Judgement) -> None:
+        rows = rows_by_code(batch.series, len(self.alarms))
+        for series, slot in np.argwhere(self.alarms["readings"][:, LATEST]):
+            alarm, own = self.alarms[series, LATEST, slot], rows[series]
+            own = own[(alarm.start <= batch.time[own]) & (batch.time[own] <= alarm.end)]
+            passed = own[judgement.flag[own] <= LAST_CREDIBLE_FLAG]
+            judgement.overrule(passed, Flag.SUSPECT, Reason(alarm.reason))
+
     def moments(self) -> tuple[tuple[Any, ...], Batch]:
         """Where each logged alarm is kept, and its start, middle and end as readings."""
         places = np.nonzero(self.alarms["readings"])
@@ -99,11 +117,10 @@ class AlarmLog:
             if table == GOOD and is_bad and not is_good:
                 self.alarms[series, GOOD, slot]["readings"] = 0
             elif table == LATEST and is_good:
-                kept, running = self.alarms[series, GOOD], self.running[series]
+                kept = self.alarms[series, GOOD]
                 place = _slot_for(kept, alarm.start)
                 if kept[place].start != alarm.start or not kept[place].readings:
                     kept[place] = alarm
-                running.is_good |= running.start == alarm.start
 
     def arrays(self, count: int) -> Arrays:
         """Only what is in use."""
@@ -143,14 +160,19 @@ def _follow(
         if not Flag.SUSPECT.value <= flags[row] <= Flag.BAD.value or not _is_opinion(reason):
             continue
         if own.readings == 0 or time < own.start:
-            own.start, own.readings, own.is_good = time, 0, 0
+            own.start, own.readings = time, 0
         own.readings, own.calm = own.readings + 1, 0
-        level = values[row] if reason == Reason.STUCK.value else math.nan
+        is_code = scores[row] == 1 and reason in (
+            Reason.OUT_OF_RANGE.value,
+            Reason.IMPOSSIBLE.value,
+        )
+        level = values[row] if is_code or reason == Reason.STUCK.value else math.nan
         departure = values[row] - expected[row] if math.isnan(level) else math.nan
         latest, vouched = alarms[numbers[row], LATEST], alarms[numbers[row], GOOD]
-        _extend(latest[_slot_for(latest, own.start)], own.start, time, departure, level)
+        alarm = latest[_slot_for(latest, own.start)]
+        _extend(alarm, own.start, time, departure, level)
+        alarm.reason = reason
         if len(good) and good[row]:
-            own.is_good = 1
             _extend(vouched[_slot_for(vouched, own.start)], own.start, time, departure, level)
         elif _has_precedent(vouched, own, departure, level):
             flags[row], reasons[row], scores[row] = Flag.GOOD.value, Reason.NOTED_BEFORE.value, 0
@@ -197,6 +219,7 @@ def _has_precedent(vouched: Records, own: Any, departure: float, level: float) -
         alarm = vouched[slot]
         low, high = alarm.low - LEEWAY * abs(alarm.low), alarm.high + LEEWAY * abs(alarm.high)
         is_alike = low <= departure <= high or np.float32(level) == alarm.level
-        if alarm.readings and is_alike and (own.is_good or own.readings <= LONGER * alarm.readings):
+        longest = alarm.readings * (GOING_ON if alarm.start == own.start else LONGER)
+        if is_alike and own.readings <= longest:
             return True
     return False

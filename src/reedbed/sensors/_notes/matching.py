@@ -38,6 +38,7 @@ REASONS = {
     "maintenance": Reason.NOTED_MAINTENANCE,
     "ignore": Reason.NOTED_IGNORE,
 }
+GOOD = Reason.NOTED_GOOD.value
 RECENT_REPAIR = 14 * 86_400 * SECOND  # After that, starting afresh would only hide new faults.
 RULE = record(
     *("start", "end"),
@@ -90,6 +91,11 @@ class Notes:
     def __bool__(self) -> bool:
         return bool(self.rows)
 
+    @property
+    def given(self) -> list[Note]:
+        """Without those that `overdue` added."""
+        return [note for note in self.rows if note.place]
+
     def rows_for(self, name: Name) -> list[int]:
         areas, devices, kinds = map(_Patterns.matching, self._names, name)
         if name.device == NAMELESS_DEVICE:  # In a wide file, a heading is all the name there is.
@@ -112,13 +118,15 @@ class Notes:
 
     def overdue(self, newer: "Notes", roster: Roster, clock: Times) -> Iterator[Note]:
         """A restart for now, wherever `newer` is the first to tell of a recent repair."""
+        added = set(self.rows) - set(self.given)
         for name, last in zip(roster.names, clock.tolist(), strict=True):
             told, known = (
                 {time for row in notes.rows_for(name) for time in restart_times(notes.rows[row])}
                 for notes in (newer, self)
             )
-            if any(last - RECENT_REPAIR <= time <= last for time in told - known):
-                yield Note(*name, start=last + 1, word="replaced")
+            restart = Note(*name, start=last + 1, word="replaced")
+            if restart in added or any(last - RECENT_REPAIR <= at <= last for at in told - known):
+                yield restart
 
     def unmatched(self, roster: Roster, first: Times, last: Times) -> list[str]:
         """A sentence on any that touch no series between its `first` and `last` reading."""
@@ -139,7 +147,13 @@ class Notes:
 def _rule(note: Note) -> tuple[Any, ...]:
     restarts = [*restart_times(note), NEVER, NEVER][:2]
     numbers = (math.nan if x is None else x for x in (note.low, note.high, note.tolerance))
-    return note.start, note.end, restarts, *numbers, REASONS.get(note.word or "", Reason.OK)
+    # "Bad above 22" and "good to within 0.5" leave the other readings to the method.
+    has_limits = note.low is not None or note.high is not None
+    is_qualified = (
+        note.tolerance is not None if note.word == "good" else note.word == "bad" and has_limits
+    )
+    reason = Reason.OK if is_qualified else REASONS.get(note.word or "", Reason.OK)
+    return note.start, note.end, restarts, *numbers, reason
 
 
 @kernel
@@ -161,7 +175,8 @@ def _mark(
             is_new |= NEVER < since < rule.restarts[0] <= time
             is_new |= NEVER < since < rule.restarts[1] <= time
             if rule.start <= time <= rule.end:
-                reason = rule.reason or reason
+                is_beyond = value < rule.low or value > rule.high
+                reason = reason if is_beyond and rule.reason == GOOD else rule.reason or reason
                 low = low if math.isnan(rule.low) else rule.low
                 high = high if math.isnan(rule.high) else rule.high
                 if not math.isnan(rule.tolerance):
@@ -170,5 +185,5 @@ def _mark(
             reason = Reason.NOTED_LIMITS.value
         if math.isfinite(value) or reason == Reason.NOTED_IGNORE.value:
             reasons[row] = reason
-        if len(previous) and math.isfinite(value) and reason in (0, Reason.NOTED_GOOD.value):
+        if len(previous) and math.isfinite(value) and reason in (0, GOOD):
             restarts[row], previous[series] = is_new, time

@@ -1,6 +1,7 @@
 """Read a table of notes, and refuse a malformed one with its row."""
 
 import difflib
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,13 +21,14 @@ NUMBERS = ("low", "high", "tolerance")
 HEADINGS = {
     **{role: ROLE_NAMES[role] for role in NAME_COLUMNS},
     "start": ["start", "from"],
-    "end": ["end", "to", "until"],
+    "end": ["end", "to", "until", "stop"],
     "note": ["note", "notes"],
     "low": ["low", "min"],
     "high": ["high", "max"],
     "tolerance": ["tolerance"],
 }
 ERA_US = LATEST // 1000 - 1  # "Until 9999" is a way to say for ever.
+COMMENT = re.compile(r"comment|remark|reason|why|descr|expla|author|by$|who|text|ticket")
 WITH_TIME_OF_DAY = r":|^\d{9}|^\d+[.,]\d+$"
 
 
@@ -96,11 +98,13 @@ def _cells(table: Table) -> pl.DataFrame:
     if found["kind"] == found["device"]:  # "sensor" is a usual name for either.
         found["kind"] = None
     absent = [role for role, heading in found.items() if heading is None]
-    for heading in set(table.cells.columns) - set(found.values()):
-        # Passed over, a misspelt heading would make its notes hold for every series and time.
-        starts = [role for role in absent if folded(heading).startswith(role)]
-        if meant := starts or difflib.get_close_matches(folded(heading), absent, 1, 0.75):
-            raise table.error(f'notes have no column "{heading}"', f'Did you mean "{meant[0]}"?')
+    for heading in sorted(set(table.cells.columns) - set(found.values())):
+        # Passed over, it might make the notes hold for every series or for all time.
+        cause = f'notes have no column "{heading}"'
+        if meant := difflib.get_close_matches(folded(heading), absent, 1, 0.75):
+            raise table.error(cause, f'Did you mean "{meant[0]}"?')
+        if {"device", "start", "end"} & set(absent) and not COMMENT.match(folded(heading)):
+            raise table.error(cause, f'Use {quoted(HEADINGS, 9)}, or call it "comment"')
     if not any(found[role] for role in ("note", *NUMBERS)):
         table.column("note")
     empty = pl.repeat(None, len(table.cells), dtype=pl.String, eager=True)
@@ -141,9 +145,8 @@ def _problem_with(note: Note) -> tuple[str, str] | None:
 
 
 def notes_table(notes: Sequence[Note], clock: pl.Datetime) -> pl.DataFrame:
-    """The notes that came from a table, as one again."""
     schema = dict.fromkeys(HEADINGS, pl.String) | dict.fromkeys(NUMBERS, pl.Float64)
-    rows = [note[: len(schema)] for note in notes if note.place]
+    rows = [note[: len(schema)] for note in notes]
     table = pl.DataFrame(rows, schema | {"start": pl.Int64, "end": pl.Int64}, orient="row")
     return table.with_columns(
         pl.when(pl.col(name) != never).then(decode_times(table[name].to_numpy(), clock)).alias(name)
