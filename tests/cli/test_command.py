@@ -95,7 +95,9 @@ def test_a_report_is_checked_before_the_work(reedbed, folder, table):
     assert not (folder / "out.csv").exists()
 
 
-def test_a_full_disk_leaves_no_partial_output(folder, table):
+def test_a_full_disk_leaves_no_partial_output(folder, table, monkeypatch):
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # It would complain as well.
+
     def shrink_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.compiled
 FILES = {
     "__init__.py": "",
     "constants.py": "FACTOR = 2",
@@ -21,7 +22,6 @@ def scaled(value):
 from reedbed._core.kernels import kernel
 from sample import callee
 
-pytestmark = pytest.mark.compiled
 @kernel
 def shifted(value):
     return callee.scaled(value) + 1

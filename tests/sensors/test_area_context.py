@@ -105,6 +105,7 @@ def test_the_detector_matches_a_plain_reading_of_the_paper(seed):
     assert 0.05 < verdicts["credible"].mean() < 0.95
 
 
+@pytest.mark.compiled
 def test_it_learns_the_table_and_names_each_kind_of_anomaly(simulated):
     history, later = simulated
     fitted = fit(history.select(*READING, "context"))

@@ -248,7 +248,7 @@ def test_the_report_warns_and_shows_all_three(run, tmp_path):
     run("--report", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert page.index("Do not publish") < page.index("Disguised 1 device")
-    assert page.count("<img") == 3
+    assert page.count("<figure") == 3
 
 
 def test_a_trace_loads_no_compiler_or_learner(source, persona, tmp_path):
