@@ -27,7 +27,7 @@ from reedbed.traffic._disguises.default.method import disguise_trace
 from reedbed.traffic._traces.recording import read_recording
 
 STEP_S = {"week": 60.0, "short": 2.0}
-SETTINGS = ("undisguised", "levels", "times", "half", "nothing")
+SETTINGS = ("undisguised", "levels", "times", "half", "spans", "nothing")
 TRIALS, RUNS = 3, 4
 BLOCK_STEPS = 360
 FLOODS, FEWEST_EVENTS = 12, 5

@@ -1,8 +1,12 @@
+import numpy as np
 import polars as pl
 import pytest
 
 from reedbed import traffic
-from tests.profiler.network import KINDS, write_home
+from reedbed._capture.records import Packets
+from tests.capture import handmade
+from tests.profiler.network import KINDS, START, packets_of, write_home, write_packets
+from tests.traffic.test_sanitize import KEY_FILE
 
 pytestmark = pytest.mark.compiled
 CAMERA = KINDS["camera"].mac
@@ -57,7 +61,8 @@ def test_the_default_passes_and_the_gaps_in_the_audit_are_named(
 ):
     traffic.disguise(home, personas=persona, devices=CAMERA, output=tmp_path / name, seed=0)
     summary = audit(tmp_path / name, status=0)
-    assert "device classifier" in summary["untested"]
+    assert "informed auditor, activity" in summary["untested"]
+    assert len(summary["references"]) == 2
     assert ("identifiers" in summary["untested"]) == name.endswith(".csv")
 
 
@@ -69,10 +74,55 @@ def test_the_disguised_device_is_found_among_sanitised_ones(audit, home, persona
     summary = audit(output, status=0)
     assert summary["published_device"] == result.devices[0].mac
     assert "other devices" in summary["cautions"]
+    assert "leak" not in summary["verdict"]
+    audit(output, "--strict", status=3)
 
 
-def test_without_a_device_the_candidates_are_listed(reedbed, home):
-    assert CAMERA in reedbed("traffic", "audit", home, home, status=2).stderr
+def test_without_a_device_each_is_compared_with_every_published_one(home, persona, tmp_path):
+    output = tmp_path / "out.pcap"
+    traffic.disguise(home, personas=persona, devices=CAMERA, keep_others=True, output=output)
+    by_device = traffic.audit(home, output).by_device
+    leaking = {name for name, checks in by_device.items() if any(check.leak for check in checks)}
+    assert leaking == {KINDS["plug"].mac, KINDS["lock"].mac}
+
+
+def test_the_sources_model_in_any_other_host_is_a_leak(home, persona, tmp_path):
+    (tmp_path / "out").mkdir()
+    traffic.disguise(home, personas=persona, devices=CAMERA, output=tmp_path / "out/a.pcap")
+    twin = write_home(tmp_path / "twin.pcap", ["camera"], hours=8, seed=5)
+    traffic.sanitize(twin, output=tmp_path / "out/b.pcap")
+    assert (
+        "size patterns" in traffic.audit(home, tmp_path / "out", device=CAMERA).summary()["leaks"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "test", "status"),
+    [
+        ("b.pcap", lambda: handmade.pcap(handmade.home()), "payloads and metadata", 3),
+        (f"cam_{CAMERA.replace(':', '-').upper()}.txt", bytes, "file names", 3),
+        ("which-is-which.csv", bytes, "other files", 0),
+    ],
+)
+def test_whatever_else_lies_in_the_folder_counts(
+    audit, home, persona, tmp_path, name, content, test, status
+):
+    traffic.disguise(home, personas=persona, devices=CAMERA, output=tmp_path / "a.pcap", seed=0)
+    (tmp_path / name).write_bytes(content())
+    summary = audit(tmp_path, status=status)
+    assert test in summary["leaks" if status else "cautions"]
+
+
+def test_a_pseudonym_that_another_host_had_is_no_leak(tmp_path):
+    count = 20_000
+    packets = packets_of(KINDS["camera"], START + np.arange(count), np.full(count, 80))
+    hosts = [(0x0A010000 + at).to_bytes(4) for at in range(count)]
+    packets.rows["dst_ip"] = len(packets.addresses) + np.arange(count)
+    crowd = write_packets(tmp_path / "a.pcap", Packets(packets.rows, packets.addresses + hosts))
+    traffic.sanitize(crowd, output=tmp_path / "b.pcap", key=KEY_FILE)
+    checks = traffic.audit(crowd, tmp_path / "b.pcap", device=CAMERA).checks
+    (found,) = (check for check in checks if check.name == "identifiers")
+    assert (found.outcome, "Chance explains" in found.finding) == ("pass", True)
 
 
 def test_the_report_warns_and_shows_every_test(audit, home, tmp_path):
@@ -96,4 +146,4 @@ def test_the_source_is_found_in_a_table_of_several_devices(home, tmp_path):
 def test_traces_too_short_for_any_test_are_not_passed(reedbed, tmp_path):
     trace = tmp_path / "short.csv"
     trace.write_text("time,size,direction\n1700000000,60,1\n1700000001,90,0\n")
-    assert "no test can run" in reedbed("traffic", "audit", trace, trace, status=2).stderr
+    assert reedbed("traffic", "audit", trace, trace, status=4).stdout.startswith("Inconclusive")

@@ -2,6 +2,7 @@
 
 import subprocess
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -134,3 +135,38 @@ def test_a_real_camera_as_a_real_lock_is_valid_and_holds_nothing_of_either(data,
     traffic.disguise(camera, personas=traffic.persona(lock).persona, output=out)
     assert not subprocess.check_output(["tshark", "-n", "-r", out, "-Y", "_ws.malformed"])
     assert not search_capture(out, collect_identifiers([camera, lock]))
+
+
+def test_a_housemate_is_no_donor(reedbed, folder, tmp_path):
+    plug = traffic.persona(folder / "home.pcap", device=PLUG.mac, output=tmp_path / "plug.npz")
+    words = "--device", CAMERA.mac, "--as", plug.output, "-o", tmp_path / "out.pcap"
+    assert PLUG.mac in reedbed("traffic", "disguise", folder / "home.pcap", *words, status=3).stderr
+    assert not (tmp_path / "out.pcap").exists()
+
+
+def test_a_twin_is_not_kept_among_the_others(tmp_path):
+    twin = replace(DEVICES[0], host=replace(CAMERA, mac="02:00:00:00:00:09", ip="192.168.1.29"))
+    home = tmp_path / "home.pcap"
+    home.write_bytes(simulate_capture([DEVICES[0], twin], np.random.default_rng(0)))
+    with pytest.raises(traffic.RecognisableError, match=twin.host.mac):
+        traffic.disguise(home, devices=CAMERA.mac, keep_others=True, output=tmp_path / "out.pcap")
+
+
+def test_the_far_side_of_nat_is_not_kept_among_the_others(run, folder, tmp_path):
+    inside = read_packets(folder / "home.pcap")
+    outside = inside.take(inside["dst_port"] != 53)
+    hidden = {
+        parse_address(host.ip): parse_address("198.51.100.7") for host in (CAMERA, PLUG, LOCK)
+    }
+    hidden |= {
+        parse_address(host.mac): parse_address("02:00:00:00:01:01") for host in (CAMERA, PLUG, LOCK)
+    }
+    hidden[parse_address(ROUTER.mac)] = parse_address("02:00:00:00:01:02")
+    outside = Packets(
+        outside.rows[outside["src_port"] != 53], [hidden.get(a, a) for a in outside.addresses]
+    )
+    both = Packets.join([inside, outside])
+    path = write_packets(tmp_path / "both.pcap", both.take(np.argsort(both["time"], kind="stable")))
+    kept = run("--keep-others", source=path)["others_kept"]
+    others = sum(len(packets_of(folder / "home.pcap", host.mac)) for host in (PLUG, LOCK))
+    assert kept == 2 * others - 4

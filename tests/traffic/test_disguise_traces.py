@@ -12,6 +12,7 @@ import pytest
 from reedbed import traffic
 from reedbed._core.errors import InputError
 from reedbed._io.outputs import claim
+from reedbed.traffic._checks.patterns import check_patterns
 from reedbed.traffic._disguises.default.persona import FORMAT
 from reedbed.traffic._traces.recording import read_recording
 from reedbed.traffic._traces.table import trace_table
@@ -81,7 +82,7 @@ def test_a_damaged_persona_is_refused(damage, tmp_path):
 
 
 def test_with_the_real_clock_events_stay_in_place(run, tmp_path):
-    summary = run(*PERIOD, "--keep-time").json
+    summary = run(*PERIOD, "--keep-time", "--reveal", "levels").json
     result = read_recording(tmp_path / "out.csv").trace
     assert (len(result), summary["clock_shifted"]) == (summary["packets"], False)
     assert START <= result.start < START + 80
@@ -118,7 +119,8 @@ def test_a_lone_devices_period_is_widened_only_where_it_is_not_given(source, per
 
 
 def test_a_donor_that_shares_the_sources_heartbeat_earns_a_caution(source):
-    donor = traffic.persona(device(45, [131, -97, 66], [-1300, 78], EVENTS + 999)).persona
+    use = [-1300, 78, *range(200, 230)]
+    donor = traffic.persona(device(45, [131, -97, 66], use, EVENTS + 999)).persona
     assert "Caution" in repr(traffic.disguise(source, personas=donor))
 
 
@@ -206,7 +208,7 @@ def test_intervals_move_with_the_clock_and_nothing_else_of_them_is_copied(source
     labels = pl.DataFrame(
         {"start": starts, "end": starts + 5, "event": ["ring", "idle", "old"], "room": "Ann's"}
     )
-    result = traffic.disguise(source, personas=persona, labels=labels, seed=0)
+    result = traffic.disguise(source, personas=persona, labels=labels, reveal="levels", seed=0)
     assert result.labels.drop("start", "end").rows() == [("ring", True), ("idle", False)]
     assert result.labels["start"].to_numpy() == pytest.approx(
         starts[:2] + result.clock_shift, abs=1e-3
@@ -275,3 +277,34 @@ def test_labels_of_several_devices_ask_for_the_name_of_a_trace(source, persona):
         traffic.disguise(source, personas=persona, labels=events)
     carried = traffic.disguise(source, devices="lock", personas=persona, labels=events).labels
     assert len(carried) == 1
+
+
+def test_with_a_key_and_no_donor_the_same_period_gives_the_same_bytes(reedbed, source, tmp_path):
+    def disguised(name, key, end=START + DAY):
+        options = "--key", tmp_path / key, "--start", START, "--end", end, "-o", tmp_path / name
+        reedbed("traffic", "disguise", source, *options)
+        return read_recording(tmp_path / name).trace
+
+    first, _ = disguised("a.csv", "one.key"), disguised("b.csv", "one.key")
+    assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
+    longer, other = disguised("c.csv", "one.key", START + 2 * DAY), disguised("d.csv", "two.key")
+    assert check_patterns(first, longer).leak
+    assert abs(longer.start - first.start) < 300
+    assert not check_patterns(first, other).leak
+    assert not check_patterns(first, camera()).leak
+
+
+def test_the_time_between_a_sources_files_stays_empty(persona, tmp_path):
+    files = [saved(camera().shifted(day * DAY), tmp_path / f"{day}.csv") for day in (0, 3)]
+    time = traffic.disguise(files, personas=persona, keep_time=True).devices[0].published.time
+    assert np.histogram(time, START + DAY * np.array([0, 1.001, 2.999, 4]))[0].clip(
+        max=1
+    ).tolist() == [1, 0, 1]
+
+
+def test_a_stray_packet_costs_a_donor_neither_its_timers_nor_its_rate(tmp_path):
+    table = trace_table(speaker())
+    stray = pl.concat([table[:1].with_columns(pl.col("time") - 30 * DAY), table])
+    clean, dated = traffic.persona(table), traffic.persona(stray)
+    assert dated.listing()["period_s"].round().to_list() == [70]
+    assert dated.persona.donor.duration == pytest.approx(clean.persona.donor.duration, rel=0.01)

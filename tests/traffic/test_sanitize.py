@@ -204,7 +204,7 @@ def test_a_folder_is_sanitised_under_one_key_whole_or_not_at_all(reedbed, tmp_pa
     for name in ("a.pcap", "day2/a.pcap", "day2/b"):
         (tmp_path / "lab" / name).write_bytes(handmade.pcap(handmade.home()))
     reedbed("traffic", "sanitize", tmp_path / "lab", "-o", tmp_path / "clean")
-    outputs = [tmp_path / "clean" / name for name in ("a.pcap", "day2/a.pcap", "day2/b.pcapng")]
+    outputs = [tmp_path / "clean" / name for name in ("0001.pcap", "0002.pcap", "0003.pcapng")]
     assert find_captures(tmp_path / "clean") == outputs
     assert len({tuple(read_packets(output).addresses) for output in outputs}) == 1
 
@@ -213,6 +213,18 @@ def test_a_folder_is_sanitised_under_one_key_whole_or_not_at_all(reedbed, tmp_pa
     (tmp_path / "lab/z.pcap").write_bytes(handmade.pcap([]) + b"\xff" * 16)
     reedbed("traffic", "sanitize", tmp_path / "lab", "-o", tmp_path / "other", status=2)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["clean", "lab"]
+
+
+def test_files_are_numbered_unless_their_names_are_kept(tmp_path):
+    (tmp_path / "lab/nursery").mkdir(parents=True)
+    sources = [tmp_path / "lab" / name for name in ("lock.v2.pcap", "nursery/camera")]
+    for source in sources:
+        source.write_bytes(handmade.pcap(handmade.home()))
+    result = traffic.sanitize(sources, output=tmp_path / "a", mapping=tmp_path / "map.csv")
+    assert [path.name for path in result.files] == ["0001.pcap", "0002.pcapng"]
+    assert f"{sources[1]},{result.files[1]}" in (tmp_path / "map.csv").read_text()
+    kept = traffic.sanitize(sources, output=tmp_path / "b", keep_names=True).files
+    assert kept == (tmp_path / "b/lock.v2.pcap", tmp_path / "b/nursery/camera.pcapng")
 
 
 @pytest.mark.parametrize("kept", [handmade.ip(handmade.PLUG_IP), handmade.mac(handmade.ROUTER)])

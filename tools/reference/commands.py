@@ -27,6 +27,7 @@ Made from the code by `python -m tools.reference`. `reedbed COMMAND --help` says
 | 1 | Any other failure, such as a full disk |
 | 2 | Bad usage or input; one line on standard error names the file, the cause and the fix |
 | 3 | A leak was found |
+| 4 | An audit could not decide |
 | 130 | Interrupted |
 
 | Variable | Effect |

@@ -107,6 +107,11 @@ class Census:
         """The busiest first."""
         return sorted(self.by_address.values(), key=lambda host: (-host.packets, host.address))
 
+    @property
+    def devices(self) -> list[Host]:
+        """A router only mirrors the others, so it counts where there is no other."""
+        return [host for host in self.hosts if host.sent and not host.router] or self.hosts
+
     def choose(self, device: str | None, parameter: str = "device") -> Device:
         """The device with this MAC or IP address, or else the one that is in every packet.
 

@@ -70,21 +70,21 @@ class Connection:
         self._sequences = sequences
 
     def opening(self) -> list[bytes]:
-        return [self._send(CLIENT, SYN), self._send(SERVER, SYN | ACK), self._send(CLIENT, ACK)]
+        return [self.send(CLIENT, SYN), self.send(SERVER, SYN | ACK), self.send(CLIENT, ACK)]
 
     def exchange(self, request: bytes, reply: bytes) -> list[bytes]:
         records = [b"\x17\x03\x03" + len(body).to_bytes(2) + body for body in (request, reply)]
-        data = [self._send(side, PUSH | ACK, records[side]) for side in (CLIENT, SERVER)]
-        return [*data, self._send(CLIENT, ACK)]
+        data = [self.send(side, PUSH | ACK, records[side]) for side in (CLIENT, SERVER)]
+        return [*data, self.send(CLIENT, ACK)]
 
     def closing(self) -> list[bytes]:
         return [
-            self._send(CLIENT, FIN | ACK),
-            self._send(SERVER, FIN | ACK),
-            self._send(CLIENT, ACK),
+            self.send(CLIENT, FIN | ACK),
+            self.send(SERVER, FIN | ACK),
+            self.send(CLIENT, ACK),
         ]
 
-    def _send(self, side: int, flags: int, payload: bytes = b"") -> bytes:
+    def send(self, side: int, flags: int, payload: bytes = b"") -> bytes:
         other = 1 - side
         ports = self._ports[side], self._ports[other]
         numbers = self._sequences[side], self._sequences[other] if flags & ACK else 0

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reedbed.cli._command import LEAK, Done, command
+from reedbed.cli._command import INCONCLUSIVE, LEAK, Done, command
 from reedbed.cli._options import Seed
 from reedbed.files import Dialect
 
@@ -24,7 +24,7 @@ def audit(
         Path, typer.Argument(metavar="PUBLISHED", help="What you mean to publish in its place.")
     ],
     device: Annotated[
-        str | None, typer.Option(metavar="MAC", help="The device to protect, in the original.")
+        str | None, typer.Option(metavar="MAC", help="The device to protect.  [default: every one]")
     ] = None,
     references: Annotated[
         list[Path] | None,
@@ -42,12 +42,13 @@ def audit(
         str | None,
         typer.Option(metavar="MAC", help="Its address when published.  [default: find it]"),
     ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 3 on a caution too.")] = False,
     seed: Seed = 0,
     *,
     jobs: "Workers",
     dialect: Dialect,
 ) -> Done:
-    """Test what a reader of the published file would learn. Exits 3 on a leak."""
+    """Test what a reader of the published file would learn. Exits 3 on a leak, 4 if unsure."""
     from reedbed import traffic
 
     result = traffic.audit(
@@ -62,7 +63,9 @@ def audit(
         dialect=dialect,
     )
     if result.leak:
-        return Done(result, next_step="reedbed traffic disguise --help", status=LEAK)
-    return Done(
-        result, next_step=None if references else "for more tests, add --reference and --as"
-    )
+        return Done(result, "reedbed traffic release --help", LEAK)
+    if strict and result.with_outcome("caution"):
+        return Done(result, status=LEAK)
+    if result.inconclusive:
+        return Done(result, "audit longer recordings", INCONCLUSIVE)
+    return Done(result, None if references else "for more tests, add --reference and --as")

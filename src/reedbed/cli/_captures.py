@@ -77,6 +77,9 @@ def sanitize(
     mask_ports: Annotated[
         bool, typer.Option("--mask-ports", help="Replace TCP and UDP ports too.")
     ] = False,
+    keep_names: Annotated[
+        bool, typer.Option("--keep-names", help="Name several outputs as their inputs, not 0001...")
+    ] = False,
     mapping: Annotated[
         Path | None,
         typer.Option(metavar="TABLE", help="Write each address and its pseudonym. Keep it secret."),
@@ -95,6 +98,7 @@ def sanitize(
         keep_time=keep_time,
         keep_prefixes=keep_prefixes,
         mask_ports=mask_ports,
+        keep_names=keep_names,
         mapping=mapping,
         force=force,
         jobs=jobs,

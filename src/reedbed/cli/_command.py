@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from reedbed._core.results import Result
     from reedbed._io.outputs import Destination
 
-FAILED, BAD_INPUT, LEAK, INTERRUPTED = 1, 2, 3, 130
+FAILED, BAD_INPUT, LEAK, INCONCLUSIVE, INTERRUPTED = 1, 2, 3, 4, 130
 
 
 class Done(NamedTuple):

@@ -1,17 +1,21 @@
-"""`reedbed traffic persona` and `disguise`."""
+"""`reedbed traffic persona`, `disguise` and `release`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from reedbed.cli import _terminal as terminal
-from reedbed.cli._command import LEAK, Done, command
+from reedbed.cli._command import INCONCLUSIVE, LEAK, Done, command
+from reedbed.cli._flags import with_flags
 from reedbed.cli._options import Force
 from reedbed.files import Dialect
 
 app = typer.Typer()
 
+KEY_HELP = "Keeps identities, personas and the clock between runs. Made if it is missing."
 Start = Annotated[
     str | None,
     typer.Option(metavar="TIME", help="When recording began: epoch seconds or a timestamp."),
@@ -52,7 +56,7 @@ def persona(
     "-o published.pcap",
 )
 def disguise(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A capture or a trace.")],
+    sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Captures or traces.")],
     output: Annotated[
         Path,
         typer.Option("--output", "-o", metavar="OUT", help="A capture (.pcap) or a trace (.csv)."),
@@ -63,16 +67,19 @@ def disguise(
     ] = None,
     personas: Annotated[
         list[Path] | None,
-        typer.Option("--as", metavar="PERSONA", help="What it becomes, from `traffic persona`."),
+        typer.Option(
+            "--as", metavar="PERSONA", help="What it becomes.  [default: an invented device]"
+        ),
     ] = None,
     method: Annotated[
         Literal["auto", "lstm", "laplace"],
         typer.Option(help="lstm and laplace are the published methods, and are known to leak."),
     ] = "auto",
     reveal: Annotated[
-        Literal["levels", "times", "half", "nothing"],
+        Literal["levels", "times", "half", "spans", "nothing"],
         typer.Option(help="What passes of the source's events, from most useful to most private."),
-    ] = "levels",
+    ] = "spans",
+    key: Annotated[Path | None, typer.Option(metavar="FILE", help=KEY_HELP)] = None,
     keep_time: Annotated[bool, typer.Option("--keep-time", help="Leave the clock alone.")] = False,
     keep_others: Annotated[
         bool, typer.Option("--keep-others", help="Add the other hosts' traffic, sanitised.")
@@ -108,13 +115,14 @@ def disguise(
     """Make a device look like another model, while keeping the moments when it was busy."""
     from reedbed import traffic
 
-    try:
+    with _recognised_as_leak():
         result = traffic.disguise(
-            source,
+            sources,
             personas=personas or (),
             devices=devices or (),
             output=output,
             method=method,
+            key=key,
             reveal=reveal,
             keep_time=keep_time,
             keep_others=keep_others,
@@ -129,8 +137,61 @@ def disguise(
             force=force,
             dialect=dialect,
         )
-    except traffic.RecognisableError as error:
-        terminal.print_error(str(error))
-        raise typer.Exit(LEAK) from None
     first = f" --device {devices[0]}" if devices else ""
-    return Done(result, f"reedbed traffic audit {source} {output}{first}")
+    return Done(result, f"reedbed traffic audit {sources[0]} {output}{first}")
+
+
+@command(app, example="reedbed traffic release home.pcap --key secret.key -o public")
+def release(
+    captures: Annotated[list[Path], typer.Argument(metavar="CAPTURE...", help="Files or folders.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="What to publish.")],
+    key: Annotated[Path, typer.Option(metavar="FILE", help=KEY_HELP)],
+    personas: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--as", metavar="PERSONA", help="Draw from these.  [default: invented devices]"
+        ),
+    ] = None,
+    leave_out: Annotated[
+        list[str] | None, typer.Option(metavar="MAC", help="A device to omit; repeatable.")
+    ] = None,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="START/END", help="Hours to omit; repeatable.")
+    ] = None,
+    start: Start = None,
+    end: End = None,
+    force: Force = False,
+    *,
+    dialect: Dialect,
+) -> Done:
+    """Disguise every device, audit the whole, and write it only if that passes."""
+    from reedbed import traffic
+
+    with _recognised_as_leak():
+        result = traffic.release(
+            captures,
+            output=output,
+            key=key,
+            personas=personas or (),
+            leave_out=leave_out or (),
+            skip=skip or (),
+            start=start,
+            end=end,
+            force=force,
+            dialect=dialect,
+        )
+    if result.files:
+        return Done(result, "add --report signoff.html for a private record")
+    return Done(result, status=LEAK if result.leak else INCONCLUSIVE)
+
+
+@contextmanager
+def _recognised_as_leak() -> Iterator[None]:
+    from reedbed import traffic
+
+    try:
+        yield
+    except traffic.RecognisableError as error:
+        flags = {"personas": "--as", "devices": "--device", "keep_others": "--keep-others"}
+        terminal.print_error(with_flags(str(error), flags))
+        raise typer.Exit(LEAK) from None

@@ -1,14 +1,16 @@
-"""The audit's page: each test beside its floor, and the traffic that was compared."""
+"""The pages of an audit, with each test beside its floor, and of a release."""
 
 import numpy as np
 import polars as pl
 
 from reedbed._core.arrays import Floats, Indices
+from reedbed._core.wording import cell_text
 from reedbed.report import _charts as charts
 from reedbed.report._disguise import sizes_and_gaps
 from reedbed.report._page import DO_NOT_PUBLISH, Chart, Listing, Page, Section, Stat, page
 from reedbed.traffic._audit import Audit
 from reedbed.traffic._checks.findings import Check
+from reedbed.traffic._release import Release
 
 COLOURS = {"pass": charts.GREEN, "caution": charts.GOLD, "leak": charts.RUST}
 
@@ -38,6 +40,22 @@ def _audit_page(audit: Audit) -> Page:
         Section("What the published trace is still good for", [Listing(utility)]),
     ]
     return Page("Audit", sections, stats, warning=DO_NOT_PUBLISH)
+
+
+@page.register
+def _release_page(release: Release) -> Page:
+    checks = [(check.name, check.outcome, check.finding) for check in release.checks]
+    options = [(name, cell_text(value)) for name, value in release.options.items()]
+    tables = {
+        "Devices": release.devices,
+        "The audit": pl.DataFrame(checks, ["test", "outcome", "finding"], orient="row"),
+        "Files": pl.DataFrame(list(release.digests.items()), ["file", "SHA-256"], orient="row"),
+        "Options": pl.DataFrame(options, ["option", "value"], orient="row"),
+    }
+    sections = [
+        Section(heading, [Listing(rows, most=len(rows))]) for heading, rows in tables.items()
+    ]
+    return Page("Release", sections, warning=DO_NOT_PUBLISH)
 
 
 def _beside_floors(checks: list[Check]) -> Chart:

@@ -2,37 +2,53 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.results import Result
-from reedbed._core.tasks import Workers
-from reedbed._core.wording import counted, listed
-from reedbed._io.inputs import PathLike
+from reedbed._core.tasks import Workers, local_threads, run_tasks
+from reedbed._core.wording import counted
+from reedbed._io.inputs import PathLike, expand_paths
 from reedbed.files import Dialect
-from reedbed.traffic._checks import classifiers, device_matching, snippets, utility
-from reedbed.traffic._checks.findings import Check, CheckOutcome, Measure
-from reedbed.traffic._checks.headers import check_headers
-from reedbed.traffic._checks.informed import check_informed
-from reedbed.traffic._checks.quick import quick_checks
+from reedbed.traffic._checks import device_matching, utility
+from reedbed.traffic._checks.contents import check_contents
+from reedbed.traffic._checks.findings import (
+    Check,
+    CheckOutcome,
+    Measure,
+    is_inconclusive,
+    severity,
+    verdict_on,
+    worst_of_each,
+)
+from reedbed.traffic._checks.learners import Learnt, check_learners
+from reedbed.traffic._checks.pairs import check_against_all
 from reedbed.traffic._disguises.default.persona import Persona
-from reedbed.traffic._traces.recording import Sources, read_recording
+from reedbed.traffic._traces.recording import (
+    Sources,
+    addresses_of,
+    devices_in,
+    read_recording,
+    read_recordings,
+)
 from reedbed.traffic._traces.trace import Trace
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit(Result):
-    """What a reader of a published file could learn about one device.
+    """What a reader of a published file could learn about the original's devices.
 
     Attributes:
-        checks: The result of each test.
+        checks: The result of each test, for the pair of devices that came nearest to a leak.
+        by_device: The same for each device of the original that was audited, by its name.
         utility: What the published trace is still good for.
-        source: The device's packets in the original.
+        source: The device's packets in the original; of several, those of the least safe.
         published: Those of the published device that was compared with it.
         target: Those of the donor that the published device imitates, if that is known.
         device: The source's address or name, if it has one.
@@ -42,6 +58,7 @@ class Audit(Result):
     """
 
     checks: list[Check]
+    by_device: dict[str | None, list[Check]]
     utility: list[Measure]
     source: Trace
     published: Trace
@@ -55,6 +72,11 @@ class Audit(Result):
     def leak(self) -> bool:
         """Whether any test found a leak."""
         return any(check.leak for check in self.checks)
+
+    @property
+    def inconclusive(self) -> bool:
+        """Whether no leak was found, but the files hold too little to test sizes and times."""
+        return is_inconclusive(self.checks)
 
     def with_outcome(self, *outcomes: CheckOutcome) -> list[Check]:
         """The checks that ended in a certain way.
@@ -70,20 +92,12 @@ class Audit(Result):
     @property
     def verdict(self) -> str:
         """The conclusion, in a sentence."""
-        run = counted(len(self.with_outcome("pass", "caution", "leak")), "test")
-        if self.leak:
-            leaks = self._names("leak")
-            return f"Do not publish: {len(leaks)} of {run} found a leak ({listed(leaks)})."
-        verdict = f"No leak was found in {run}"
-        if cautions := self._names("caution"):
-            verdict += f", with {counted(len(cautions), 'caution')}"
-        if skipped := self._names("untested"):
-            verdict += f"; {len(skipped)} more could not be run"
-        return f"{verdict}."
+        return verdict_on(self.checks)
 
     def summary(self) -> dict[str, Any]:
         return {
             "leak": self.leak,
+            "inconclusive": self.inconclusive,
             "verdict": self.verdict,
             "leaks": self._names("leak"),
             "cautions": self._names("caution"),
@@ -136,15 +150,15 @@ def audit(
     jobs: Workers = None,
     dialect: Dialect | None = None,
 ) -> Audit:
-    """Find out what a reader of `published` could learn about one device in `original`.
+    """Find out what a reader of `published` could learn about the devices in `original`.
 
     Args:
         original: The capture or trace that stays private.
         published: The capture or trace that is to be published in its place.
-        device: The address or name of the device to protect, if `original` holds several.
+        device: The address or name of the device to protect. By default, all are.
         published_device: Its address or name in `published`. By default, the audit finds it.
         references: Real recordings of other devices, the persona's model among them if possible.
-            They allow more tests.
+            They allow more tests of one device. By default, the original's other devices serve.
         persona: The persona that the device was given, or its file. It allows more tests.
         seed: For the classifiers and the trial disguises.
         jobs: A number of threads. By default, every core.
@@ -154,8 +168,7 @@ def audit(
         Each test's outcome, and measures of utility. A leak is a result, not an error.
 
     Raises:
-        InputError: An input is unusable, a device is not clear, or the recordings are too short for
-            any test.
+        InputError: An input is unusable, or a device is not in it.
 
     Example:
         >>> from reedbed import traffic
@@ -165,61 +178,68 @@ def audit(
     if persona is not None and not isinstance(persona, Persona):
         persona = Persona.load(persona)
     with track("Reading the recordings"):
-        before = read_recording(original, device=device, dialect=dialect)
-        match = device_matching.match_device(before, original, published, published_device, dialect)
+        everyone = devices_in(original, dialect)
+        sources = (
+            everyone
+            if device is None
+            else [read_recording(original, device=device, dialect=dialect)]
+        )
+        candidates = devices_in(published, dialect)
+        if published_device is not None:
+            (named,) = read_recordings(
+                published, [published_device], dialect=dialect, parameter="published_device"
+            )
+            candidates = [named, *(other for other in candidates if other.name != named.name)]
         given = [references] if isinstance(references, str | os.PathLike) else references
         known = device_matching.read_references(given, dialect)
-    after = match.published
-    source, shown = before.trace, after.trace
-    same_model = [other for other in known if classifiers.is_same_model(source, other.trace, seed)]
-    others = [other for other in known if other not in same_model]
-    notes = []
-    if match.reason:
-        notes.append(
-            f"Tested device {after.name}, because {match.reason}. `published_device` picks another."
-        )
-    if same_model:
-        notes.append(f"Left out as the source's own model: {listed(r.name for r in same_model)}.")
 
     with track("Testing"):
-        classification = classifiers.classify(source, shown, others, seed)
-        lookalike = classification.lookalike
-        target = persona.donor if persona else None
-        if lookalike and not persona:
-            target = lookalike.trace
-            notes.append(
-                f"Took {lookalike.name} for the donor, since the published device passes for it."
-            )
-            with suppress(InputError):  # Too thin to imitate.
-                persona = Persona.learn(target)
-        traces = [other.trace for other in others]
-        checks = [
-            *check_headers(before, after),
-            *quick_checks(source, shown),
-            snippets.check_snippets(source, shown),
-            classifiers.check_resemblance(source, shown, seed),
-            *device_matching.check_neighbours(source, match.neighbours),
-            classification.check,
-            classifiers.check_realism(shown, lookalike, seed),
-            *check_informed(source, shown, traces, persona, seed=seed, jobs=jobs),
-            *snippets.check_copying(shown, target),
-        ]
-        if all(check.outcome == "untested" for check in checks):
-            cause = f"no test can run on {len(source)} original and {len(shown)} published packets"
-            raise InputError(cause, "Give longer recordings")
+        own = {address for source in sources for address in addresses_of(source)}
+        contents = check_contents(everyone[0].paths, _every_file(published), own)
+        compare = partial(
+            check_against_all,
+            published=candidates,
+            seed=seed,
+            named=len(sources) * len(candidates) > 1,
+        )
+        results = list(run_tasks(compare, sources, local_threads(jobs)))
+        before, _ = max(
+            zip(sources, results, strict=True), key=lambda pair: max(map(severity, pair[1]))
+        )
+        others = [other for other in everyone if other.name != before.name]
+        match = device_matching.match_device(before, others, candidates)
+        if published_device is not None:
+            neighbours = [other for other in match.neighbours if other is not candidates[0]]
+            match = device_matching.Match(candidates[0], None, neighbours)
+        source, shown = before.trace, match.published.trace
+        learnt = Learnt([], None, [], [], [])
+        if len(sources) == 1:
+            learnt = check_learners(source, shown, known, others, persona, seed, jobs)
         measures = [
-            *utility.distance_measures(source, shown, target),
+            *utility.distance_measures(source, shown, learnt.target),
             *utility.activity_measures(source, shown, seed),
-            *classification.utility,
+            *learnt.utility,
         ]
+    notes = [f"Compared {counted(len(sources), 'device')} with {len(candidates):,} published."]
+    if match.reason:
+        whose = f"Took {match.published.name} for {before.name or 'the source'}"
+        notes.append(f"{whose}, because {match.reason}. `published_device` picks another.")
+    neighbours_check = device_matching.check_neighbours(match.neighbours)
     return Audit(
-        checks=checks,
+        checks=[*contents, *worst_of_each(chain(*results)), *neighbours_check, *learnt.checks],
+        by_device={own.name: checks for own, checks in zip(sources, results, strict=True)},
         utility=measures,
         source=source,
         published=shown,
-        target=target,
+        target=learnt.target,
         device=before.name,
-        published_device=after.name,
-        references=[str(other.name) for other in others],
-        notes=[*notes, *dict.fromkeys([*before.notes, *after.notes])],
+        published_device=match.published.name,
+        references=learnt.references,
+        notes=[*notes, *learnt.notes, *dict.fromkeys([*before.notes, *match.published.notes])],
+    )
+
+
+def _every_file(published: Sources) -> list[Path]:
+    return (
+        expand_paths(published) if isinstance(published, str | os.PathLike | list | tuple) else []
     )

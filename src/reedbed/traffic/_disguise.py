@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +20,24 @@ from reedbed._io.read import read_table
 from reedbed._io.write import write_table
 from reedbed.files import Dialect
 from reedbed.traffic._checks.findings import Check
-from reedbed.traffic._checks.quick import quick_checks
+from reedbed.traffic._checks.quick import quick_checks, resembles
 from reedbed.traffic._disguises import sources
 from reedbed.traffic._disguises.default.activity import Reveal
 from reedbed.traffic._disguises.default.persona import Persona
 from reedbed.traffic._disguises.generated import Generated
 from reedbed.traffic._disguises.label_transfer import read_labels
 from reedbed.traffic._disguises.methods import DisguiseMethod, MethodName
+from reedbed.traffic._disguises.nat import Originals
 from reedbed.traffic._disguises.outputs import Outputs
+from reedbed.traffic._disguises.personas import RecognisableError, invented, refuse_lookalikes
 from reedbed.traffic._sanitizer.keys import KEY_BYTES, Key
-from reedbed.traffic._traces.recording import Recording, Sources, input_paths, read_recordings
+from reedbed.traffic._traces.recording import (
+    Recording,
+    Sources,
+    devices_in,
+    input_paths,
+    read_recordings,
+)
 from reedbed.traffic._traces.table import TimeLike
 from reedbed.traffic._traces.trace import Trace
 
@@ -198,10 +207,6 @@ class Disguise(Result):
         return [f"The donor's recording repeats about {most:,.1f} times, reordered and retimed."]
 
 
-class RecognisableError(InputError):
-    """The disguise was not kept, because a quick check still found the source in it."""
-
-
 def disguise(
     source: Sources,
     *,
@@ -209,7 +214,8 @@ def disguise(
     devices: str | Sequence[str] = (),
     output: PathLike | None = None,
     method: MethodName = "auto",
-    reveal: Reveal = "levels",
+    key: PathLike | None = None,
+    reveal: Reveal = "spans",
     keep_time: bool = False,
     keep_others: bool = False,
     start: TimeLike | None = None,
@@ -228,12 +234,15 @@ def disguise(
     Args:
         source: A capture or a trace.
         personas: One persona, or its file, for each device. For a single device, "lstm" picks the
-            best of several. "laplace" needs none.
+            best of several. By default they are invented.
         devices: Addresses, or names in a trace. They may be left out if `source` holds only one.
         output: A capture or a trace to write, by its extension.
         method: "lstm" and "laplace" are published methods, for comparison. They are known to leak.
-        reveal: How much of the source's busiest moments "auto" passes: their times and "levels",
-            their "times", "half" of those, or "nothing".
+        key: A key file, which is made if it does not exist. With it, a device keeps its addresses,
+            its invented persona and its clock, and the same period gives the same output.
+        reveal: What "auto" passes of the source: the busiest moment of each of some random "spans",
+            or "nothing". The busiest of the whole period leak more: their times and "levels", their
+            "times", or "half" of those.
         keep_time: Leave the clock alone.
         keep_others: Add the other hosts' traffic, sanitised. It needs a capture in and out.
         start: When recording began, as seconds since 1970 or a timestamp. By default, the input's
@@ -252,8 +261,8 @@ def disguise(
         The published trace, and each device before and after.
 
     Raises:
-        RecognisableError: With "auto", the source can still be found in the result. Nothing is
-            written.
+        RecognisableError: With "auto", a persona is like a device of the input, or the source can
+            still be found in the result. Nothing is written.
         InputError: An input is unusable, the options do not fit together, or an output cannot be
             written.
         OSError: The output still held an identifier, which is a fault in reedbed. It is not kept.
@@ -275,7 +284,7 @@ def disguise(
             "no label can fit when nothing of the source passes",
             'Drop `labels` or `reveal="nothing"`',
         )
-    inputs = [*input_paths(source), *given, labels]
+    inputs = [*input_paths(source), *given, labels, key]
     outputs = Outputs.claim(output, labels_output, labels is not None, inputs, force)
     loaded = [one if isinstance(one, Persona) else Persona.load(one) for one in given]
     paired = chosen.pair(len(names), loaded)
@@ -287,9 +296,20 @@ def disguise(
     if keep_others and (recordings[0].packets is None or not outputs.is_capture):
         raise InputError("`keep_others` needs a capture in and a capture out", "Leave it out")
     sources.require_usable(recordings)
-    rng = np.random.default_rng(seed)
-    key = Key(rng.spawn(1)[0].bytes(KEY_BYTES))
-    shift = 0.0 if keep_time else key.clock_shift / 1e9
+    key_path = None if key is None else Path(key)
+    secret, is_new = Key.at(key_path)
+    if seed is not None and key is None:
+        secret = Key(np.random.default_rng(seed).bytes(KEY_BYTES))
+    period = recordings[0].trace
+    rng = secret.generator("period", period.start, period.end, seed)
+    shift = 0.0 if keep_time else secret.clock_shift / 1e9
+    if not loaded and method != "laplace":
+        paired = [[invented(secret, recording.name)] for recording in recordings]
+    if method == "auto":
+        others = [] if recordings[0].alone else _other_devices(source, recordings, dialect)
+        refuse_lookalikes(loaded, [*recordings, *others])
+        if keep_others:
+            _refuse_twins(recordings, others)
     notes = [*recordings[0].notes]
     if recordings[0].alone and None in (start, end) and method == "auto":
         recordings = sources.widened(recordings, start is None, end is None, rng)
@@ -299,13 +319,22 @@ def disguise(
     truth = None if labels is None else read_labels(read_table(labels, dialect), label, recordings)
 
     with track("Disguising"):
-        generated = [chosen.apply(r.trace, p, rng) for r, p in zip(recordings, paired, strict=True)]
+        gaps = sources.gaps_between_files(recordings[0])
+        generated = [
+            chosen.apply(
+                recording.trace,
+                own,
+                secret.generator("packets", recording.name, period.start, period.end, seed),
+            ).outside(gaps)
+            for recording, own in zip(recordings, paired, strict=True)
+        ]
     pairs = zip(recordings, generated, strict=True)
     disguised = [_checked(*pair, shift, refuse_leaks=method == "auto") for pair in pairs]
 
     with track("Writing"):
-        others_key = key if keep_others else None
-        table, contents = outputs.write(recordings, generated, shift, others_key, rng)
+        if key_path and is_new:
+            secret.create(key_path)
+        table, contents = outputs.write(recordings, generated, shift, secret, keep_others, rng)
         carried = truth.carry(recordings, generated, contents, shift) if truth else None
         if carried is not None and outputs.labels:
             write_table(carried, outputs.labels)
@@ -324,6 +353,24 @@ def disguise(
         clock_shift=shift,
         notes=notes,
     )
+
+
+def _other_devices(
+    source: Sources, chosen: list[Recording], dialect: Dialect | None
+) -> list[Recording]:
+    """Not the peers that appear only in the chosen devices' packets, and so mirror them."""
+    taken = np.concatenate([recording.rows for recording in chosen])
+    others = (found.take(~np.isin(found.rows, taken)) for found in devices_in(source, dialect))
+    return [other for other in others if len(other.trace)]
+
+
+def _refuse_twins(recordings: list[Recording], others: list[Recording]) -> None:
+    originals = Originals(recordings)
+    kept = [o.take(~originals.forwarded(o.packets)) for o in others if o.packets is not None]
+    for recording, other in product(recordings, kept):
+        if resembles(recording.trace, other.trace):
+            cause = f"nothing was written, as {other.name} would show the model of {recording.name}"
+            raise RecognisableError(cause, "Add it to `devices`, or leave out `keep_others`")
 
 
 def _checked(

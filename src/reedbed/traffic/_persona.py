@@ -15,7 +15,7 @@ from reedbed.files import Dialect
 from reedbed.traffic._disguises.default.persona import DAY, Persona
 from reedbed.traffic._traces.recording import Recording, Sources, input_paths, read_recording
 from reedbed.traffic._traces.table import TimeLike
-from reedbed.traffic._traces.trace import Trace
+from reedbed.traffic._traces.trace import Trace, without_outages
 
 PAUSE_BETWEEN_FILES = 10.0  # Seconds: enough to keep one file's last episode from the next's first.
 NO_LARGE_EPISODE = (
@@ -125,7 +125,7 @@ def persona(
         None if output is None else claim(output, input_paths(donors), force, private=True)
     )
     recording = read_recording(donors, device=device, start=start, end=end, dialect=dialect)
-    donor, packets = _without_breaks(recording), recording.packets
+    donor, packets = without_outages(_without_breaks(recording)), recording.packets
     learnt = Persona.learn(donor)
     if packets is not None:
         from reedbed.traffic._flows.learning import learn_headers

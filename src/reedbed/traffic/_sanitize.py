@@ -1,6 +1,6 @@
 """`sanitize`: one capture or many, under one key."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from reedbed._core.results import Result
 from reedbed._core.tasks import Workers, run_tasks
 from reedbed._core.wording import counted, listed
 from reedbed._io.inputs import PathLike
-from reedbed._io.outputs import Destination, claim
+from reedbed._io.outputs import Destination
 from reedbed._io.write import claim_table, write_table
 from reedbed.traffic._sanitizer.copy import Removed, sanitize_file
 from reedbed.traffic._sanitizer.folders import all_or_none, claim_folder
@@ -42,6 +42,7 @@ class Sanitized(Result):
         time_shifted: Whether the clock was moved.
         prefixes_kept: Whether IP addresses were mapped with Crypto-PAn.
         ports_masked: Whether ports were replaced.
+        names_kept: Whether several outputs have their inputs' names.
         key: The key file, if there is one.
         key_created: Whether this call made it.
         mapping: The table of pseudonyms, if one was written.
@@ -61,6 +62,7 @@ class Sanitized(Result):
     time_shifted: bool
     prefixes_kept: bool
     ports_masked: bool
+    names_kept: bool
     key: Path | None
     key_created: bool
     mapping: Path | None
@@ -123,7 +125,9 @@ class Sanitized(Result):
             yield f"{self.mapping} lists the real addresses. Keep it secret."
 
     def _caution(self) -> str:
-        names = "" if self.files == (self.output,) else " The files keep their names: check those."
+        names = " The files are numbered in the order given, and `mapping` says which is which."
+        if self.names_kept or self.files == (self.output,):
+            names = " The files keep their names: check those." * (self.files != (self.output,))
         return (
             "Device types stay recognisable by sizes, timing and header fields until they are "
             f"disguised.{names}"
@@ -138,6 +142,7 @@ def sanitize(
     keep_time: bool = False,
     keep_prefixes: bool = False,
     mask_ports: bool = False,
+    keep_names: bool = False,
     mapping: PathLike | None = None,
     force: bool = False,
     jobs: Workers = None,
@@ -152,7 +157,8 @@ def sanitize(
         keep_time: Leave the clock alone.
         keep_prefixes: Keep subnets together, with Crypto-PAn.
         mask_ports: Replace TCP and UDP ports too.
-        mapping: A table to write of each address and its pseudonym. Keep it secret.
+        keep_names: Give several outputs the names and subfolders of their inputs, not numbers.
+        mapping: A table to write of each address and file, and its pseudonym. Keep it secret.
         force: Replace outputs that exist.
         jobs: A number of threads, or an executor. By default, every core.
 
@@ -179,20 +185,20 @@ def sanitize(
         or len(sources) > 1
         or not (sources == given or has_capture_extension(output))
     ):
-        destinations = claim_folder(sources, output, kept, force)
+        destinations = claim_folder(sources, output, kept, force, keep_names)
     else:
         destinations = [claim_capture(output, kept, force).path]
     table = claim_table(mapping, kept, force, private=True) if mapping else None
-    new_key = claim(key_path, private=True) if key_path and not key_path.exists() else None
-    secret = Key.load(key_path) if key_path and not new_key else Key.fresh()
+    secret, is_new = Key.at(key_path)
     sanitizer = Sanitizer(secret, keep_time, keep_prefixes, mask_ports, split_clock=True)
 
     with all_or_none(destinations, output) as drafts:
         removed = _sanitize_all(sources, drafts, sanitizer, table is not None, jobs)
-        if new_key:
-            secret.save(claim(new_key.path, private=True))  # Unless another run has made one since.
+        if key_path and is_new:
+            secret.create(key_path)
         if table:
-            _write_mapping(removed.addresses, sanitizer, table)
+            renamed = [] if destinations == [output] else zip(sources, destinations, strict=True)
+            _write_mapping(removed.addresses, renamed, sanitizer, table)
 
     macs = sum(len(address) == MAC_BYTES for address in removed.addresses)
     return Sanitized(
@@ -209,8 +215,9 @@ def sanitize(
         time_shifted=not keep_time,
         prefixes_kept=keep_prefixes,
         ports_masked=mask_ports,
+        names_kept=keep_names,
         key=key_path,
-        key_created=new_key is not None,
+        key_created=is_new,
         mapping=table.path if table else None,
         notes=tuple(removed.notes),
     )
@@ -243,12 +250,18 @@ def _sanitize_all(
     return removed
 
 
-def _write_mapping(addresses: set[bytes], sanitizer: Sanitizer, destination: Destination) -> None:
+def _write_mapping(
+    addresses: set[bytes],
+    files: Iterable[tuple[Path, Path]],
+    sanitizer: Sanitizer,
+    destination: Destination,
+) -> None:
     import polars as pl
 
     rows = [
         (format_address(address), format_address(sanitizer.pseudonym(address)))
         for address in sorted(addresses, key=lambda address: (len(address), address))
     ]
+    rows += [(str(source), str(output)) for source, output in files]
     schema = {"original": pl.String, "pseudonym": pl.String}
     write_table(pl.DataFrame(rows, schema, orient="row"), destination)

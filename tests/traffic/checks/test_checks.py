@@ -38,7 +38,7 @@ def camera():
 
 def test_a_shifted_copy_fails_every_quick_check(camera):
     found = leaks(quick_checks(camera, camera.shifted(8_640_123.456789)))
-    assert found == {"packet times", "size runs", "directions", "timers"}
+    assert found == {"packet times", "size runs", "size patterns", "directions", "timers"}
 
 
 def test_padding_leaves_the_packet_times(camera):
@@ -153,10 +153,21 @@ def test_the_informed_auditor_sees_activity_that_comes_in_clusters():
     clustered = replace(quiet, time=time, size=sizes, sent=sizes % 2 == 0)
     persona, references = Persona.learn(recording("plug")), [recording("lock", hours=48)]
 
-    def outcome(behind):
-        result = disguise_trace(behind, persona, rng=np.random.default_rng(1)).trace
+    def outcome(behind, reveal):
+        result = disguise_trace(behind, persona, rng=np.random.default_rng(1), reveal=reveal).trace
         audit = traffic.audit(clustered, result, references=references, persona=persona)
         return by_name(audit.checks)["informed auditor, activity"].outcome
 
-    assert outcome(clustered) == "leak"
-    assert outcome(recording("speaker", hours=48)) == "pass"
+    assert outcome(clustered, "levels") == "leak"
+    assert outcome(clustered, "spans") == "pass"
+    assert outcome(recording("speaker", hours=48), "levels") == "pass"
+
+
+def test_a_model_is_known_by_its_size_patterns_on_another_day(camera):
+    assert "size patterns" in leaks(quick_checks(camera, recording("camera", seed=1, hours=3)))
+
+
+def test_a_stray_packet_hides_no_timer():
+    one, other = (mixed(recording("camera", seed), recording("plug", seed)) for seed in (0, 1))
+    stray = replace(one, time=np.append(START - 5 * 86_400, one.time[1:]), start=START - 5 * 86_400)
+    assert "timers" in leaks(quick_checks(stray, other))

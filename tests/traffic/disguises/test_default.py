@@ -41,7 +41,7 @@ def periods(trace):
 
 
 def test_sizes_and_timers_are_the_donors_and_events_are_the_sources(persona):
-    result = disguised(camera(), persona)
+    result = disguised(camera(), persona, reveal="levels")
     assert set(result.trace.tokens) == set(persona.donor.tokens)
     assert np.array_equal(result.trace.tokens, persona.donor.tokens[result.rows])
     assert periods(result.trace) == [70]
@@ -97,6 +97,26 @@ def test_a_silent_source_and_a_busy_one_get_the_same_slots(persona):
     assert len(quiet.times) == persona.slots_for(DAY)
 
 
+def test_by_default_the_spacing_of_bursts_says_nothing_of_the_source(persona):
+    def spacings(events, reveal):
+        runs = (disguised(camera(events), persona, seed, reveal=reveal) for seed in range(40))
+        return np.concatenate([np.diff(run.activity.times) for run in runs])
+
+    clustered = np.concatenate([at + moments(12, 1500, seed=at) for at in (5000, 31_000, 70_000)])
+    close = {
+        reveal: [np.mean(spacings(events, reveal) < 600) for events in (clustered, moments(0))]
+        for reveal in ("spans", "levels")
+    }
+    assert close["levels"][0] > close["levels"][1] + 0.4
+    assert close["spans"][0] == pytest.approx(close["spans"][1], abs=0.05)
+
+
+def test_by_default_a_lone_event_always_shows(persona):
+    for seed in range(10):
+        result = disguised(camera(EVENTS[:1]), persona, seed).trace
+        assert bursts_near(result, START + EVENTS[:1], within=11).all()
+
+
 def test_a_loose_schedule_does_not_pass_as_events(persona):
     rounds = HOUR + np.random.default_rng(0).uniform(-60, 60, 70)
     source = device(45, [131], [700, -300], rounds.cumsum(), 3 * DAY)
@@ -131,7 +151,8 @@ def test_a_quarter_of_an_hour_of_chatter_keeps_its_events():
 
     events = moments(6, 900, seed=7)
     donor = chatty(moments(12, 900, seed=8), [-1300, 78], seed=1)
-    result = disguised(chatty(events, [1514, -54], seed=2), Persona.learn(donor)).trace
+    source = chatty(events, [1514, -54], seed=2)
+    result = disguised(source, Persona.learn(donor), reveal="levels").trace
     assert bursts_near(result, START + events, within=1.5).all()
     assert bursts_near(result, START + moments(200, 900, seed=9), within=1.5).mean() < 0.1
 

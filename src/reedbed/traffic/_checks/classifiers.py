@@ -11,7 +11,6 @@ from reedbed._core.arrays import Floats, Floats32
 from reedbed._learning import grouping
 from reedbed.profiler._classifier import OpenSetClassifier
 from reedbed.profiler._features.windows import WINDOW
-from reedbed.traffic._checks.device_matching import resembles
 from reedbed.traffic._checks.feature_rows import parts, stacked, window_rows
 from reedbed.traffic._checks.findings import Check, Measure, measured, untested
 from reedbed.traffic._checks.quick import TOO_FEW_PACKETS
@@ -66,10 +65,6 @@ def check_resemblance(source: Trace, published: Trace, seed: int) -> Check:
         floor=0,
         limit=CONFUSION_LIMIT + 2 * np.sqrt(variance),  # Few windows make a noisy estimate.
     )
-
-
-def is_same_model(source: Trace, other: Trace, seed: int) -> bool:
-    return resembles(source, other) or check_resemblance(source, other, seed).leak
 
 
 @dataclass(frozen=True, eq=False)

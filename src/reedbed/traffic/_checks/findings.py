@@ -1,7 +1,10 @@
 """What the audit finds: the outcomes of its tests, and measures of utility."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+from reedbed._core.wording import counted, listed
 
 CheckOutcome: TypeAlias = Literal["pass", "caution", "leak", "untested"]
 
@@ -65,3 +68,39 @@ def measured(
 
 def untested(name: str, reason: str) -> Check:
     return Check(name, "untested", reason)
+
+
+def worst_of_each(checks: Iterable[Check]) -> list[Check]:
+    """Of each test, the result that is nearest to a leak."""
+    worst: dict[str, Check] = {}
+    for check in checks:
+        worst[check.name] = max(worst.get(check.name, check), check, key=severity)
+    return list(worst.values())
+
+
+def severity(check: Check) -> tuple[int, float]:
+    rank = ("untested", "pass", "caution", "leak").index(check.outcome)
+    return rank, (check.value or 0) / (check.limit or 1)
+
+
+def is_inconclusive(checks: Sequence[Check]) -> bool:
+    """Whether nothing leaked only because the files hold too little to test sizes and times."""
+    skipped = {check.name for check in checks if check.outcome == "untested"}
+    return not any(check.leak for check in checks) and bool(skipped & {"size runs", "70/30 test"})
+
+
+def verdict_on(checks: Sequence[Check]) -> str:
+    leaks, cautions, skipped = (
+        [check.name for check in checks if check.outcome == outcome]
+        for outcome in ("leak", "caution", "untested")
+    )
+    run = counted(len(checks) - len(skipped), "test")
+    if leaks:
+        return f"Do not publish: {len(leaks)} of {run} found a leak ({listed(leaks)})."
+    if is_inconclusive(checks):
+        return "Inconclusive: the files hold too few packets for the tests on sizes and times."
+    rest = f"; {len(skipped)} more could not be run." if skipped else "."
+    if cautions:
+        count = f"{len(cautions)} of {run}"
+        return f"Look before you publish: {count} gave a caution ({listed(cautions)}){rest}"
+    return f"No leak was found in {run}{rest}"

@@ -1,19 +1,18 @@
-"""Tests on what only a capture holds: addresses, names and header fields."""
+"""Tests on the header fields of two devices."""
 
 from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from reedbed._capture.records import Packets
 from reedbed._core.wording import counted, listed
 from reedbed.profiler._features.device_packets import service_ports
+from reedbed.traffic._checks.contents import NO_HEADERS
 from reedbed.traffic._checks.findings import Check, measured, untested
-from reedbed.traffic._leaks.search import collect_identifiers, search_capture
 from reedbed.traffic._traces.recording import Recording
 
-NAMES = ("identifiers", "header fingerprint", "service ports")
+NAMES = ("header fingerprint", "service ports")
 STACK_FIELDS = ("ip_version", "protocol", "ttl", "tos", "dont_fragment", "tcp_options", "window")
 FINGERPRINT_LIMIT = 0.9
 EVERYDAY_PORTS = {0, 53, 67, 68, 80, 123, 443, 546, 547, 1900, 5353}
@@ -32,9 +31,8 @@ SERVERS = {
 
 def check_headers(original: Recording, published: Recording) -> list[Check]:
     if original.packets is None or published.packets is None:
-        return [untested(name, "It takes two captures; a trace has no headers.") for name in NAMES]
+        return [untested(name, NO_HEADERS) for name in NAMES]
     return [
-        _check_identifiers(original.paths, published.paths),
         _check_fingerprint(
             original.packets.take(original.trace.sent), published.packets.take(published.trace.sent)
         ),
@@ -42,21 +40,14 @@ def check_headers(original: Recording, published: Recording) -> list[Check]:
     ]
 
 
-def _check_identifiers(originals: Sequence[Path], published: Sequence[Path]) -> Check:
-    """Those of every host in the original, anywhere in the published bytes."""
-    identifiers = collect_identifiers(originals)
-    sought = len(identifiers.addresses) + len(identifiers.names)
-    found = sorted({hit.value for path in published for hit in search_capture(path, identifiers)})
-    finding = f"{len(found):,} of the original's {counted(sought, 'identifier')} can be read"
-    finding += f": {listed(found, 3)}." if found else "."
-    whole = max(sought, 1)
-    return measured(NAMES[0], finding, value=len(found) / whole, floor=0, limit=1 / whole)
-
-
 def _fingerprints(sent: Packets) -> Counter[tuple[int, ...]]:
-    columns = [*(sent[field] for field in STACK_FIELDS), service_ports(sent.rows)]
-    has_ip = sent["ip_version"] > 0
-    return Counter(zip(*(column[has_ip].tolist() for column in columns), strict=True))
+    columns = np.column_stack([*(sent[field] for field in STACK_FIELDS), service_ports(sent.rows)])
+    counts = (
+        pl.DataFrame(columns[sent["ip_version"] > 0].astype(np.int64), orient="row")
+        .group_by(pl.all())
+        .len()
+    )
+    return Counter({tuple(fields): count for *fields, count in counts.iter_rows()})
 
 
 def _check_fingerprint(original: Packets, published: Packets) -> Check:
@@ -66,13 +57,13 @@ def _check_fingerprint(original: Packets, published: Packets) -> Check:
     """
     ours, theirs = _fingerprints(original), _fingerprints(published)
     if not ours or not theirs:
-        return untested(NAMES[1], "One of the two devices sends no IP packet.")
+        return untested(NAMES[0], "One of the two devices sends no IP packet.")
     totals = ours.total(), theirs.total()
     overlap = sum(
         min(ours[fingerprint] / totals[0], theirs[fingerprint] / totals[1]) for fingerprint in ours
     )
     finding = f"{overlap:.0%} of sent packets have the original's TTL, window, options and service."
-    return measured(NAMES[1], finding, value=overlap, floor=0, limit=FINGERPRINT_LIMIT)
+    return measured(NAMES[0], finding, value=overlap, floor=0, limit=FINGERPRINT_LIMIT)
 
 
 def _unusual_ports(packets: Packets) -> set[int]:
@@ -92,5 +83,5 @@ def _check_ports(original: Packets, published: Packets) -> Check:
     finding = finding if unusual else "The original uses everyday ports only."
     whole = max(len(unusual), 1)
     return measured(
-        NAMES[2], finding, value=len(shown) / whole, floor=0, limit=1 / whole, beyond="caution"
+        NAMES[1], finding, value=len(shown) / whole, floor=0, limit=1 / whole, beyond="caution"
     )

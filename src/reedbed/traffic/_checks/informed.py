@@ -7,6 +7,7 @@ published second half are compared with its votes on the references' second halv
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from reedbed._core.tasks import Workers, local_threads, run_tasks
 from reedbed._learning.forest import Forest
 from reedbed.traffic._checks.feature_rows import block_rows, evenly, stacked, step_for, window_rows
 from reedbed.traffic._checks.findings import Check, CheckOutcome, measured, untested
+from reedbed.traffic._disguises.default.activity import Reveal
 from reedbed.traffic._disguises.default.method import disguise_trace
 from reedbed.traffic._disguises.default.persona import Persona
 from reedbed.traffic._traces.trace import Trace
 
 NAMES = ("informed auditor, packets", "informed auditor, activity")
 TRIALS = 8
+REVEALS: tuple[Reveal, ...] = ("spans", "levels")  # The file does not say which made it.
 MOST_REFERENCES = 6
 MOST_ROWS_A_DEVICE = 2000
 BLOCK_STEPS, FEWEST_BLOCK_STEPS = 360, 8
@@ -71,7 +74,8 @@ def _trial_disguises(
     """The two halves of each of several disguises of one device."""
     device, rng = task[0], np.random.default_rng(task[1])
     middle = device.start + device.duration / 2
-    disguises = (disguise_trace(device, persona, rng=rng).trace for _ in range(TRIALS))
+    reveals = islice(cycle(REVEALS), TRIALS)
+    disguises = (disguise_trace(device, persona, rng=rng, reveal=own).trace for own in reveals)
     return [
         (made.between(made.start, middle), made.between(middle, made.end)) for made in disguises
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reedbed._core.arrays import Floats, Indices, Mask
-from reedbed.traffic._traces.trace import Trace
+from reedbed.traffic._traces.trace import Trace, without_outages
 
 SHORTEST_PERIOD_S = 1.0
 PERIOD_TOLERANCE = 0.02
@@ -26,9 +26,9 @@ class Periodic(NamedTuple):
 
 def periodic_packets(trace: Trace) -> list[Periodic]:
     """Each token that recurs steadily, with the period that most of its intervals are close to."""
-    intervals = _intervals(trace)
+    intervals, recorded = _intervals(trace), without_outages(trace).duration
     candidates = intervals[::FEWEST_REPETITIONS]
-    candidates = candidates[_is_periodic(candidates, intervals, COVERAGE * trace.duration)]
+    candidates = candidates[_is_periodic(candidates, intervals, COVERAGE * recorded)]
     best_first = candidates[np.argsort(-_repetitions(candidates, intervals), kind="stable")]
     tokens, periods = _unpacked(best_first)
     best = np.unique(tokens, return_index=True)[1]
@@ -39,7 +39,7 @@ def still_periodic(timers: list[Periodic], trace: Trace) -> list[Periodic]:
     """Those that recur in `trace`. Half the coverage will do, so that a marginal one is found."""
     tokens, periods = np.transpose(timers)
     periodic = _is_periodic(
-        _packed(tokens, periods), _intervals(trace), COVERAGE * trace.duration / 2
+        _packed(tokens, periods), _intervals(trace), COVERAGE * without_outages(trace).duration / 2
     )
     return [timer for timer, found in zip(timers, periodic, strict=True) if found]
 

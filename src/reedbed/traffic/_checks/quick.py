@@ -6,6 +6,7 @@ import numpy as np
 
 from reedbed._core.wording import counted, duration
 from reedbed.traffic._checks.findings import Check, measured, untested
+from reedbed.traffic._checks.patterns import check_patterns
 from reedbed.traffic._checks.periods import periodic_packets, still_periodic
 from reedbed.traffic._checks.run_hashes import UniqueRuns, densest, distinct, gap_steps, run_hashes
 from reedbed.traffic._traces.trace import Trace
@@ -24,9 +25,14 @@ def quick_checks(source: Trace, published: Trace) -> list[Check]:
     return [
         check_times(source, published),
         check_sizes(source, published),
+        check_patterns(source, published),
         check_directions(source, published),
         check_timers(source, published),
     ]
+
+
+def resembles(source: Trace, other: Trace) -> bool:
+    return any(check.leak for check in quick_checks(source, other))
 
 
 def _limit_for(runs: int, length: int, share: float) -> float:

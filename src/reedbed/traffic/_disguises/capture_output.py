@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from reedbed._capture.addresses import is_identifier
 from reedbed._capture.decoder import decode
 from reedbed._capture.reader import CaptureReader
 from reedbed._capture.records import NANOSECONDS, Frames, Packets, blank_rows
@@ -17,11 +16,12 @@ from reedbed._capture.writer import capture_writer
 from reedbed._core.arrays import Integers, Mask, Octets
 from reedbed._io.outputs import Destination
 from reedbed.traffic._disguises.generated import OTHER_HOST, Contents, Generated
+from reedbed.traffic._disguises.nat import Originals
 from reedbed.traffic._flows.synthesis import DeviceTrace, SyntheticCapture, synthesize
 from reedbed.traffic._leaks.search import Identifiers, Search, collect_identifiers
 from reedbed.traffic._sanitizer.headers import Sanitizer
 from reedbed.traffic._sanitizer.keys import Key
-from reedbed.traffic._traces.recording import Recording
+from reedbed.traffic._traces.recording import Recording, addresses_of
 
 
 def write_capture(
@@ -29,19 +29,24 @@ def write_capture(
     generated: Sequence[Generated],
     recordings: Sequence[Recording],
     shift: float,
-    key: Key | None,
+    key: Key,
+    keep_others: bool,
     rng: np.random.Generator,
 ) -> Contents:
-    """With a `key`, other hosts' packets are kept. A file that holds an identifier is not.
+    """A file that holds an identifier is not kept.
 
     Of the source, `synthesize` is told only which addresses to avoid.
     """
-    sanitizer = Sanitizer(key, keep_time=not shift) if key else None
+    sanitizer = Sanitizer(key, keep_time=not shift) if keep_others else None
     from_capture = recordings[0].packets is not None
     real = collect_identifiers(recordings[0].paths) if from_capture else Identifiers()
     pseudonyms = set(map(sanitizer.pseudonym, real.addresses)) if sanitizer else set()
     taken = Packets(blank_rows(0), [*real.addresses, *pseudonyms])
-    synthetic = synthesize([_device_trace(one, shift) for one in generated], rng=rng, taken=taken)
+    devices = [
+        device_trace(one, shift, key, recording.name)
+        for one, recording in zip(generated, recordings, strict=True)
+    ]
+    synthetic = synthesize(devices, rng=rng, taken=taken, network=key.generator("network"))
 
     search = Search(real, pseudonyms)
     others = _others(recordings, sanitizer) if sanitizer else iter(())
@@ -57,10 +62,12 @@ def write_capture(
     )
 
 
-def _device_trace(generated: Generated, shift: float) -> DeviceTrace:
+def device_trace(generated: Generated, shift: float, key: Key, name: str | None) -> DeviceTrace:
     headers = generated.persona._header_model if generated.persona else None
     rows = generated.rendering.rows if generated.rendering else None
-    return DeviceTrace(generated.trace.shifted(shift), headers, rows)
+    return DeviceTrace(
+        generated.trace.shifted(shift), headers, rows, key.generator("addresses", name)
+    )
 
 
 def _merged(
@@ -84,7 +91,8 @@ def _others(
     """Sanitised chunks of the packets that are not from, to or about a disguised device."""
     period = recordings[0].trace
     own_rows = np.sort(np.concatenate([recording.rows for recording in recordings]))
-    addresses = {address for recording in recordings for address in _addresses_of(recording)}
+    addresses = {address for recording in recordings for address in addresses_of(recording)}
+    originals = Originals(recordings)
     seen = 0
     for path in recordings[0].paths:
         for frames in CaptureReader(path).frames():
@@ -93,21 +101,12 @@ def _others(
             kept &= ~_containing(frames, addresses)
             own = own_rows[slice(*np.searchsorted(own_rows, [seen, seen + len(kept)]))]
             kept[own - seen] = False
-            rows = np.flatnonzero(kept)
+            packets = decode(frames)
+            rows = np.flatnonzero(kept & ~originals.forwarded(packets))
             rows = rows[np.argsort(frames.index["time"][rows], kind="stable")]
             if len(rows):
-                yield sanitizer.apply(decode(frames).take(rows)), seen + rows
+                yield sanitizer.apply(packets.take(rows)), seen + rows
             seen += len(kept)
-
-
-def _addresses_of(recording: Recording) -> set[bytes]:
-    """The device's MAC, and every IP address that it sent from or was sent to."""
-    packets, device, sent = recording.packets, recording.device, recording.trace.sent
-    if packets is None or device is None:
-        return set()
-    ips = np.where(sent, packets["src_ip"], packets["dst_ip"])
-    used = {packets.addresses[position] for position in np.unique(ips)}
-    return set(filter(is_identifier, {device.address, *device.ips, *used}))
 
 
 def _containing(frames: Frames, addresses: set[bytes]) -> Mask:

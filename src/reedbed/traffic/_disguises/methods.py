@@ -16,11 +16,15 @@ from reedbed.traffic._traces.trace import Trace
 
 MethodName: TypeAlias = Literal["auto", "lstm", "laplace"]
 
-_CLUSTERS = "A device whose events come in a distinctive pattern can still be recognised by it."
+_CLUSTERS = (
+    "The way in which events cluster passes too. By that, an informed reader named one test device "
+    "in five most of the time."
+)
 LEAKS_BY_REVEAL: dict[Reveal, tuple[str, ...]] = {
     "levels": ("The busiest moments pass among decoys, each at one of three levels.", _CLUSTERS),
     "times": ("The times of the busiest moments pass among decoys.", _CLUSTERS),
     "half": ("The times of about half of the busiest moments pass among decoys.",),
+    "spans": ("The busiest moment of each span of time passes, among decoys.",),
     "nothing": ("Nothing of the source passes but the length of the period.",),
 }
 
@@ -42,7 +46,7 @@ class DisguiseMethod:
                     f'`{option}` cannot be "{value}"', f"It takes {quoted(get_args(kind))}"
                 )
         for option, given, owner in (
-            ("reveal", self.reveal != "levels", "auto"),
+            ("reveal", self.reveal != "spans", "auto"),
             ("sizes_only", self.sizes_only, "lstm"),
             ("scale", self.scale is not None, "laplace"),
         ):
@@ -57,11 +61,8 @@ class DisguiseMethod:
 
     def pair(self, devices: int, personas: Sequence[Persona]) -> list[Sequence[Persona]]:
         """Share out the personas. With one device, `lstm` picks the best of any number."""
-        if self.name == "laplace" and not personas:
-            return [()] * devices
         if not personas:
-            fix = "Make one with `reedbed traffic persona`, and pass it to `personas`"
-            raise InputError("no persona was given", fix)
+            return [()] * devices
         if self.name == "lstm" and devices == 1:
             return [personas]
         if len(personas) != devices:

@@ -58,13 +58,11 @@ class Outputs:
         recordings: Sequence[Recording],
         generated: Sequence[Generated],
         shift: float,
-        key: Key | None,
+        key: Key,
+        keep_others: bool,
         rng: np.random.Generator,
     ) -> tuple[pl.DataFrame, Contents]:
-        """Write the traffic, and return the disguised devices' trace and what the output holds.
-
-        Other hosts' packets are kept, sanitised, if there is a `key` for them.
-        """
+        """Write the traffic, and return the disguised devices' trace and what the output holds."""
         stamps, count = recordings[0].stamps, len(generated)
         table = pl.concat(trace_table(one.trace.shifted(shift), stamps) for one in generated)
         owners = np.repeat(np.arange(count), [len(one.trace) for one in generated])
@@ -75,7 +73,9 @@ class Outputs:
             # Only a capture needs compiled code, which is slow to load.
             from reedbed.traffic._disguises.capture_output import write_capture
 
-            return table, write_capture(self.traffic, generated, recordings, shift, key, rng)
+            return table, write_capture(
+                self.traffic, generated, recordings, shift, key, keep_others, rng
+            )
         if self.traffic:
             write_table(table, self.traffic)
         return table, Contents(owners, np.empty(0, np.int64), [None] * count, [None] * count)

@@ -1,5 +1,8 @@
 """The devices to disguise: whether they can be, and over which period."""
 
+from collections.abc import Iterable
+from itertools import pairwise
+
 import numpy as np
 
 from reedbed._core.errors import InputError
@@ -7,6 +10,7 @@ from reedbed.traffic._traces.recording import Recording
 
 WIDENING = (0.02, 0.1)  # Of the period, at each end.
 SHORTEST_WIDENED = 600.0  # Seconds. A shorter period is widened as much as one this long.
+SHORTEST_GAP = 300.0  # Seconds. Files that are closer than this follow each other.
 
 
 def require_usable(recordings: list[Recording]) -> None:
@@ -19,6 +23,23 @@ def require_usable(recordings: list[Recording]) -> None:
         raise InputError("one device is named twice", "Give each to `devices` once", path)
     if first.trace.duration <= 0 and not first.alone:
         raise InputError("all its packets have one time", "Pass `start` and `end`", path)
+
+
+def merged(
+    periods: Iterable[tuple[float, float]], gap: float = SHORTEST_GAP
+) -> list[tuple[float, float]]:
+    """The stretches of time that were recorded, earliest first."""
+    joined: list[tuple[float, float]] = []
+    for start, end in sorted(periods):
+        if joined and start - joined[-1][1] < gap:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined
+
+
+def gaps_between_files(recording: Recording) -> list[tuple[float, float]]:
+    return [(before[1], after[0]) for before, after in pairwise(merged(recording.periods))]
 
 
 def widened(

@@ -1,6 +1,7 @@
 """The made-up network that disguised devices share."""
 
 from collections.abc import Iterator, Set
+from itertools import count
 
 import numpy as np
 
@@ -30,8 +31,18 @@ class AddressAllocator:
         self._private_prefix = UNIQUE_LOCAL_START + rng.bytes(7)
         self._router_mac = self._unused(Role.NEIGHBOUR_MAC)
 
-    def addresses(self, roles: list[int]) -> list[bytes]:
-        """An address for each of one device's roles. Only the router is shared between devices."""
+    def addresses(
+        self, roles: list[int], identity: np.random.Generator | None = None
+    ) -> list[bytes]:
+        """An address for each of one device's roles. Only the router is shared between devices.
+
+        An `identity` gives the same ones whichever other devices there are.
+        """
+        if identity:  # The network is then a /16, in which two devices seldom draw one number.
+            self._rng, numbers = identity, (2, 255, 2)
+            self._local_ipv4s = (
+                self._subnet[:2] + bytes(identity.integers(*numbers).tolist()) for _ in count()
+            )
         mac = self._unused(Role.NEIGHBOUR_MAC)
         interface = bytes([mac[0] ^ LOCAL_BIT]) + mac[1:3] + b"\xff\xfe" + mac[3:]  # RFC 4291.
         settled: dict[int, bytes] = {

@@ -32,6 +32,7 @@ class DeviceTrace:
     trace: Trace
     headers: HeaderModel | None = None
     rows: Integers | None = None  # The donor row that each packet imitates, or -1.
+    identity: np.random.Generator | None = None  # Draws its addresses, if they are to last.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +46,18 @@ class SyntheticCapture:
 
 
 def synthesize(
-    devices: Sequence[DeviceTrace], *, rng: np.random.Generator, taken: Packets | None = None
+    devices: Sequence[DeviceTrace],
+    *,
+    rng: np.random.Generator,
+    taken: Packets | None = None,
+    network: np.random.Generator | None = None,
 ) -> SyntheticCapture:
     """Make one header record of each packet, with its exact time, size and direction.
 
-    The devices share one made-up network, which reuses no address of `taken`.
+    The devices share one made-up network, which reuses no address of `taken`. `network` draws it,
+    if it is to last.
     """
-    allocator = AddressAllocator(set() if taken is None else set(taken.addresses), rng)
+    allocator = AddressAllocator(set() if taken is None else set(taken.addresses), network or rng)
     parts = [_synthesize_device(device, allocator, rng) for device in devices]
     merged = Packets.join(parts)
     order = np.argsort(merged["time"], kind="stable")
@@ -82,7 +88,7 @@ def _synthesize_device(
     counters.set_clocks(rows, templates, time, model.stacks, rng)
     counters.set_echo_numbers(rows, rng)
     number_segments(rows, templates, side_of, time, rng)
-    return _addressed(rows, allocator.addresses(model.roles))
+    return _addressed(rows, allocator.addresses(model.roles, device.identity))
 
 
 def _choose_templates(

@@ -12,9 +12,13 @@ from reedbed._io.outputs import Destination, claim
 
 
 def claim_folder(
-    sources: Sequence[Path], folder: Path, kept: Sequence[Path | None], force: bool
+    sources: Sequence[Path],
+    folder: Path,
+    kept: Sequence[Path | None],
+    force: bool,
+    keep_names: bool,
 ) -> list[Path]:
-    """Name an output for each source, which keeps its name and its place among the others."""
+    """Name an output for each source: by its number, or by its name and place among the others."""
     if not folder.is_dir():
         if folder.exists() or has_capture_extension(folder):
             cause = "several captures need a folder for their output"
@@ -23,12 +27,18 @@ def claim_folder(
     places = [Path(os.path.normpath(source.absolute())) for source in sources]
     root = os.path.commonpath([place.parent for place in places])
     targets = [_with_capture_name(folder / place.relative_to(root)) for place in places]
+    if not keep_names:
+        targets = [folder / f"{at:04}{_format_of(own)}" for at, own in enumerate(targets, 1)]
     if len(set(targets)) < len(targets):
         raise InputError("two outputs would share a name", "Rename one of the captures", folder)
     for target in targets:
         if target.parent.is_dir():
             claim(target, kept, force)
     return targets
+
+
+def _format_of(path: Path) -> str:
+    return "".join(path.suffixes[-2 if path.suffix.lower() == ".gz" else -1 :]).lower()
 
 
 def _with_capture_name(path: Path) -> Path:

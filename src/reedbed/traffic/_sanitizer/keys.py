@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike, open_input
-from reedbed._io.outputs import Destination
+from reedbed._io.outputs import Destination, claim
 from reedbed.traffic._sanitizer.ciphers import CryptoPan
 
 KEY_BYTES = 32
@@ -49,6 +51,17 @@ class Key:
         fix = "Give a file of 64 hexadecimal digits, or a new name to have a key made"
         raise InputError("it is not a key", fix, Path(path))
 
+    @classmethod
+    def at(cls, path: Path | None) -> tuple[Self, bool]:
+        """The key in this file, or a fresh one; and whether it is yet to be saved there."""
+        if path and path.exists():
+            return cls.load(path), False
+        return cls.fresh(), bool(path and claim(path, private=True))
+
+    def create(self, path: Path) -> None:
+        """Unless another run has made one since."""
+        self.save(claim(path, private=True))
+
     def save(self, destination: Destination) -> None:
         with destination.open() as stream:
             stream.write(f"{self.secret.hex()}\n".encode())
@@ -56,6 +69,10 @@ class Key:
     def derive(self, purpose: bytes) -> bytes:
         """Thirty-two bytes that tell nothing about those for any other purpose."""
         return hmac.digest(self.secret, purpose, "sha256")
+
+    def generator(self, *purpose: object) -> np.random.Generator:
+        """The same draws whenever the key and the purpose are the same."""
+        return np.random.default_rng(int.from_bytes(self.derive(repr(purpose).encode())))
 
     @property
     def clock_shift(self) -> int:

@@ -8,11 +8,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 import polars as pl
 
+from reedbed._capture.addresses import format_address, is_identifier
 from reedbed._capture.detection import find_captures, is_capture
 from reedbed._capture.device import Device
 from reedbed._capture.records import NANOSECONDS, NO_TIME, Packets
@@ -31,6 +32,7 @@ Sources: TypeAlias = Trace | Source | Sequence[PathLike]
 """Captures or traces. Paths may be folders or patterns."""
 
 DEVICE_COLUMNS = ("device", "mac")
+MOST_DEVICES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +51,13 @@ class Recording:
     device: Device | None = None
     stamps: pl.Datetime | None = None  # From a table of timestamps: their type.
 
+    def take(self, kept: Mask) -> "Recording":
+        packets = None if self.packets is None else self.packets.take(kept)
+        return replace(self, trace=self.trace.take(kept), rows=self.rows[kept], packets=packets)
+
     def between(self, start: float, end: float) -> "Recording":
         kept = (self.trace.time >= start) & (self.trace.time <= end)
-        packets = None if self.packets is None else self.packets.take(kept)
-        trace = self.trace.between(start, end)
-        return replace(self, trace=trace, rows=self.rows[kept], packets=packets)
+        return replace(self.take(kept), trace=self.trace.between(start, end))
 
 
 def read_recording(
@@ -92,6 +96,37 @@ def read_recordings(
         fix = f"The input runs from {whole.start:.0f} to {whole.end:.0f}, in seconds since 1970"
         raise InputError("the period does not start before it ends", fix)
     return [recording.between(since, until) for recording in recordings]
+
+
+def devices_in(sources: Sources, dialect: Dialect | None) -> list[Recording]:
+    names: list[str | None] = [*_device_names(sources, dialect)[:MOST_DEVICES]] or [None]
+    return read_recordings(sources, names, dialect=dialect)
+
+
+def _device_names(sources: Sources, dialect: Dialect | None) -> list[str]:
+    """The busiest first."""
+    if isinstance(sources, Trace):
+        return []
+    paths = input_paths(sources)
+    if any(map(is_capture, paths)):
+        from reedbed._capture.census import take_census
+
+        return [format_address(host.address) for host in take_census(paths).devices]
+    table = read_table(paths[0] if paths else cast("Source", sources), dialect)
+    if (column := table.find(*DEVICE_COLUMNS)) is None:
+        return []
+    counts = table.text(column).drop_nulls().alias("name").value_counts()
+    return counts.sort("count", "name", descending=True)["name"].to_list()
+
+
+def addresses_of(recording: Recording) -> set[bytes]:
+    """The device's MAC, and every IP address that it sent from or was sent to."""
+    packets, device, sent = recording.packets, recording.device, recording.trace.sent
+    if packets is None or device is None:
+        return set()
+    ips = np.where(sent, packets["src_ip"], packets["dst_ip"])
+    used = {packets.addresses[position] for position in np.unique(ips)}
+    return set(filter(is_identifier, {device.address, *device.ips, *used}))
 
 
 def input_paths(sources: Sources) -> list[Path]:

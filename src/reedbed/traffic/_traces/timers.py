@@ -13,7 +13,7 @@ import numpy as np
 
 from reedbed._core.arrays import Floats, Integers, Mask
 from reedbed.traffic._traces.runs import Runs, separating_silence
-from reedbed.traffic._traces.trace import Trace
+from reedbed.traffic._traces.trace import Trace, without_outages
 
 EXCHANGE_SILENCE = 1.0  # Seconds, at most.
 FEWEST_REPETITIONS = 6
@@ -53,7 +53,8 @@ def has_partner(times: Floats, lag: Any, slack: Any) -> Mask:
 
 def find_timers(trace: Trace) -> list[Timer]:
     """The timers, the best supported first. No packet belongs to two."""
-    silence = separating_silence(trace.time, trace.duration, EXCHANGE_SILENCE)
+    duration = without_outages(trace).duration
+    silence = separating_silence(trace.time, duration, EXCHANGE_SILENCE)
     exchanges = Runs.between_silences(trace.time, silence)
     onsets, volumes = trace.time[exchanges.first], exchanges.totals(trace.size)
     by_token = _exchanges_by_token(trace, exchanges)
@@ -65,13 +66,14 @@ def find_timers(trace: Trace) -> list[Timer]:
     while queue:
         bound, token = heapq.heappop(queue)
         held = by_token[token][free[by_token[token]]]
-        found = _find_period(held, onsets, volumes, trace.duration)
+        found = _find_period(held, onsets, volumes, duration)
         if found is None:
             continue
         if found.support >= -bound:
             free[found.exchanges] = False
             timers.append(Timer(token, found.period, found.slack, exchanges.take(found.exchanges)))
-            queue = sorted((-len(held), token) for token, held in by_token.items())
+            for shared in by_token.keys() & trace.tokens[timers[-1].exchanges.rows()].tolist():
+                heapq.heappush(queue, (-len(by_token[shared]), shared))
         else:
             heapq.heappush(queue, (-found.support, token))
     return timers

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from reedbed._core.arrays import Floats, Integers, Mask
 
 LARGEST_PACKET = 1 << 18  # libpcap's limit.
+OUTAGE_SHARE, LEAST_RECORDED = 0.25, 3600.0  # Of the period; and seconds.
+PAUSE = 60.0  # Seconds that are left of an outage.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,3 +79,15 @@ class Trace:
         return replace(
             self, time=self.time + seconds, start=self.start + seconds, end=self.end + seconds
         )
+
+
+def without_outages(trace: Trace) -> Trace:
+    """Close up the silences that fill much of the period, as after one packet with a wrong date.
+
+    A device that spoke only briefly is left alone: its silence is what it is like.
+    """
+    gaps = np.diff(trace.time, prepend=trace.start, append=trace.end)
+    lost = np.cumsum(np.where(gaps > OUTAGE_SHARE * trace.duration, gaps - PAUSE, 0).clip(min=0))
+    if not lost[-1] or trace.duration - lost[-1] < LEAST_RECORDED:
+        return trace
+    return without_outages(replace(trace, time=trace.time - lost[:-1], end=trace.end - lost[-1]))

@@ -1,9 +1,12 @@
 """The summary of a source: all that the default disguise takes from it.
 
 Timers and schedules are removed, since their periods would identify the model. The bytes that
-remain are summed in bins. Each of the busiest bins gets a slot, a time and a level at which the
-output will have a burst. Random empty bins, the decoys, bring the slots up to a number that does
-not depend on the source.
+remain are summed in bins. A slot is a time and a level at which the output will have a burst. The
+period is cut at random into as many spans as there are slots, and each span's busiest bin gets one.
+So the number of bursts and their spacing do not depend on the source. A span with nothing in it
+gets its slot at random: that is a decoy.
+
+The settings that reveal more give the slots to the busiest bins of the whole period.
 """
 
 from dataclasses import dataclass
@@ -11,15 +14,16 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from reedbed._core.arrays import Floats, Integers, Mask
+from reedbed._core.arrays import Floats, Indices, Integers, Mask
 from reedbed.traffic._traces.runs import find_episodes
 from reedbed.traffic._traces.timers import Timer, find_timers, has_partner, outside_timers
 from reedbed.traffic._traces.trace import Trace
 
-Reveal: TypeAlias = Literal["levels", "times", "half", "nothing"]
+Reveal: TypeAlias = Literal["levels", "times", "half", "spans", "nothing"]
 """How much passes, from most useful to most private."""
 
 LEVEL_EDGES = (0.25, 0.5)  # Of the slots, by rank: a quarter, a quarter, and the rest.
+SPAN_SHAPE = 4  # Of the gamma distribution of their lengths: uneven, so that bursts keep no beat.
 RANK_NOISE = 0.5  # Log-normal, so that the order of similar episodes says nothing.
 FINEST_BIN, COARSEST_BIN, FEWEST_BINS = 0.2, 10.0, 1000  # Seconds, seconds, and a count.
 
@@ -69,7 +73,9 @@ def summarise(source: Trace, *, slots: int, reveal: Reveal, rng: np.random.Gener
 
     # Empty bins score under one byte, at random: those that get a slot are the decoys.
     scores = volumes * rng.lognormal(0, RANK_NOISE, len(volumes)) + rng.random(len(volumes))
-    busiest = np.argsort(-scores)[:slots]
+    busiest = (
+        _busiest_by_span(scores, slots, rng) if reveal == "spans" else np.argsort(-scores)[:slots]
+    )
     opens = origin + width * busiest
     times = rng.uniform(np.maximum(opens, source.start), np.minimum(opens + width, source.end))
     levels = np.searchsorted(LEVEL_EDGES, (np.arange(len(times)) + 0.5) / len(times))
@@ -77,6 +83,16 @@ def summarise(source: Trace, *, slots: int, reveal: Reveal, rng: np.random.Gener
         rng.shuffle(levels)
     order = np.argsort(times)
     return Activity(source.start, source.end, times[order], levels[order])
+
+
+def _busiest_by_span(scores: Floats, slots: int, rng: np.random.Generator) -> Indices:
+    slots = min(slots, len(scores))
+    ends = rng.gamma(SPAN_SHAPE, size=slots).cumsum()
+    edges = (ends[:-1] / ends[-1] * (len(scores) - slots)).astype(np.intp) + np.arange(1, slots)
+    busiest: Indices = np.append(0, edges) + np.array(
+        [span.argmax() for span in np.split(scores, edges)]
+    )
+    return busiest
 
 
 def _events(source: Trace) -> _Events:

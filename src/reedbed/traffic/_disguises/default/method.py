@@ -16,7 +16,7 @@ from reedbed.traffic._traces.trace import Trace
 
 
 def disguise_trace(
-    source: Trace, persona: Persona, *, rng: np.random.Generator, reveal: Reveal = "levels"
+    source: Trace, persona: Persona, *, rng: np.random.Generator, reveal: Reveal = "spans"
 ) -> Rendering:
     """Traffic like the persona's, over the source's period, and busy when the source was."""
     secret, visible = rng.spawn(2)  # The output shows many draws, but none that chose a decoy.

@@ -1,0 +1,38 @@
+"""Choose what each device becomes, so that it is like no device of the capture."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from reedbed._core.errors import InputError
+from reedbed.traffic._checks.patterns import check_patterns
+from reedbed.traffic._disguises.default.persona import Persona
+from reedbed.traffic._persona import persona
+from reedbed.traffic._sanitizer.keys import Key
+from reedbed.traffic._traces.recording import Recording
+
+
+class RecognisableError(InputError):
+    """The disguise was not kept, because a device of the input can still be found in it."""
+
+
+def invented(key: Key, device: str | None) -> Persona:
+    """The same for the same key and device."""
+    from reedbed._simulate.invented import MAC, invent_capture
+
+    with tempfile.TemporaryDirectory() as folder:
+        capture = Path(folder, "invented.pcap")
+        capture.write_bytes(invent_capture(key.generator("persona", device)))
+        return persona(capture, device=MAC).persona
+
+
+def refuse_lookalikes(personas: Iterable[Persona], devices: Sequence[Recording]) -> None:
+    """A persona of any model that the home has would publish that it has one."""
+    for own in personas:
+        for device in devices:
+            if (check := check_patterns(device.trace, own.donor)).leak:
+                cause = (
+                    f"nothing was written, as a persona is too like {device.name or 'the source'}"
+                )
+                fix = "Choose a donor of another model than yours, or leave out `personas`"
+                raise RecognisableError(f"{cause}: {check.finding}", fix)

@@ -1,0 +1,1 @@
+"""What `release` needs: the input cut into `days`, and the `datasheet`."""
