@@ -302,6 +302,12 @@ def test_the_time_between_a_sources_files_stays_empty(persona, tmp_path):
     ).tolist() == [1, 0, 1]
 
 
+def test_a_donor_that_sleeps_keeps_its_silences():
+    uses = np.array([1, 2, 3, 4, 12, 13, 14, 22, 23, 23.9]) * 3600
+    sleeper = trace_of([exchanges(uses, [1514, -66] * 30, np.random.default_rng(0))], DAY)
+    assert traffic.persona(trace_table(sleeper)).persona.donor.duration > 0.95 * DAY
+
+
 def test_a_stray_packet_costs_a_donor_neither_its_timers_nor_its_rate(tmp_path):
     table = trace_table(speaker())
     stray = pl.concat([table[:1].with_columns(pl.col("time") - 30 * DAY), table])

@@ -18,6 +18,7 @@ from reedbed.traffic._traces.table import TimeLike
 from reedbed.traffic._traces.trace import Trace, without_outages
 
 PAUSE_BETWEEN_FILES = 10.0  # Seconds: enough to keep one file's last episode from the next's first.
+STRAY_SHARE = 0.01  # Of the packets. With more beyond it, a long silence is the donor's own.
 NO_LARGE_EPISODE = (
     "Nothing that the donor did stands out from its usual traffic, so events will be hard to see "
     "in a disguise. Record it while it is being used."
@@ -125,7 +126,7 @@ def persona(
         None if output is None else claim(output, input_paths(donors), force, private=True)
     )
     recording = read_recording(donors, device=device, start=start, end=end, dialect=dialect)
-    donor, packets = without_outages(_without_breaks(recording)), recording.packets
+    donor, packets = without_outages(_without_breaks(recording), STRAY_SHARE), recording.packets
     learnt = Persona.learn(donor)
     if packets is not None:
         from reedbed.traffic._flows.learning import learn_headers

@@ -81,13 +81,18 @@ class Trace:
         )
 
 
-def without_outages(trace: Trace) -> Trace:
+def without_outages(trace: Trace, most_beyond: float = 1.0) -> Trace:
     """Close up the silences that fill much of the period, as after one packet with a wrong date.
 
-    A device that spoke only briefly is left alone: its silence is what it is like.
+    Only those with at most the share `most_beyond` of the packets on one side. A device that spoke
+    only briefly is left alone: its silence is what it is like.
     """
     gaps = np.diff(trace.time, prepend=trace.start, append=trace.end)
-    lost = np.cumsum(np.where(gaps > OUTAGE_SHARE * trace.duration, gaps - PAUSE, 0).clip(min=0))
+    before = np.arange(len(gaps))
+    closed = np.minimum(before, before[::-1]) <= most_beyond * len(trace)
+    closed &= gaps > max(OUTAGE_SHARE * trace.duration, PAUSE)
+    lost = np.cumsum(np.where(closed, gaps - PAUSE, 0))
     if not lost[-1] or trace.duration - lost[-1] < LEAST_RECORDED:
         return trace
-    return without_outages(replace(trace, time=trace.time - lost[:-1], end=trace.end - lost[-1]))
+    shorter = replace(trace, time=trace.time - lost[:-1], end=trace.end - lost[-1])
+    return without_outages(shorter, most_beyond)
