@@ -113,6 +113,33 @@ def test_a_damaged_snapshot_is_refused_and_kept(tmp_path):
     assert (tmp_path / "snapshot.npz").read_bytes() == b"PK half"
 
 
+def test_damage_before_a_journals_last_record_is_refused_and_kept(tmp_path):
+    with locked_state(tmp_path) as folder:
+        folder.replace(({}, {}))
+        folder.append([b"first", b"second", b"third"])
+        journal = tmp_path / "journal-1"
+        whole = journal.read_bytes()
+        for place in range(27):
+            spoilt = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
+            journal.write_bytes(spoilt)
+            with pytest.raises(InputError, match="journal-1 is damaged"):
+                folder.load()
+            assert journal.read_bytes() == spoilt
+
+
+@pytest.mark.parametrize("lost", ["snapshot.npz", "journal-1"])
+def test_a_missing_file_is_no_fresh_start(tmp_path, lost):
+    with locked_state(tmp_path) as folder:
+        resumed(folder)
+        folder.append([b"a record"])
+        (tmp_path / lost).unlink()
+        with pytest.raises(InputError, match=f"{lost} is missing"):
+            resumed(folder)
+    (tmp_path / "journal-1").write_bytes(b"")  # As advised, or as a first start leaves it.
+    with locked_state(tmp_path) as folder:
+        assert len(resumed(folder).screener.screen.roster) == 0
+
+
 def test_a_model_is_adopted_once_and_settings_last(tmp_path):
     Screen().save(tmp_path / "first.npz")
     Screen(false_alarm_rate=0.01).save(tmp_path / "second.npz")

@@ -24,6 +24,11 @@ log = logging.getLogger(__name__)
 FORMAT = StoredFormat("gateway state", version=2)
 SNAPSHOT = "snapshot.npz"
 FRAME = struct.Struct("<II")  # Before each record: its length and its CRC-32.
+START_AFRESH = "Restore it from a backup, or move it away to start afresh"
+
+
+class JournalError(InputError):
+    """The snapshot is sound, but what followed it is not."""
 
 
 class StateFolder:
@@ -39,19 +44,32 @@ class StateFolder:
         return self.path / f"journal-{self._generation}"
 
     def load(self) -> tuple[Contents, list[bytes]] | None:
-        """Return the snapshot and the records after it, or None if the folder is new."""
+        """Return the snapshot and the records after it, or None if the folder is new.
+
+        A file that is absent or spoilt raises `InputError`, unless a crash explains it.
+        """
         for abandoned in self.path.glob(f".*.{SNAPSHOT}"):
             abandoned.unlink()
         if not (self.path / SNAPSHOT).exists():
+            # A first start that dies early leaves only an empty first journal.
+            journals = self.path.glob("journal-[0-9]*")
+            if any(one.name != "journal-1" or one.stat().st_size for one in journals):
+                raise InputError(f"{SNAPSHOT} is missing", START_AFRESH)
             return None
         metadata, arrays = FORMAT.load(self.path / SNAPSHOT)
         self._generation = int(metadata.pop("journal"))
-        self._journal.touch()
+        fix = f"Restore the folder, or make {self._journal.name} empty to go on from the snapshot"
+        if not self._journal.exists():
+            raise JournalError(f"{self._journal.name} is missing", fix, self.path)
         written = self._journal.read_bytes()
         records = list(_whole_records(written))
         self.journal_bytes = sum(FRAME.size + len(record) for record in records)
         if self.journal_bytes < len(written):
-            log.info("%s: dropped an unfinished record at its end", self._journal)
+            later = range(self.journal_bytes + 1, len(written))
+            if any(_record_at(written, start) for start in later):
+                cause = f"{self._journal.name} is damaged at byte {self.journal_bytes:,}"
+                raise JournalError(cause, fix, self.path)
+            log.warning("%s: dropped its last record, which is not whole", self._journal)
             os.truncate(self._journal, self.journal_bytes)
         return (metadata, arrays), records
 
@@ -98,14 +116,18 @@ def locked_state(path: PathLike) -> Iterator[StateFolder]:
 
 
 def _whole_records(written: bytes) -> Iterator[bytes]:
-    start = FRAME.size
-    while start <= len(written):
-        length, checksum = FRAME.unpack_from(written, start - FRAME.size)
-        record = written[start : start + length]
-        if not record or len(record) < length or zlib.crc32(record) != checksum:
-            return
+    start = 0
+    while record := _record_at(written, start):
         yield record
-        start += length + FRAME.size
+        start += FRAME.size + len(record)
+
+
+def _record_at(written: bytes, start: int) -> bytes:
+    """Empty unless a whole record with the right checksum starts there."""
+    body = start + FRAME.size
+    length, checksum = FRAME.unpack_from(written, start) if body <= len(written) else (0, 0)
+    record = written[body : body + length] if body + length <= len(written) else b""
+    return record if zlib.crc32(record) == checksum else b""
 
 
 def _flush_names(folder: Path) -> None:

@@ -13,7 +13,7 @@ from reedbed._core.errors import InputError
 from reedbed._io.stored import Contents
 from reedbed.gateway._pipeline.screener import Screener
 from reedbed.gateway._pipeline.silence import Heartbeats
-from reedbed.gateway._state.folder import StateFolder
+from reedbed.gateway._state.folder import START_AFRESH, JournalError, StateFolder
 from reedbed.sensors import Screen
 from reedbed.sensors._limits import LimitsByKind
 
@@ -79,7 +79,8 @@ def _recovered(folder: StateFolder) -> State | None:
     try:
         stored = folder.load()
         return State.from_stored(*stored) if stored else None
+    except JournalError:
+        raise
     except (LookupError, TypeError, ValueError, struct.error) as error:
         cause = error.cause if isinstance(error, InputError) else "it is damaged"
-        fix = "Restore it from a backup, or move it away to start afresh"
-        raise InputError(f"the state cannot be read: {cause}", fix, folder.path) from None
+        raise InputError(f"the state cannot be read: {cause}", START_AFRESH, folder.path) from None
