@@ -116,6 +116,18 @@ SHAPES = [
     ("x", {"ts": 20260501, "t": 1}, [("x", "t", 1, NOW)]),
     ("probe/17", "3", [("probe/17", "value", 3, NOW)]),
     ("home/door", "open", []),
+    *(("hall/climate/a/fan", text, []) for text in ("heat", "fan only", "1.2.3", "255,0,0", NOON)),
+    ("well/sensor/wifi_signal_db/state", "-61", []),
+    (
+        "tele/plug/SENSOR",
+        {"Epoch": NOON_S, "ENERGY": {"Yesterday": 1.1, "YesterdayTariff": [1, 0], "Power": 9}},
+        [("plug", "ENERGY.Power", 9, NOW)],
+    ),
+    (
+        "zigbee2mqtt/a",
+        {"rgb_color": [9, 0, 0], "max_temperature": 30, "motionSensitivity": 2, "minerals": 4},
+        [("a", "minerals", 4, NOW)],
+    ),
     ("home/attic/temperature", "", []),
 ]
 
@@ -148,6 +160,7 @@ def test_every_collected_example_gives_its_readings(data):
     [
         ('{"t": 1', "JSON is not valid"),
         ("21,5", "not a number"),
+        ("1,021.5 hPa", "not a number"),
         ("air t=1\nair t=", "line 2"),
         ({"time": "yesterday", "t": 1}, "is not a time"),
         ({"time": "01/02/2024 10:00", "t": 1}, "day first or month first"),

@@ -39,9 +39,19 @@ _LABELS = "anomaly", "changepoint", "class", "fault", "flag", "label"
 _COORDINATES = "lat", "latitude", "lon", "lng", "longitude"
 _NO_SENSORS = frozenset({*_LABELS, *_COORDINATES, *ROLE_NAMES["time"]})
 _HOUSEKEEPING = re.compile(
-    r"channel|endpoint|port|qos|linkquality|lqi|rssi|snr|wifi|uptime|uptimesec|elapsed|unit"
-    r"|location|action.*|update.*|color.*|.+(calibration|precision|timeout|setpoint)"
+    # The radio and the firmware.
+    r"channel|endpoint|port|qos|linkquality|lqi|.*rssi|snr|wifi.*|signal(strength|quality)?"
+    r"|uptime.*|elapsed|.*heap.*|(boot|restart|reset|poweroutage)count|unit|location"
+    # Events, and summaries that stand still until their period is over.
+    r"|action.*|update.*|.*yesterday.*"
+    # Settings.
+    r"|color.*|(rgbw{0,2}|hs|xy)color|.+(calibration|precision|timeout|setpoint)"
 )
+_SETTING = re.compile(
+    r"^(min|max|target|default|supported) "
+    r"| (limit|threshold|sensitivity|interval|delay|mode|startup|target)$"
+)
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 
 def folded(name: str) -> str:
@@ -68,5 +78,9 @@ def is_housekeeping(name: str) -> bool:
     """Whether this is a device's setting or diagnostic.
 
     Devices send these unasked, so the gateway leaves them out. In a table, someone chose them.
+
+    >>> [is_housekeeping(name) for name in ("max_temperature", "WiFi Signal", "mineral_oil")]
+    [True, True, False]
     """
-    return bool(_HOUSEKEEPING.fullmatch(folded(name)))
+    words = _WORD_BREAK.sub(" ", name).lower()
+    return bool(_HOUSEKEEPING.fullmatch(folded(name)) or _SETTING.search(words))

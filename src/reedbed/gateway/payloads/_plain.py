@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from reedbed._conventions.values import SWITCH_WORDS
 from reedbed.gateway.payloads._errors import UnreadableError, excerpt
 from reedbed.gateway.payloads._message import Message
 from reedbed.gateway.payloads._reading import UNNAMED_FIELDS, Reading
@@ -15,8 +14,8 @@ from reedbed.gateway.payloads._values import (
     numbers_in,
 )
 
-STATE_WORDS = frozenset({*SWITCH_WORDS, "online", "offline", "ok", "toggle"})
 _NUMBER_WITH_UNIT = re.compile(rf"({NUMBER})(?:\s*([%°]\w?)|\s+([^\W\d][\w/]{{0,8}}))", re.I)
+_MISWRITTEN_NUMBER = re.compile(r"[+-]?\d+(?:,\d{3})*(?:[.,]\d+)?\s*[^\d\s]*")
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.I)
 
 
@@ -70,10 +69,12 @@ def from_text(message: Message, text: str) -> Iterator[Reading]:
     if value is None and (found := _NUMBER_WITH_UNIT.fullmatch(text)):
         value, unit = float(found[1]), found[2] or found[3]
     device, _, field = message.topic.rpartition("/")
-    if text.lower() in STATE_WORDS or not message.rules.is_measured(field):
+    if not message.rules.is_measured(field):
         return
     if value is None:
-        raise UnreadableError(f"{excerpt(text)} is not a number, JSON or line protocol")
+        if _MISWRITTEN_NUMBER.fullmatch(text):
+            raise UnreadableError(f"{excerpt(text)} is not a number such as 21.5 or 21.5 °C")
+        return  # Ordinary text: a mode, a version, an address.
     if not (device and field[:1].isalpha()):
         device, field = message.topic, "value"
     elif field.lower() in UNNAMED_FIELDS:
