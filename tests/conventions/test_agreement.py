@@ -17,6 +17,7 @@ from reedbed._io.read import read_table
 from reedbed._io.readings import read_readings
 from reedbed.files import Dialect
 from reedbed.gateway._pipeline.naming import Namer
+from reedbed.gateway._pipeline.screener import Screener
 from reedbed.gateway.payloads import UnreadableError, parse
 from reedbed.sensors import Screen
 
@@ -111,9 +112,10 @@ def test_a_record_gives_the_same_readings(tmp_path, seed):
         frame = read_readings(tmp_path / "record.csv").frame
         from_file = frame.with_columns(pl.col("time").dt.epoch("ns")).rows()
 
-        roster, from_payload = Screen().roster, []
+        screener, from_payload = Screener(Screen()), []
         for reading in parse("site/a", json.dumps(record).encode(), ARRIVAL_NS):
-            series = Namer(roster, {}, 10).series(reading, "site/a", {})
+            explicit = reading._replace(is_explicit=True)  # Or a first missing value is left out.
+            series = Namer(screener, {}, 10).series(explicit, "site/a", {})
             value = None if math.isnan(reading.value) else reading.value
-            from_payload.append((reading.stamp.ns, *roster.names[series], value))
+            from_payload.append((reading.stamp.ns, *screener.screen.roster.names[series], value))
         assert from_payload == from_file, record

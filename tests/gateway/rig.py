@@ -52,6 +52,19 @@ def site(ticks, devices=4, areas=("hall",), first_tick=0):
                 yield {"time": moment, **names, "value": round(value, 2)}
 
 
+def faulty(readings, ticks, device="hall-0"):
+    """The same, but the device reads four degrees high in these of its ticks."""
+    readings = list(readings)
+    own = [reading for reading in readings if reading["device"] == device]
+    for tick in ticks:
+        own[tick]["value"] = round(own[tick]["value"] + 4, 2)
+    return readings
+
+
+def names(verdicts):
+    return [(verdict["area"], verdict["device"], verdict["kind"]) for verdict in verdicts]
+
+
 class Mosquitto:
     def __init__(self, folder: Path, settings=OPEN_TO_ALL):
         self.port = free_port()

@@ -45,6 +45,28 @@ SHAPES = [
         {"Time": "1970-01-01T00:00:09", "ENERGY": {"Power": [3, 4]}},
         [("barn", "ENERGY.Power.0", 3, NOW), ("barn", "ENERGY.Power.1", 4, NOW)],
     ),
+    ("home/tele/loft/a/SENSOR", {"Lux": 3}, [("home/loft/a", "Lux", 3, NOW)]),
+    (
+        "tele/hub/SENSOR",
+        {"ZbReceived": {"0x1": {"Power": 3, "Endpoint": 1}, "0x2": {"Power": 4, "Endpoint": 2}}},
+        [("hub/0x1", "Power", 3, NOW), ("hub/0x2,endpoint=2", "Power", 4, NOW)],
+    ),
+    (
+        "telegraf",
+        {"name": "air", "tags": {"z": "1", "a": "x"}, "fields": {"t": 2}, "timestamp": NOON_S},
+        [("air,a=x,z=1", "t", 2, NOON)],
+    ),
+    (
+        "telegraf",
+        {"metrics": [{"name": "air", "tags": {"n": n}, "fields": {"t": 2}} for n in "ab"]},
+        [("air,n=a", "t", 2, NOW), ("air,n=b", "t", 2, NOW)],
+    ),
+    (
+        "rtl_433/pi/events",
+        {"model": "TH", "id": 5, "channel": "A", "battery_ok": 1, "freq": 433.9, "humidity": 60},
+        [("TH/5,channel=A", "humidity", 60, NOW)],
+    ),
+    ("rtl_433/pi/devices/TH/A/5/battery_ok", "1", []),
     ("tele/barn/STATE", {"Heap": 25, "LoadAvg": 19}, []),
     ("well/sensor/level/state", "nan", [("well", "level", None, NOW)]),
     ("well/binary_sensor/lid/state", "ON", []),
@@ -70,7 +92,7 @@ SHAPES = [
             "received_at": "2026-05-01T12:00:00.000000007Z",
             "uplink_message": {"f_cnt": 3, "decoded_payload": {"depth": 2}},
         },
-        [("a", "depth", 2, "2026-05-01T12:00:00.000000007Z")],
+        [("farm/a", "depth", 2, "2026-05-01T12:00:00.000000007Z")],
     ),
     (
         "application/1/device/0a/event/up",
@@ -106,7 +128,7 @@ SHAPES = [
     ),
     ("x", '{"t": NaN, "u": -Infinity, "ts": 1200}', [("x", "t", None, NOW), ("x", "u", -inf, NOW)]),
     ("home/attic/temperature", "\ufeff 21.5 °C\r\n\0", [("home/attic", "temperature", 21.5, NOW)]),
-    ("x", {"meter": 5123, "host": "pi", "error": ""}, [("x", "meter", 5123, NOW)]),
+    ("x", {"meter": 5123, "host": "pi", "error": ""}, [("x,host=pi", "meter", 5123, NOW)]),
     (
         "x",
         {"room": 21.5, "station": {"t": 3}},
@@ -149,6 +171,7 @@ def test_every_collected_example_gives_its_readings(data):
             continue
         for reading, wanted in zip(read(*arguments), case["expected"], strict=True):
             device, field, value, _ = told(reading)
+            device = reading.former[0] if reading.former else device  # They give the short name.
             name = (device, field) if wanted["device"] else (None, f"{device}/{field}")
             assert name == (wanted["device"], wanted["field"])
             assert (value, reading.unit) == (wanted["value"], wanted["unit"])

@@ -9,11 +9,13 @@ from numpy.lib.recfunctions import repack_fields
 
 from reedbed._conventions.times import SECOND
 from reedbed._core.errors import InputError
-from reedbed.gateway._pipeline.screener import REMEMBERED_DELIVERIES, Entry, Screener
+from reedbed.gateway._pipeline.entry import Beat, Entry
+from reedbed.gateway._pipeline.repeats import REMEMBERED_DELIVERIES
+from reedbed.gateway._pipeline.screener import Screener
 from reedbed.gateway._pipeline.silence import Heartbeats
 from reedbed.gateway._state.folder import locked_state
+from reedbed.gateway._state.journal import Step
 from reedbed.gateway._state.recovery import resume
-from reedbed.gateway.payloads._times import stamp_at
 from reedbed.sensors import Screen
 from tests.gateway.rig import site
 
@@ -24,12 +26,21 @@ def entries(screener, ticks, first_tick=0, **changes):
     for number, reading in enumerate(site(ticks, first_tick=first_tick), start=4 * first_tick + 1):
         series = screener.screen.roster.number(reading["area"], reading["device"], reading["kind"])
         time = (number - 1) // 4 * 60 * SECOND
-        entry = Entry(series, time, reading["value"], False, False, number, number, 0)
+        entry = Entry(series, time, reading["value"], False, False, number, number, 0, time)
         yield entry._replace(**changes)
 
 
 def judge(screener, ticks, first_tick=0, **changes):
     return screener.judge(list(entries(screener, ticks, first_tick, **changes)))
+
+
+def record(state, ticks, first_tick=0):
+    """Take a step, and give its record."""
+    known, names = len(state.screener.series), state.screener.screen.roster.names
+    readings = list(entries(state.screener, ticks, first_tick, beat=Beat.TIMELY))
+    step = Step(enrolled=names[known:], entries=readings)
+    state.take(step, now=0)
+    return step.as_record()
 
 
 def resumed(folder, model=None, accept_after=None):
@@ -47,14 +58,14 @@ def as_bytes(state):
 def test_snapshot_and_journal_restore_the_state_exactly(tmp_path):
     with locked_state(tmp_path) as folder:
         state = resumed(folder)
-        folder.append([judge(state.screener, 100)[1]])
+        folder.append([record(state, 100)])
         folder.replace(state.snapshot())
         state.screener.screen.roster.number(None, "newcomer", "flow")
-        folder.append([judge(state.screener, 50, 100)[1], judge(state.screener, 50, 150)[1]])
+        folder.append([record(state, 50, 100), record(state, 50, 150)])
     with locked_state(tmp_path) as folder:
         recovered = resumed(folder)
     assert recovered.client_id == state.client_id
-    assert as_bytes(recovered.screener.state()) == as_bytes(state.screener.state())
+    assert as_bytes(recovered.snapshot()) == as_bytes(state.snapshot())
     assert sorted(path.name for path in tmp_path.glob("journal-*")) == ["journal-2"]
 
 
@@ -64,7 +75,7 @@ def test_a_released_folder_still_opens(tmp_path, stored):
     with locked_state(copytree(stored, tmp_path / "state")) as folder:
         state = resumed(folder)
     assert state.client_id.encode() in (stored / "snapshot.npz").read_bytes()
-    assert [change.device for change in state.heartbeats.changes(now=1000)] == ["probe"]
+    assert [device for _, device in state.heartbeats.overdue(now=1000)] == ["probe"]
     assert len(judge(state.screener, 16, redelivered=True)[0]) == 4
     assert len(state.screener.screen.roster) == 4
 
@@ -145,7 +156,7 @@ def test_a_model_is_adopted_once_and_settings_last(tmp_path):
     Screen(false_alarm_rate=0.01).save(tmp_path / "second.npz")
     with locked_state(tmp_path / "state") as folder:
         state = resumed(folder, tmp_path / "first.npz")
-        folder.append([judge(state.screener, 5)[1]])
+        folder.append([record(state, 5)])
         assert len(resumed(folder, tmp_path / "first.npz", 90).screener.screen.roster) == 4
         assert resumed(folder).screener.screen.model.options.accept_after == 90
         afresh = resumed(folder, tmp_path / "second.npz")
@@ -165,7 +176,7 @@ def test_a_message_judged_in_part_is_finished_on_redelivery():
     screener = Screener(Screen())
     message = [one._replace(receipt=7, position=at) for at, one in enumerate(entries(screener, 2))]
     screener.judge(message[:4])
-    verdicts, _ = screener.judge([entry._replace(redelivered=True) for entry in message])
+    verdicts, *_ = screener.judge([entry._replace(redelivered=True) for entry in message])
     assert [entry.position for entry, _ in verdicts] == [4, 5, 6, 7]
 
 
@@ -180,29 +191,35 @@ def test_a_resent_value_keeps_its_verdict_and_teaches_nothing():
     screener, twin = Screener(Screen()), Screener(Screen())
     judge(twin, 300)
     last, verdict = judge(screener, 300)[0][-1]
-    resent = [last._replace(time=last.time + n * SECOND, may_repeat=True) for n in range(1, 500)]
+    resent = [last._replace(time=last.time + n * SECOND, may_repeat=True) for n in range(1, 31)]
     assert {again for _, again in screener.judge(resent)[0]} == {verdict}
     assert as_bytes(screener.screen.state()) == as_bytes(twin.screen.state())
+
+
+def report(heartbeats, now, beat=Beat.TIMELY):
+    time = int(now * SECOND)
+    entry = Entry(0, time, 1.0, False, False, 0, 0, 0, time, beat=beat)
+    return heartbeats.record(("hall", "probe"), entry, time, now)
 
 
 def beat(heartbeats, gaps_s, is_timely=True):
     now = 0.0
     for gap_s in [0, *gaps_s]:
         now += gap_s
-        heartbeats.record(("hall", "probe"), stamp_at(int(now * SECOND)), now, is_timely=is_timely)
+        report(heartbeats, now, Beat.TIMELY if is_timely else Beat.QUEUED)
     return now
 
 
 def test_a_regular_device_is_reported_once_when_it_stops_and_when_it_returns():
     heartbeats = Heartbeats()
     last = beat(heartbeats, [60, 0.01, 60, 61, 59, 60])
-    assert heartbeats.changes(last + 150) == []
-    (silence,) = heartbeats.changes(last + 200)
+    assert heartbeats.overdue(last + 150) == []
+    (silence,) = map(heartbeats.call_silent, heartbeats.overdue(last + 200))
     assert (silence.device, silence.silent, round(silence.interval_s)) == ("probe", True, 60)
     heartbeats = Heartbeats(heartbeats.state())
-    assert heartbeats.changes(last + 900) == []
-    heartbeats.record(("hall", "probe"), stamp_at(2000 * SECOND), 2000, is_timely=True)
-    assert [change.silent for change in heartbeats.changes(2001)] == [False]
+    assert heartbeats.overdue(last + 900) == []
+    assert report(heartbeats, 2000).silent is False
+    assert report(heartbeats, 2060) is None
 
 
 def test_silence_is_no_fault_without_a_rhythm_or_while_we_were_away():
@@ -212,7 +229,7 @@ def test_silence_is_no_fault_without_a_rhythm_or_while_we_were_away():
     beat(queued, [0.3] * 30, is_timely=False)
     beat(excused, [60] * 30)
     excused.restart_timers(1e6)
-    assert [heartbeats.changes(1e6 + 1) for heartbeats in (irregular, queued, excused)] == [
+    assert [heartbeats.overdue(1e6 + 1) for heartbeats in (irregular, queued, excused)] == [
         [],
         [],
         [],

@@ -1,7 +1,5 @@
 import doctest
 import re
-from pathlib import Path
-from shutil import copytree
 from urllib.request import ProxyHandler, build_opener
 
 import polars as pl
@@ -14,15 +12,20 @@ from paho.mqtt.properties import Properties
 from reedbed import sensors
 from reedbed.gateway import _limits as limits
 from reedbed.gateway import replay, watch
-from tests.gateway.rig import HOST, Mosquitto, Peer, free_port, gateway_thread, site, wait_until
+from tests.gateway.rig import (
+    HOST,
+    Mosquitto,
+    Peer,
+    free_port,
+    gateway_thread,
+    names,
+    site,
+    wait_until,
+)
 
 pytestmark = pytest.mark.needs("mosquitto")
 
 COLUMNS = "time area device kind value credible flag reason score expected"
-
-
-def names(verdicts):
-    return [(verdict["area"], verdict["device"], verdict["kind"]) for verdict in verdicts]
 
 
 def test_readings_leave_apart_on_their_own_topics(watching, peer):
@@ -61,16 +64,6 @@ def test_live_verdicts_equal_those_of_check(watching, peer, broker, tmp_path, me
         assert live[column].cast(checked[column].dtype).to_list() == checked[column].to_list()
 
 
-def test_cached_fields_are_not_stuck_but_measured_ones_are(watching, peer):
-    with watching(["site/#", "zigbee2mqtt/#"]):
-        for tick, reading in enumerate(site(700, devices=1)):
-            value = reading["value"] if tick < 400 else 19.5
-            peer.send("zigbee2mqtt/cached", {"last_seen": reading["time"], "humidity": value})
-            peer.send("site/measured", {"time": reading["time"], "flow": value})
-        verdicts = peer.verdicts(1400)
-    assert {one["device"] for one in verdicts if one["reason"] == "stuck"} == {"site/measured"}
-
-
 def test_a_retained_message_is_not_sent_again_at_each_start(watching, peer):
     peer.send("site/sensor/depth/state", "1.5", retain=True)
     peer.flush()
@@ -94,19 +87,6 @@ def test_areas_come_from_payload_then_topic_then_table(watching, peer):
             ("from table", "site/c", "temperature"),
             ("from topic", "d", "d"),
         ]
-
-
-@pytest.mark.parametrize("stored", [None, "0.1.0/gateway-auto", "0.2.0/gateway-auto"])
-def test_an_older_state_folder_keeps_its_names_for_series(watching, peer, tmp_path, stored):
-    if stored:
-        copytree(Path(__file__).parents[1] / "stored" / stored, tmp_path / "state")
-    kept = [(None, "site/x", "lat"), (None, "site/x", "val"), (None, "air,Room=a", "co2")]
-    wanted = kept if stored else [("hq", "s1", "s1"), ("a", "air,Room=a", "co2")]
-    for run in (1, 2):  # The second starts from a snapshot that this release wrote.
-        with watching():
-            peer.send("site/x", {"station": "s1", "site": "hq", "lat": 59.9, "val": 3})
-            peer.send("site/y", "air,Room=a co2=400")
-            assert names(peer.verdicts(run * len(wanted))) == run * wanted
 
 
 def test_what_cannot_be_read_is_rejected_and_stops_nothing(watching, peer):

@@ -8,6 +8,8 @@ NAME_LENGTH = 256
 TOPIC_LENGTH = 1024
 TOPIC_LEVELS = 64
 SERIES = 100_000
+DEAD_AFTER_NS = 30 * 86_400 * 10**9  # A series unheard for so long makes way when there is no room.
+REMEMBERED_VERDICTS = 65_536  # The fewest of the latest that a repeat can be given exactly.
 
 UNACKNOWLEDGED_MESSAGES = 8192  # Our Receive Maximum: past it, messages wait at the broker.
 WAITING_BYTES = 32 * 1024 * 1024  # Received and not yet read.

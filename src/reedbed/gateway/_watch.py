@@ -12,11 +12,11 @@ from reedbed.gateway._limits import SERIES
 from reedbed.gateway._mqtt.broker import Broker
 from reedbed.gateway._mqtt.session import Session
 from reedbed.gateway._mqtt.topics import Topics
+from reedbed.gateway._pipeline.entry import Entry
 from reedbed.gateway._pipeline.intake import Intake
 from reedbed.gateway._pipeline.loop import Loop
 from reedbed.gateway._pipeline.naming import Namer, read_areas
 from reedbed.gateway._pipeline.outputs import Outputs
-from reedbed.gateway._pipeline.screener import Entry
 from reedbed.gateway._state.commit import Committer
 from reedbed.gateway._state.folder import locked_state
 from reedbed.gateway._state.recovery import resume
@@ -104,12 +104,11 @@ def watch(
         resumed = resume(
             folder, Path(model) if model else None, watched.filters, accept_after, limits
         )
-        screen = resumed.screener.screen
-        _warm_up(screen)
+        _warm_up(resumed.screener.screen)
         session = Session(broker, resumed.client_id, watched, resumed.filters)
         stack.callback(session.abort)
-        outputs = Outputs(session, watched, screen)
-        namer = Namer(screen.roster, areas_by_device, max_series)
+        outputs = Outputs(session, watched, resumed)
+        namer = Namer(resumed.screener, areas_by_device, max_series)
         ticks = Ticks[Entry](tick)
         intake = Intake(ticks, resumed, watched, namer, outputs, zone)
         loop = Loop(session, resumed, intake, ticks, outputs, Committer(session, folder, resumed))

@@ -12,11 +12,12 @@ from threading import Event
 
 from reedbed.gateway import _limits as limits
 from reedbed.gateway._mqtt.session import Session
+from reedbed.gateway._pipeline.entry import Entry
 from reedbed.gateway._pipeline.intake import Intake
 from reedbed.gateway._pipeline.outputs import Outputs
-from reedbed.gateway._pipeline.screener import Entry
 from reedbed.gateway._state.commit import FLUSH_PERIOD_S, Committer
-from reedbed.gateway._state.recovery import State
+from reedbed.gateway._state.journal import Step
+from reedbed.gateway._state.state import State
 from reedbed.gateway._status import Watched
 from reedbed.sensors._ticks import Ticks
 
@@ -46,8 +47,7 @@ class Loop:
             self._step()
             if (now := time.monotonic()) >= next_status:
                 next_status = now + STATUS_PERIOD_S
-                for change in self.state.heartbeats.changes(now):
-                    self.outputs.silence(change)
+                self._take(self.intake.next_step(silenced=self.state.heartbeats.overdue(now)))
                 status = self._status()
                 for listener in listeners:
                     listener(status)
@@ -61,12 +61,12 @@ class Loop:
         is_behind = not is_drained or may_be_held_back or self._is_full
         self.ticks.clock += (now - self._stepped_at) / (WAIT_FACTOR_WHEN_BEHIND if is_behind else 1)
         self._stepped_at = now
-        self._read_waiting(now, is_behind)
+        self._read_waiting(is_behind)
         if not is_behind:
             self._caught_up_at = now
         elif now - self._caught_up_at > STATUS_PERIOD_S:
             self.state.heartbeats.restart_timers(now)
-        self._judge_closed()
+        self._take(self.intake.next_step())
         self.committer.commit()
 
     @property
@@ -80,18 +80,17 @@ class Loop:
         wait_s = FLUSH_PERIOD_S if self.committer.is_pending else IDLE_WAIT_S
         return min(wait_s, self.ticks.seconds_left)
 
-    def _read_waiting(self, now: float, is_behind: bool) -> None:
+    def _read_waiting(self, is_behind: bool) -> None:
         while self.session.waiting and not self._is_full:
             delivery = self.session.take()
-            weight = max(1, self.intake.take(delivery, now, is_behind=is_behind))
+            weight = max(1, self.intake.take(delivery, self._take, is_behind=is_behind))
             self.committer.hold(self.intake.deliveries, delivery, weight)
 
-    def _judge_closed(self, *, last: bool = False) -> None:
+    def _take(self, step: Step, *, last: bool = False) -> None:
         record = None
-        if (entries := self.intake.take_closed(everything=last)) or last:
-            verdicts, record = self.state.screener.judge(entries)
-            self.outputs.verdicts(verdicts)
-            self.outputs.counts.redelivered += len(entries) - len(verdicts)
+        if any(step) or last:
+            record = step.as_record()
+            self.outputs.publish(step, self.state.take(step, time.monotonic()))
         self.committer.add(record, self.intake.first_unjudged, last=last)
 
     def _shut_down(self) -> None:
@@ -99,7 +98,7 @@ class Loop:
         deadline = time.monotonic() + SHUTDOWN_S
         self.session.stop_receiving()
         self._step_while(lambda: bool(self.session.waiting), deadline)
-        self._judge_closed(last=True)
+        self._take(self.intake.next_step(everything=True), last=True)
         self._step_while(lambda: self.committer.is_pending, deadline)
         self.session.disconnect()
 

@@ -8,17 +8,18 @@ from typing import Any
 
 import orjson
 
-from reedbed._core.wording import duration
+from reedbed._core.wording import counted, duration, listed
 from reedbed.gateway import _limits as limits
 from reedbed.gateway._mqtt.connection import Connection
 from reedbed.gateway._mqtt.session import Delivery
 from reedbed.gateway._mqtt.topics import Topics
-from reedbed.gateway._pipeline.screener import NO_CONTEXT, CodedVerdict, Entry
+from reedbed.gateway._pipeline.entry import NO_CONTEXT, CodedVerdict, Entry
 from reedbed.gateway._pipeline.silence import Silence
+from reedbed.gateway._state.journal import Step
+from reedbed.gateway._state.state import Outcome, State
 from reedbed.gateway._status import Counts
 from reedbed.gateway.payloads._times import write_time
-from reedbed.sensors import Screen
-from reedbed.sensors._method import LAST_CREDIBLE_FLAG, REASON_WORDS
+from reedbed.sensors._method import LAST_CREDIBLE_FLAG, REASON_WORDS, Name
 
 log = logging.getLogger(__name__)
 
@@ -28,17 +29,32 @@ REJECT_LOG_PERIOD_S = 5.0
 
 
 class Outputs:
-    def __init__(self, connection: Connection, topics: Topics, screen: Screen) -> None:
+    def __init__(self, connection: Connection, topics: Topics, state: State) -> None:
         self.counts = Counts()
         self.recent: deque[dict[str, Any]] = deque(maxlen=RECENT_VERDICTS)  # Incredible ones.
         self._connection = connection
         self._topics = topics
-        self._screen = screen
+        self._state = state
         self._next_reject_log = 0.0
 
-    def verdicts(self, verdicts: Iterable[tuple[Entry, CodedVerdict]]) -> None:
+    def publish(self, step: Step, outcome: Outcome) -> None:
+        self.counts.redelivered += len(step.entries) - len(outcome.judged.verdicts)
+        self._verdicts(outcome.judged.verdicts, outcome.names)
+        for silence in outcome.silences:
+            self._silence(silence)
+        clocks = [(outcome.names[one.series].device, one.is_wrong) for one in outcome.judged.clocks]
+        for device, is_wrong in dict.fromkeys(clocks):
+            if is_wrong:
+                log.warning("%s has a wrong clock: judging it in order of arrival", device)
+            else:
+                log.info("%s keeps time again", device)
+        if dropped := outcome.dropped:
+            devices = listed(list(dict.fromkeys(name.device for name in dropped)))
+            log.info("dropped %s: %s", counted(len(dropped), "dead series", "dead series"), devices)
+
+    def _verdicts(self, verdicts: Iterable[tuple[Entry, CodedVerdict]], names: list[Name]) -> None:
         for entry, coded in verdicts:
-            verdict = self._verdict(entry, coded)
+            verdict = self._verdict(entry, coded, names[entry.series])
             if verdict["credible"]:
                 self.counts.credible += 1
                 branch = self._topics.credible
@@ -58,16 +74,19 @@ class Outputs:
             self._next_reject_log = time.monotonic() + REJECT_LOG_PERIOD_S
             log.warning("%s: %s; all such go to %s", topic, cause, self._topics.rejects)
 
-    def silence(self, change: Silence) -> None:
-        self._publish(self._topics.silent, change._asdict())
-        if change.silent:
+    def _silence(self, change: Silence) -> None:
+        last_time = write_time(change.last_time, self._state.heartbeats.is_zoned(change[:2]))
+        self._publish(self._topics.silent, change._asdict() | {"last_time": last_time})
+        if not change.silent:
+            log.info("%s is reporting again", change.device)
+        elif change.interval_s:
             usual = duration(change.interval_s)
             log.warning("%s is silent; it reported every %s", change.device, usual)
         else:
-            log.info("%s is reporting again", change.device)
+            log.warning("%s is offline", change.device)
 
-    def _verdict(self, entry: Entry, coded: CodedVerdict) -> dict[str, Any]:
-        area, device, kind = self._screen.roster.names[entry.series]
+    def _verdict(self, entry: Entry, coded: CodedVerdict, name: Name) -> dict[str, Any]:
+        area, device, kind = name
         verdict = {
             "time": write_time(entry.time, entry.zoned),
             "area": area,
@@ -81,7 +100,7 @@ class Outputs:
             "expected": coded.expected,
         }
         if coded.context != NO_CONTEXT:
-            verdict["context"] = self._screen.contexts[coded.context]
+            verdict["context"] = self._state.screener.screen.contexts[coded.context]
         return verdict
 
     def _publish(self, topic: str, document: dict[str, Any]) -> None:

@@ -1,158 +1,250 @@
 """The screen, and what a gateway keeps around it so that it never learns from a reading twice.
 
-Entries go in, and their verdicts come out with a record for the journal. Two sorts of repeat never
-reach the screen. A message that the broker delivers again is known by its *receipt*, a checksum of
-its packet identifier, topic and payload, and gets no second verdict. An unchanged value from a
-source that resends old ones gets the verdict that it had.
-
-Only `Screener.judge` changes this state, so replaying the records after a snapshot restores it.
+Each entry takes one of four routes. A *new* reading goes to the screen, at the time where its
+series' clock places it. A *repeat* gets the verdict that it had, and a *held* value the verdict of
+the measurement that it echoes. An *old* reading is shown to the screen as a duplicate, which
+teaches nothing.
 """
 
-import struct
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
-from itertools import compress, repeat
-from math import nan
-from typing import NamedTuple, Self
+from dataclasses import astuple, dataclass, field
+from enum import Enum, auto
+from itertools import groupby
+from math import isnan
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import orjson
 
 from reedbed._io.stored import Contents
-from reedbed.gateway import _limits as limits
-from reedbed.sensors import Screen
-
-ENTRY = struct.Struct("<iqd??QQH")
-STORED_FIELDS = 8
-CODED_VERDICT = np.dtype(
-    [
-        ("value", "<f8"),
-        ("flag", "u1"),
-        ("reason", "u1"),
-        ("score", "<f4"),
-        ("expected", "<f8"),
-        ("context", "<i4"),
-    ]
+from reedbed.gateway._pipeline import editing
+from reedbed.gateway._pipeline.clocks import SeriesClock
+from reedbed.gateway._pipeline.entry import (
+    CODED_VERDICT,
+    NO_CONTEXT,
+    NO_VERDICT,
+    CodedVerdict,
+    Entry,
+    as_verdicts,
 )
-NO_CONTEXT = -1
-# Covers a full window and its copies, and ends well before packet identifiers come round again.
-REMEMBERED_DELIVERIES = 2 * limits.UNACKNOWLEDGED_MESSAGES
+from reedbed.gateway._pipeline.repeats import Hold, Receipts, RecentVerdicts, Rejections
+from reedbed.sensors import Screen
+from reedbed.sensors._method import NEVER, Codes, Flag, Name, Reason
+
+REJECTED = (Flag.SUSPECT.value, Flag.BAD.value)
 
 
-class Entry(NamedTuple):
-    """A reading on its way to a verdict. The first `STORED_FIELDS` fields decide that verdict."""
+class Route(Enum):
+    NEW = auto()
+    HELD = auto()
+    REPEAT = auto()
+    OLD = auto()
+
+
+@dataclass(slots=True)
+class Series:
+    """What the gateway knows of a series, beside what the screen does."""
+
+    latest: CodedVerdict = NO_VERDICT
+    last_seen: int = NEVER  # The time of its latest reading, even a missing one.
+    clock: SeriesClock = field(default_factory=SeriesClock)
+    hold: Hold = field(default_factory=Hold)
+    rejections: Rejections = field(default_factory=Rejections)
+
+    @classmethod
+    def known_until(cls, time: int, latest: CodedVerdict = NO_VERDICT) -> Self:
+        return cls(latest, time, SeriesClock(time, time, time))
+
+    def state(self) -> list[Any]:
+        spans = self.rejections.spans.tolist()
+        return [self.last_seen, _CLOCK_FIELDS(self.clock), astuple(self.hold), spans]
+
+    @classmethod
+    def from_state(cls, latest: CodedVerdict, state: list[Any]) -> Self:
+        last_seen, clock, hold, spans = state
+        return cls(latest, last_seen, SeriesClock(*clock), Hold(*hold), Rejections(spans))
+
+
+_CLOCK_FIELDS = attrgetter(*SeriesClock.__match_args__)
+
+
+class Claim(NamedTuple):
+    """The first sender of a series, which may bring it a new name."""
 
     series: int
+    name: Name
+    former: Name
+    origin: str
+
+
+class ClockChange(NamedTuple):
+    series: int
     time: int
-    value: float
-    may_repeat: bool  # If the value has not changed, it is the last measurement sent again.
-    redelivered: bool
-    receipt: int  # The same for a message and its redelivery; 0 at QoS 0.
-    delivery: int  # Counts the messages received.
-    position: int  # In its message.
-    topic: str = ""
-    zoned: bool = True
+    is_wrong: bool
 
 
-class CodedVerdict(NamedTuple):
-    value: float
-    flag: int
-    reason: int
-    score: np.float32
-    expected: float
-    context: int
-
-
-NO_VERDICT = CodedVerdict(nan, 0, 0, np.float32(0), nan, NO_CONTEXT)
+class Judged(NamedTuple):
+    verdicts: list[tuple[Entry, CodedVerdict]]  # Of all but redeliveries.
+    news: list[tuple[Entry, int, CodedVerdict]]  # Nor repeats or old ones; where each was placed.
+    clocks: list[ClockChange]
 
 
 class Screener:
     def __init__(self, screen: Screen) -> None:
+        self.receipts = Receipts()
         self.adopt(screen)
-        self.last_delivery = 0
-        # By receipt, oldest first: the delivery, and a bit for each position that has been judged.
-        self._receipts: OrderedDict[int, tuple[int, int]] = OrderedDict()
-
-    def judge(self, entries: Sequence[Entry]) -> tuple[list[tuple[Entry, CodedVerdict]], bytes]:
-        """Judge whole ticks. Return the verdicts, without those given before, and the record."""
-        enrolled = self.screen.roster.names[len(self._latest) :]
-        self._latest += [NO_VERDICT] * len(enrolled)
-        packed = (ENTRY.pack(*entry[:STORED_FIELDS]) for entry in entries)
-        record = b"".join([orjson.dumps(enrolled, default=list), b"\n", *packed])
-        unjudged = [entry for entry in entries if self._note_receipt(entry)]
-        self._forget_old_receipts()
-        return list(zip(unjudged, self._verdicts(unjudged), strict=True)), record
-
-    def replay(self, record: bytes) -> None:
-        enrolled, _, packed = record.partition(b"\n")
-        for name in orjson.loads(enrolled):
-            self.screen.roster.number(*name)
-        self.judge([Entry(*fields) for fields in ENTRY.iter_unpack(packed)])
 
     def adopt(self, screen: Screen) -> None:
         """Start from this model, and keep only the receipts."""
         self.screen = screen
-        self._latest = [NO_VERDICT] * len(screen.roster)  # By series.
+        self.series = list(map(Series.known_until, screen.model.method.clock().tolist()))
+        self.origins: dict[int, str] = {}  # By series. One with none is as yet only in the model.
+        self._recent = RecentVerdicts()
+        self._area_times: dict[str | None, int] = {}
         self._has_begun = False
+        self._is_renamed = False
 
-    def _note_receipt(self, entry: Entry) -> bool:
-        """Say whether the reading is new."""
-        if not entry.receipt:
-            return True
-        _, judged = self._receipts.pop(entry.receipt, (0, 0))
-        self._receipts[entry.receipt] = entry.delivery, judged | 1 << entry.position
-        self.last_delivery = max(self.last_delivery, entry.delivery)
-        return not (entry.redelivered and judged >> entry.position & 1)
+    def claim(self, claim: Claim) -> None:
+        roster, (number, name, _, origin) = self.screen.roster, claim
+        self.origins[number] = origin
+        if number < len(roster) and roster.names[number] != name:
+            del roster.numbers[roster.names[number]]
+            roster.names[number], roster.numbers[name] = name, number
+            self._is_renamed = True
 
-    def _forget_old_receipts(self) -> None:
-        horizon = self.last_delivery - REMEMBERED_DELIVERIES
-        while self._receipts and next(iter(self._receipts.values()))[0] < horizon:
-            self._receipts.popitem(last=False)
+    def judge(self, entries: Sequence[Entry]) -> Judged:
+        """Judge whole ticks."""
+        if self._is_renamed:  # The copy groups the series by their new names.
+            self.screen, self._is_renamed = self.screen.changed(), False
+        self.series += (Series() for _ in range(len(self.screen.roster) - len(self.series)))
+        judged = Judged([], [], [])
+        if unjudged := self.receipts.unjudged(entries):
+            self._begin(unjudged)
+            for run in _runs(unjudged):
+                self._judge_run(run, judged)
+            self._recent.forget_old()
+        return judged
 
-    def _verdicts(self, entries: list[Entry]) -> list[CodedVerdict]:
-        """A measurement that is sent again keeps its verdict, and the screen never sees it."""
-        values: dict[int, float] = {}
-        is_fresh = []
-        for series, _, value, may_repeat, *_ in entries:
-            repeats = may_repeat and value == values.get(series, self._latest[series].value)
-            is_fresh.append(not repeats)
-            values[series] = value
-        screened = self._screened(list(compress(entries, is_fresh)))
-        verdicts = []
-        for entry, fresh in zip(entries, is_fresh, strict=True):
-            if fresh:
-                self._latest[entry.series] = next(screened)
-            verdicts.append(self._latest[entry.series])
-        return verdicts
+    def keep_only(self, kept: Codes) -> None:
+        """Forget the other series. These, which are ascending, are numbered anew."""
+        numbers = {old: new for new, old in enumerate(kept.tolist())}
+        self.screen = editing.with_only(self.screen, kept)
+        self.series = [self.series[old] for old in numbers]
+        self.origins = {numbers[old]: one for old, one in self.origins.items() if old in numbers}
+        areas = self.screen.roster.areas
+        self._area_times = {area: time for area, time in self._area_times.items() if area in areas}
+        self._recent.renumber(numbers)
 
-    def _screened(self, entries: list[Entry]) -> Iterator[CodedVerdict]:
+    def _begin(self, entries: list[Entry]) -> None:
+        """As in `check`, a stream that starts inside the model's history is judged afresh."""
+        if not self._has_begun and any(
+            entry.time <= self.series[entry.series].clock.time for entry in entries
+        ):
+            self.screen.model.method.rewind()
+            for series in self.series:
+                series.clock = SeriesClock()
+        self._has_begun = True
+
+    def _judge_run(self, entries: list[Entry], judged: Judged) -> None:
+        values: dict[tuple[int, int], float] = {}  # Of readings that have no verdict yet.
+        routed = [(entry, *self._route(entry, values, judged.clocks)) for entry in entries]
+        new = self._screened([(entry, time) for entry, route, time in routed if route is Route.NEW])
+        old = self._screened_as_old([entry for entry, route, _ in routed if route is Route.OLD])
+        for entry, route, time in routed:
+            series, key = self.series[entry.series], entry[:2]
+            if route is Route.REPEAT:
+                verdict = self._recent.get(key) or NO_VERDICT
+            elif route is Route.OLD:
+                verdict = series.rejections.applied_to(entry.time, next(old))
+            else:
+                verdict = next(new) if route is Route.NEW else series.latest
+                if verdict.flag in REJECTED:
+                    continues = series.latest.flag in REJECTED
+                    series.rejections.add(entry.time, verdict, continues=continues)
+                series.latest, series.last_seen = verdict, time
+                self._recent.add(key, verdict)
+                judged.news.append((entry, time, verdict))
+            judged.verdicts.append((entry, verdict))
+        for entry in entries:
+            if self.series[entry.series].clock.is_wrong:
+                self._trust_if_mended(entry.series, judged.clocks)
+
+    def _route(
+        self, entry: Entry, values: dict[tuple[int, int], float], changes: list[ClockChange]
+    ) -> tuple[Route, int]:
+        """Which way an entry goes, and at what time."""
+        series, key = self.series[entry.series], entry[:2]
+        clock = series.clock
+        if isnan(entry.value):  # As in the screen, it does not move the clock.
+            if clock.is_wrong:
+                return Route.NEW, clock.time
+            return Route.NEW if entry.time > clock.time else Route.OLD, entry.time
+        earlier = values.get(key)
+        if earlier is None and (verdict := self._recent.get(key)) and not isnan(verdict.value):
+            earlier = verdict.value
+        if earlier == entry.value:
+            return Route.REPEAT, entry.time
+
+        area, was_wrong = self.screen.roster.names[entry.series].area, clock.is_wrong
+        area_time = self._area_times.get(area, NEVER)
+        time = clock.place(entry, area_time, is_contradicted=earlier is not None)
+        if time is None:
+            return Route.OLD, entry.time
+        values[key] = entry.value
+        if not clock.is_wrong:
+            self._area_times[area] = time
+        elif not was_wrong:
+            changes.append(ClockChange(entry.series, time, is_wrong=True))
+
+        if entry.may_repeat and entry.value == series.latest.value:
+            return Route.NEW if series.hold.is_telling(series.latest) else Route.HELD, time
+        if series.hold.length:
+            series.hold.end(series.latest)
+        return Route.NEW, time
+
+    def _trust_if_mended(self, number: int, changes: list[ClockChange]) -> None:
+        series = self.series[number]
+        if series.clock.is_mended:
+            changes.append(ClockChange(number, series.clock.time, is_wrong=False))
+            if series.clock.trust_again():
+                editing.forget_clock(self.screen, number)
+                series.last_seen = series.clock.stamp
+
+    def _screened_as_old(self, entries: list[Entry]) -> Iterator[CodedVerdict]:
+        """Given their own times, enough of them would make the screen set its clock back."""
         if not entries:
+            return
+        latest = self.screen.model.method.clock()
+        verdicts = self._screened([(entry, latest.item(entry.series)) for entry in entries])
+        for entry, verdict in zip(entries, verdicts, strict=True):
+            is_late = verdict.reason == Reason.DUPLICATE and entry.time != latest[entry.series]
+            yield verdict._replace(reason=Reason.LATE) if is_late else verdict
+
+    def _screened(self, placed: list[tuple[Entry, int]]) -> Iterator[CodedVerdict]:
+        if not placed:
             return iter(())
-        series, times, values, *_ = zip(*entries, strict=True)
-        if not self._has_begun:
-            self._has_begun = True
-            method = self.screen.model.method
-            # As in `check`, a stream that starts inside the model's history is judged afresh.
-            if (method.clock()[list(series)] >= times).any():
-                method.rewind()
-        flag, reason, score, expected, context, *_ = self.screen.judge(times, series, values)
-        contexts = repeat(NO_CONTEXT) if context is None else context.tolist()
-        # Scores stay 32-bit, so that they are written with the digits that `check` writes.
-        columns = values, flag.tolist(), reason.tolist(), score, expected.tolist(), contexts
-        return map(CodedVerdict._make, zip(*columns, strict=False))
+        rows = np.empty(len(placed), CODED_VERDICT)
+        rows["value"] = [entry.value for entry, _ in placed]
+        times, series = [time for _, time in placed], [entry.series for entry, _ in placed]
+        judgement = self.screen.judge(times, series, rows["value"])
+        for name in CodedVerdict._fields[1:]:
+            rows[name] = NO_CONTEXT if (column := getattr(judgement, name)) is None else column
+        return iter(as_verdicts(rows))
 
     def state(self) -> Contents:
-        """A copy of everything. Take it right after `judge`, when no new series is unrecorded."""
-        metadata, arrays = self.screen.state()
-        receipts = [
-            [receipt, delivery, f"{judged:x}"]
-            for receipt, (delivery, judged) in self._receipts.items()
-        ]
-        of_screen = {f"screen.{name}": array for name, array in arrays.items()}
-        return (
-            {"screen": metadata, "has_begun": self._has_begun, "receipts": receipts},
-            of_screen | {"latest": np.array(self._latest, CODED_VERDICT)},
-        )
+        """A copy of everything. Take it right after `judge`."""
+        of_screen, screen_arrays = self.screen.state()
+        metadata = {
+            "screen": of_screen,
+            "has_begun": self._has_begun,
+            "receipts": self.receipts.state(),
+            "series": [series.state() for series in self.series],
+            "origins": list(self.origins.items()),
+            "area_times": list(self._area_times.items()),
+        }
+        arrays = {f"screen.{name}": array for name, array in screen_arrays.items()}
+        arrays["latest"] = np.array([series.latest for series in self.series], CODED_VERDICT)
+        return metadata, arrays | self._recent.arrays()
 
     @classmethod
     def from_state(cls, state: Contents) -> Self:
@@ -164,11 +256,32 @@ class Screener:
         }
         screener = cls(Screen.from_state(metadata["screen"], of_screen))
         screener._has_begun = metadata["has_begun"]
-        screener._latest = [
-            CodedVerdict(value, flag, reason, np.float32(score), expected, context)
-            for value, flag, reason, score, expected, context in arrays["latest"].tolist()
-        ]
-        for receipt, delivery, judged in metadata["receipts"]:
-            screener._receipts[receipt] = delivery, int(judged, 16)
-            screener.last_delivery = max(screener.last_delivery, delivery)
+        screener.receipts = Receipts(metadata["receipts"])
+        latest = as_verdicts(arrays["latest"])
+        if "series" not in metadata:  # Version 1 has only the screen's clock.
+            for series, verdict in zip(screener.series, latest, strict=True):
+                series.latest = verdict
+            return screener
+        stored = zip(latest, metadata["series"], strict=True)
+        screener.series = [Series.from_state(*one) for one in stored]
+        screener.origins = dict(metadata["origins"])
+        screener._area_times = dict(metadata["area_times"])
+        screener._recent = RecentVerdicts.from_arrays(arrays)
         return screener
+
+
+def _runs(entries: list[Entry]) -> Iterator[list[Entry]]:
+    """Cut between ticks wherever a held value's route depends on a verdict not yet given."""
+    if not any(entry.may_repeat for entry in entries):
+        yield entries
+        return
+    run: list[Entry] = []
+    present: set[int] = set()
+    for _, group in groupby(entries, attrgetter("time")):
+        tick = list(group)
+        if any(entry.may_repeat and entry.series in present for entry in tick):
+            yield run
+            run, present = [], set()
+        run += tick
+        present.update(entry.series for entry in tick)
+    yield run

@@ -5,13 +5,13 @@ for several of the longer ones, it is silent. A device with uneven gaps is never
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, NamedTuple
 
 from reedbed._conventions.times import SECOND
-from reedbed.gateway.payloads._times import Stamp, write_time
+from reedbed.gateway._pipeline.entry import Beat, Entry
 
 KEPT_GAPS, FEWEST_GAPS = 12, 4
 SHORTEST_GAP = SECOND // 4  # Messages closer than this are parts of one report.
@@ -28,8 +28,8 @@ class Silence(NamedTuple):
     area: str | None
     device: str
     silent: bool
-    last_time: str
-    interval_s: float
+    last_time: int  # Of its latest reading.
+    interval_s: float | None
 
 
 @dataclass(slots=True)
@@ -52,58 +52,72 @@ class _Heartbeat:
 
 class Heartbeats:
     def __init__(self, stored: Iterable[list[Any]] = ()) -> None:
-        self.silent: dict[DeviceKey, Silence] = {}
+        self.silent: dict[DeviceKey, None] = {}  # In the order in which they stopped.
         self._heartbeats: dict[DeviceKey, _Heartbeat] = {}
-        self._returns: list[Silence] = []
         self._listening_since = 0.0
         for area, name, last_time, is_zoned, gaps_s, is_silent in stored:
             self._heartbeats[area, name] = _Heartbeat(
                 last_time, is_zoned, 0.0, deque(gaps_s, KEPT_GAPS)
             )
             if is_silent:
-                self._report((area, name))
+                self.silent[area, name] = None
 
-    def record(self, device: DeviceKey, stamp: Stamp, now: float, *, is_timely: bool) -> None:
-        """`is_timely` is false where the stamp is only when a queued message reached us."""
+    def record(self, device: DeviceKey, entry: Entry, time: int, now: float) -> Silence | None:
+        """Note a new reading that was placed at `time`, and say if it ends a silence."""
         heartbeat = self._heartbeats.get(device)
         if heartbeat is None:
-            heartbeat = self._heartbeats[device] = _Heartbeat(stamp.ns, stamp.is_zoned, now)
-        heartbeat.heard_at = now
-        gap = stamp.ns - heartbeat.last_time
-        if self.silent and (was := self.silent.pop(device, None)):
-            last_time = write_time(stamp.ns, stamp.is_zoned)
-            self._returns.append(was._replace(silent=False, last_time=last_time))
+            heartbeat = self._heartbeats[device] = _Heartbeat(time, entry.zoned, now)
+        if not entry.beat:
+            return None
+        heartbeat.heard_at, gap = now, time - heartbeat.last_time
+        was_silent = device in self.silent
         if abs(gap) >= SHORTEST_GAP:
-            heartbeat.last_time, heartbeat.is_zoned = stamp.ns, stamp.is_zoned
-            if is_timely and gap > 0:
+            heartbeat.last_time, heartbeat.is_zoned = time, entry.zoned
+            if entry.beat == Beat.TIMELY and gap > 0:
                 heartbeat.gaps_s.append(gap / SECOND)
+        if not was_silent:
+            return None
+        del self.silent[device]
+        return self._change(device)
 
     def restart_timers(self, now: float) -> None:
         """Count silences only from now, since we were not listening before."""
         self._listening_since = now
 
-    def changes(self, now: float) -> list[Silence]:
-        changes, self._returns = self._returns, []
+    def overdue(self, now: float) -> list[DeviceKey]:
+        """The devices that should now be called silent."""
+        overdue = []
         for device, heartbeat in self._heartbeats.items():
             heartbeat.heard_at = max(heartbeat.heard_at, self._listening_since)
             if device not in self.silent and heartbeat.is_overdue(now):
-                changes.append(self._report(device))
-        return changes
+                overdue.append(device)
+        return overdue
+
+    def call_silent(self, device: DeviceKey) -> Silence | None:
+        if device in self.silent or device not in self._heartbeats:
+            return None
+        self.silent[device] = None
+        return self._change(device)
+
+    def is_zoned(self, device: DeviceKey) -> bool:
+        return device not in self._heartbeats or self._heartbeats[device].is_zoned
+
+    def rename(self, former: DeviceKey, device: DeviceKey) -> None:
+        if former != device and (heartbeat := self._heartbeats.pop(former, None)):
+            self._heartbeats.setdefault(device, heartbeat)
+            self.silent = {device if one == former else one: None for one in self.silent}
+
+    def keep_only(self, devices: Container[DeviceKey]) -> None:
+        self._heartbeats = {key: one for key, one in self._heartbeats.items() if key in devices}
+        self.silent = {device: None for device in self.silent if device in devices}
 
     def state(self) -> list[list[Any]]:
         return [
-            [
-                *device,
-                heartbeat.last_time,
-                heartbeat.is_zoned,
-                list(heartbeat.gaps_s),
-                device in self.silent,
-            ]
-            for device, heartbeat in self._heartbeats.items()
+            [*device, one.last_time, one.is_zoned, list(one.gaps_s), device in self.silent]
+            for device, one in self._heartbeats.items()
         ]
 
-    def _report(self, device: DeviceKey) -> Silence:
+    def _change(self, device: DeviceKey) -> Silence:
         heartbeat = self._heartbeats[device]
-        last_time = write_time(heartbeat.last_time, heartbeat.is_zoned)
-        self.silent[device] = Silence(*device, True, last_time, median(heartbeat.gaps_s))
-        return self.silent[device]
+        interval_s = median(heartbeat.gaps_s) if heartbeat.gaps_s else None
+        return Silence(*device, device in self.silent, heartbeat.last_time, interval_s)

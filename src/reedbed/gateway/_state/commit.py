@@ -20,7 +20,7 @@ from typing import NamedTuple
 from reedbed._io.stored import Contents
 from reedbed.gateway._mqtt.session import Delivery, Session
 from reedbed.gateway._state.folder import StateFolder
-from reedbed.gateway._state.recovery import State
+from reedbed.gateway._state.state import State
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reedbed.gateway.payloads._errors import UnreadableError, check_length, excerpt
 from reedbed.gateway.payloads._message import Message
 from reedbed.gateway.payloads._reading import Reading
-from reedbed.gateway.payloads._values import NUMBER
+from reedbed.gateway.payloads._values import NUMBER, tagged
 
 # Possessive repeats keep the time linear on text that only nearly matches.
 _NAME = r"(?:[^\\,= ]|\\.)++"
@@ -36,15 +36,14 @@ def from_lines(message: Message, text: str) -> Iterator[Reading]:
 
 def _from_point(message: Message, point: re.Match[str]) -> Iterator[Reading]:
     tags = {_unescaped(key): _unescaped(text) for key, text in _TAG.findall(point["tags"])}
-    # The order of tags has no meaning, so it must not make a new device.
-    labels = (f"{key}={text}" for key, text in sorted(tags.items()))
-    device = ",".join([_unescaped(point["measurement"]), *labels])
+    device = tagged(_unescaped(point["measurement"]), tags)
     area = tags.get(message.rules.area_tag(tuple(tags)) or "")
     stamp = message.stamp(int(point["time"]) if point["time"] else None)
     for key, number in _FIELD.findall(point["fields"]):
         check_length(key)
         if number and message.rules.is_measured(key):
-            yield Reading(device, _unescaped(key), float(number), stamp, tags.get("unit"), area)
+            field, unit = _unescaped(key), tags.get("unit")
+            yield Reading(device, field, float(number), stamp, unit, area, origin=message.topic)
 
 
 def _unescaped(name: str) -> str:

@@ -1,4 +1,4 @@
-"""What keys meant to reedbed 0.1.0. A state folder that began then keeps its series by these.
+"""What keys meant to reedbed 0.1.0. They lead from a message to its series in a folder from then.
 
 They are part of the stored format: do not change them.
 """

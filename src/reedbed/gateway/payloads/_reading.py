@@ -33,6 +33,9 @@ class Reading(NamedTuple):
         unit: Its unit, if the message gives one.
         area: Its area, if the message gives one.
         sending: When the source sends a value.
+        origin: The part of the topic that `device` leaves out, if it may tell two senders apart.
+        former: The device and field as reedbed 0.1.0 named them, where that may differ.
+        is_explicit: Whether the message is in reedbed's own shape, which always gets a verdict.
     """
 
     device: str
@@ -42,3 +45,6 @@ class Reading(NamedTuple):
     unit: str | None = None
     area: str | None = None
     sending: Sending = Sending.MEASURED
+    origin: str = ""
+    former: tuple[str, str] | None = None
+    is_explicit: bool = False

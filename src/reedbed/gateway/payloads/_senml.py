@@ -39,9 +39,11 @@ def from_pack(message: Message, records: list[Any]) -> Iterator[Reading]:
         stamp = _stamp(_total(base["bt"], record.get("t", 0)), message.arrival)
         unit = record.get("u") or base["bu"] or None
         if "v" in record:
-            yield Reading(device, field, float(_total(base["bv"], record["v"])), stamp, unit)
+            value = float(_total(base["bv"], record["v"]))
+            yield Reading(device, field, value, stamp, unit, origin=message.topic)
         if "s" in record:
-            yield Reading(device, f"{field}.sum", float(_total(base["bs"], record["s"])), stamp)
+            total = float(_total(base["bs"], record["s"]))
+            yield Reading(device, f"{field}.sum", total, stamp, origin=message.topic)
 
 
 def _check(record: Any) -> None:

@@ -1,7 +1,7 @@
 """Finding the numbers in a payload's text and JSON."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from math import nan
 from typing import Any
 
@@ -76,3 +76,13 @@ def member(document: Any, *keys: str) -> Any:
 def as_name(value: object) -> str | None:
     """Text or a whole number, as the name of a device, area, kind or unit."""
     return str(value).strip() or None if type(value) in (str, int) else None
+
+
+def tagged(device: str, tags: Mapping[str, object]) -> str:
+    """A device's name with all that tells it from its namesakes, whatever their order.
+
+    >>> tagged("air", {"room": "hall", "floor": 2, "note": None})
+    'air,floor=2,room=hall'
+    """
+    named = ((key, as_name(value)) for key, value in sorted(tags.items()))
+    return ",".join([device, *(f"{key}={text}" for key, text in named if text)])

@@ -12,7 +12,7 @@ from reedbed.gateway.payloads._errors import UnreadableError
 from reedbed.gateway.payloads._message import Message
 from reedbed.gateway.payloads._reading import Reading, Sending
 from reedbed.gateway.payloads._times import CLOCK_SET_AFTER, Stamp
-from reedbed.gateway.payloads._values import as_name, as_number, member, numbers_in
+from reedbed.gateway.payloads._values import as_name, as_number, member, numbers_in, tagged
 
 MaybeReadings = Iterable[Reading] | None
 
@@ -21,7 +21,7 @@ _NO_READINGS = re.compile(
     r"zigbee2mqtt[^/]*/(?:bridge/.*|.*/[sg]et/.*)"
     r"|.*/(?:set|get|cmd|command|availability|LWT|debug|announce)"
     r"|(?:.*/)?cmnd/.*|(?:.*/)?(?:tele|stat)/(?:.*/)?(?:STATE|RESULT|INFO\d|STATUS\d*|POWER\d*)"
-    r"|(?:tasmota/discovery|esphome/discover)/.*|shellies/[^/]+/info"
+    r"|(?:tasmota/discovery|esphome/discover)/.*|shellies/[^/]+/info|rtl_433/[^/]+/states"
     rf"|{_HOME_ASSISTANT_BASE}/.*/config"
     r"|v3/[^/]+/devices/[^/]+/(?!up$).*|application/[^/]+/device/[^/]+/(?!event/up$).*"
 )
@@ -43,11 +43,13 @@ def holds_no_readings(topic: str) -> bool:
     return _NO_READINGS.fullmatch(topic) is not None
 
 
-def _bare(message: Message, text: str, device: str, field: str, sending: Sending) -> MaybeReadings:
+def _bare(
+    message: Message, text: str, device: str, field: str, sending: Sending, origin: str = ""
+) -> MaybeReadings:
     value = as_number(text)
     if value is None or not message.rules.is_measured(field):
         return ()
-    return [Reading(device, field, value, message.arrival, sending=sending)]
+    return [Reading(device, field, value, message.arrival, sending=sending, origin=origin)]
 
 
 def _statestream(message: Message, text: str) -> MaybeReadings:
@@ -57,7 +59,8 @@ def _statestream(message: Message, text: str) -> MaybeReadings:
     is_numeric = domain in ("sensor", "number", "input_number") or field != "state"
     if not (is_numeric and field in _STATESTREAM_FIELDS):
         return ()
-    return _bare(message, text, f"{domain}.{entity}", field, Sending.ON_CHANGE)
+    base = "/".join(message.levels[:-3])
+    return _bare(message, text, f"{domain}.{entity}", field, Sending.ON_CHANGE, base)
 
 
 def _esphome(message: Message, text: str) -> MaybeReadings:
@@ -70,7 +73,7 @@ def _esphome(message: Message, text: str) -> MaybeReadings:
 def _zigbee_attribute(message: Message, text: str) -> MaybeReadings:
     match message.levels:
         case [base, *device, field] if device and base.startswith("zigbee2mqtt"):
-            return _bare(message, text, "/".join(device), field, Sending.CACHED)
+            return _bare(message, text, "/".join(device), field, Sending.CACHED, base)
     return None
 
 
@@ -87,7 +90,7 @@ def _zigbee(message: Message, document: dict[str, Any]) -> MaybeReadings:
         return None
     stamp = message.stamp(document.get("last_seen"))
     return (
-        Reading(device, field, value, stamp, sending=Sending.CACHED)
+        Reading(device, field, value, stamp, sending=Sending.CACHED, origin=base)
         for field, value in numbers_in(message, document)
     )
 
@@ -99,19 +102,22 @@ def _tasmota(message: Message, document: dict[str, Any]) -> MaybeReadings:
     stamp = message.stamp(document.get("Time"))
     if stamp.ns < CLOCK_SET_AFTER:  # It counts from 1970 until it has found the time.
         stamp = message.arrival
-    return _tasmota_readings(message, names[-1], document, stamp)
+    return _tasmota_readings(message, names, document, stamp)
 
 
 def _tasmota_readings(
-    message: Message, device: str, document: dict[str, Any], stamp: Stamp
+    message: Message, names: list[str], document: dict[str, Any], stamp: Stamp
 ) -> Iterator[Reading]:
-    bridged = document.get("ZbReceived")
+    device, bridged = "/".join(names), document.get("ZbReceived")
     for address, report in bridged.items() if isinstance(bridged, dict) else ():
+        endpoint = member(report, "Endpoint")
+        name = tagged(f"{device}/{address}", {} if endpoint == 1 else {"endpoint": endpoint})
         for field, value in numbers_in(message, report) if isinstance(report, dict) else ():
-            yield Reading(f"{device}/{address}", field, value, stamp)
+            yield Reading(name, field, value, stamp, former=(f"{names[-1]}/{address}", field))
     units = {"Temperature": document.get("TempUnit"), "Pressure": document.get("PressureUnit")}
     for field, value in numbers_in(message, document, skip={"ZbReceived"}):
-        yield Reading(device, field, value, stamp, as_name(units.get(field.rpartition(".")[2])))
+        unit = as_name(units.get(field.rpartition(".")[2]))
+        yield Reading(device, field, value, stamp, unit, former=(names[-1], field))
 
 
 def _shelly(message: Message, document: dict[str, Any]) -> MaybeReadings:
@@ -141,12 +147,35 @@ def _shelly_readings(
             yield Reading(device, field, value, stamp, unit, sending=Sending.ON_CHANGE)
 
 
+def _telegraf(message: Message, document: dict[str, Any]) -> MaybeReadings:
+    """Its JSON names a series as line protocol does."""
+    match document:
+        case {"name": str(name), "fields": dict(fields), "tags": dict(tags)}:
+            device, stamp = tagged(name, tags), message.stamp(document.get("timestamp"))
+            area = as_name(tags.get(message.rules.area_tag(tuple(tags))))
+            unit, topic = as_name(tags.get("unit")), message.topic
+            return (
+                Reading(device, key, value, stamp, unit, area, origin=topic, former=former)
+                for key, value in numbers_in(message, fields)
+                for former in [(topic, f"fields.{key}")]
+            )
+        case {"metrics": [{"name": str(), "fields": dict(), "tags": dict()}, *_] as batch}:
+            return (reading for metric in batch for reading in _telegraf(message, metric) or ())
+    return None
+
+
 def _things_stack(message: Message, document: dict[str, Any]) -> MaybeReadings:
     if not (device := as_name(member(document, "end_device_ids", "device_id"))):
         return None
     uplink = document.get("uplink_message")
     decoded, raw = member(uplink, "decoded_payload"), member(uplink, "frm_payload")
-    return _uplink(message, device, decoded, raw, message.stamp(document.get("received_at")))
+    readings = _uplink(message, device, decoded, raw, message.stamp(document.get("received_at")))
+    application = as_name(member(document, "end_device_ids", "application_ids", "application_id"))
+    match message.levels:
+        case [*_, "v3", with_tenant, "devices", _, "up"]:
+            application = with_tenant
+    name = f"{application}/{device}" if application else device
+    return (one._replace(device=name, former=(device, one.field)) for one in readings)
 
 
 def _chirpstack(message: Message, document: dict[str, Any]) -> MaybeReadings:
@@ -158,7 +187,7 @@ def _chirpstack(message: Message, document: dict[str, Any]) -> MaybeReadings:
 
 def _uplink(
     message: Message, device: str, decoded: object, raw: object, stamp: Stamp
-) -> MaybeReadings:
+) -> Iterable[Reading]:
     if isinstance(decoded, dict):
         return (
             Reading(device, field, value, stamp) for field, value in numbers_in(message, decoded)
@@ -177,6 +206,7 @@ TEXT_READERS: tuple[Callable[[Message, str], MaybeReadings], ...] = (
 OBJECT_READERS: tuple[Callable[[Message, dict[str, Any]], MaybeReadings], ...] = (
     _things_stack,
     _chirpstack,
+    _telegraf,
     _tasmota,
     _shelly,
     _zigbee,

@@ -1,0 +1,87 @@
+"""Everything that a gateway keeps from one run to the next.
+
+Only `State.take` changes it, so taking the journal's steps after a snapshot restores it.
+"""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from reedbed._io.stored import Contents
+from reedbed.gateway._pipeline.screener import Judged, Screener
+from reedbed.gateway._pipeline.silence import Heartbeats, Silence
+from reedbed.gateway._state.journal import Step
+from reedbed.sensors._method import Name
+
+
+class Outcome(NamedTuple):
+    """What a step gives the gateway to say."""
+
+    names: list[Name]  # By the numbers that the series had before any was dropped.
+    judged: Judged
+    silences: list[Silence]
+    dropped: list[Name]
+
+
+@dataclass
+class State:
+    screener: Screener
+    model: str | None  # The digest of the file that the screen began as.
+    # The broker keeps our queue under this. 23 letters and digits suit every broker [MQTT-3.1.3-5].
+    client_id: str = field(default_factory=lambda: f"reedbed{secrets.token_hex(8)}")
+    filters: list[str] = field(default_factory=list)  # All that the broker may still hold for us.
+    heartbeats: Heartbeats = field(default_factory=Heartbeats)
+    has_legacy_keys: bool = False  # It began under 0.1.0, which read payloads' keys differently.
+
+    def take(self, step: Step, now: float) -> Outcome:
+        screener, heartbeats = self.screener, self.heartbeats
+        for claim in step.claims:
+            screener.claim(claim)
+            heartbeats.rename(claim.former[:2], claim.name[:2])
+        for name in step.enrolled:
+            screener.screen.roster.number(*name)
+        judged = screener.judge(step.entries)
+        names = screener.screen.roster.names
+        changes = [
+            heartbeats.record(names[entry.series][:2], entry, time, now)
+            for entry, time, _ in judged.news
+        ]
+        silences = list(filter(None, [*changes, *map(heartbeats.call_silent, step.silenced)]))
+        dead = [] if step.dead_before is None else self._drop_dead(step.dead_before)
+        return Outcome(names, judged, silences, [names[number] for number in dead])
+
+    def _drop_dead(self, before: int) -> list[int]:
+        is_dead = np.array([series.last_seen < before for series in self.screener.series], bool)
+        if is_dead.any():
+            self.screener.keep_only(np.flatnonzero(~is_dead).astype(np.int32))
+            self.heartbeats.keep_only(self.screener.screen.roster.devices)
+        return np.flatnonzero(is_dead).tolist()
+
+    def settings(self) -> tuple[object, ...]:
+        """What a run's options can change. The journal does not record these."""
+        screen_model = self.screener.screen.model
+        return self.model, self.filters, screen_model.options, screen_model.limits.by_kind
+
+    def snapshot(self) -> Contents:
+        metadata, arrays = self.screener.state()
+        metadata |= {"model": self.model, "client_id": self.client_id, "filters": self.filters}
+        metadata |= {"pulses": self.heartbeats.state(), "legacy_keys": self.has_legacy_keys}
+        return metadata, arrays
+
+    @classmethod
+    def from_stored(cls, snapshot: Contents, records: Sequence[bytes]) -> Self:
+        metadata = snapshot[0]
+        state = cls(
+            Screener.from_state(snapshot),
+            metadata["model"],
+            metadata["client_id"],
+            metadata["filters"],
+            Heartbeats(metadata["pulses"]),
+            metadata.get("legacy_keys", True),
+        )
+        for record in records:
+            state.take(Step.from_record(record), now=0.0)
+        return state
