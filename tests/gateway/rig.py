@@ -65,6 +65,15 @@ def names(verdicts):
     return [(verdict["area"], verdict["device"], verdict["kind"]) for verdict in verdicts]
 
 
+def self_signed(path, address):
+    """Write a key and a certificate, which is its own authority, into one file."""
+    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+    command += ["-nodes", "-subj", f"/CN={path.stem}", "-addext", f"subjectAltName=IP:{address}"]
+    made = subprocess.run([*command, "-keyout", "-"], check=True, capture_output=True)
+    path.write_bytes(made.stdout)
+    return path
+
+
 class Mosquitto:
     def __init__(self, folder: Path, settings=OPEN_TO_ALL):
         self.port = free_port()
@@ -97,6 +106,42 @@ class Mosquitto:
         self._process.wait()
 
 
+class Amqtt:
+    """A broker that speaks only MQTT 3.1.1, also over a WebSocket. It wants a user's name."""
+
+    SCRIPT = """
+import asyncio, json, sys
+from amqtt.broker import Broker
+
+async def serve():
+    await Broker(json.loads(sys.argv[1])).start()
+    print("running", flush=True)
+    await asyncio.Event().wait()
+
+asyncio.run(serve())
+"""
+
+    def __enter__(self):
+        self.port, websocket_port = free_port(), free_port()
+        self.url = f"mqtt://me@{HOST}:{self.port}"
+        self.websocket_url = f"ws://me@{HOST}:{websocket_port}"
+        listeners = {
+            "default": {"type": "tcp", "bind": f"{HOST}:{self.port}"},
+            "websocket": {"type": "ws", "bind": f"{HOST}:{websocket_port}"},
+        }
+        plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": False}}
+        settings = json.dumps({"listeners": listeners, "plugins": plugins})
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", self.SCRIPT, settings], stdout=subprocess.PIPE
+        )
+        assert self._process.stdout.readline().strip() == b"running"
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.communicate()
+
+
 class Peer:
     """A plain paho client with a lasting session: the sensors, and whoever reads the verdicts."""
 
@@ -111,6 +156,8 @@ class Peer:
             (message.topic, message.payload, time.perf_counter())
         )
         client.reconnect_delay_set(1, 1)
+        if isinstance(broker, Amqtt):
+            client.username_pw_set(name)
         client.connect(HOST, broker.port)
         client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         client.subscribe([(wanted, 1) for wanted in filters])

@@ -1,6 +1,7 @@
 """Logins, TLS, and what the user is told when something is set up wrongly."""
 
 import socket
+import ssl
 import subprocess
 import threading
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ import pytest
 from reedbed._core.errors import InputError
 from reedbed.gateway import Broker, replay, watch
 from reedbed.gateway._mqtt.topics import Topics
-from tests.gateway.rig import HOST, Mosquitto, Peer, gateway_thread, site, wait_until
+from tests.gateway.rig import HOST, Mosquitto, Peer, gateway_thread, self_signed, site, wait_until
 
 READINGS = pl.DataFrame(site(1))
 
@@ -32,6 +33,9 @@ READINGS = pl.DataFrame(site(1))
         (["--prefix", "out/#"], "--prefix"),
         (["--name", "+"], "--name"),
         (["--timezone", "Mars/Olympus"], "not a time zone"),
+        (["--client-id", ""], "--client-id"),
+        (["--publish-to", "mqtt://me:s3cret@127.0.0.1"], "REEDBED_MQTT_PUBLISH_PASSWORD"),
+        (["--publish-ca-file", "ca.pem"], "--publish-to"),
         (["--tick", "-1"], "--tick"),
         (["--metrics", "many"], "--metrics"),
         (["--model", "absent.npz"], "absent.npz"),
@@ -70,7 +74,7 @@ def answering(answer: bytes):
 
 
 @pytest.mark.parametrize("answer", [b"\x20\x02\x00\x01", b""], ids=["refuses", "hangs up"])
-def test_an_older_broker_gets_a_clear_message(tmp_path, answer):
+def test_a_server_that_speaks_neither_version_gets_a_clear_message(tmp_path, answer):
     with answering(answer) as url, pytest.raises(InputError, match="MQTT 5"):
         watch(url, "site/#", state=tmp_path)
 
@@ -121,15 +125,6 @@ def test_a_verdict_that_the_broker_refuses_is_not_acknowledged(tmp_path):
         assert peer.verdicts(1)[0]["value"] == 7
 
 
-def self_signed(path, address):
-    """Write a key and a certificate, which is its own authority, into one file."""
-    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
-    command += ["-nodes", "-subj", f"/CN={path.stem}", "-addext", f"subjectAltName=IP:{address}"]
-    made = subprocess.run([*command, "-keyout", "-"], check=True, capture_output=True)
-    path.write_bytes(made.stdout)
-    return path
-
-
 @contextmanager
 def secure_broker(folder, address, client):
     server = self_signed(folder / "server.pem", address)
@@ -158,3 +153,28 @@ def test_tls_is_verified_both_ways(tmp_path):
         pytest.raises(InputError, match="mismatch"),
     ):
         replay(READINGS, broker=Broker(url, ca_file=server, cert_file=client))
+
+
+@pytest.mark.needs("mosquitto", "openssl")
+def test_an_authority_that_newer_pythons_refuse_is_named_as_the_cause(tmp_path, monkeypatch):
+    """The recipe is that of mosquitto-tls(7), with a name for the server."""
+    key = "-nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    (tmp_path / "names").write_text(f"subjectAltName=IP:{HOST}")
+    for line in (
+        f"req -new -x509 {key} -extensions v3_ca -subj /CN=ca -keyout ca.key -out ca.crt",
+        f"req -new {key} -subj /CN=server -keyout server.key -out server.csr",
+        "x509 -req -in server.csr -CA ca.crt -CAkey ca.key -extfile names -out server.crt",
+    ):
+        subprocess.run(["openssl", *line.split()], cwd=tmp_path, check=True, capture_output=True)
+
+    def as_from_3_13(usual=ssl.create_default_context, **options):
+        context = usual(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_from_3_13)
+    files = [f"certfile {tmp_path}/server.crt", f"keyfile {tmp_path}/server.key"]
+    with Mosquitto(tmp_path, [*files, "allow_anonymous true"]) as broker:
+        trusting = Broker(broker.url.replace("mqtt:", "mqtts:"), ca_file=tmp_path / "ca.crt")
+        with pytest.raises(InputError, match=r"key usage.*3\.13.*keyUsage=critical"):
+            replay(READINGS, broker=trusting)

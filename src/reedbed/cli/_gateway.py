@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from reedbed import gateway
+from reedbed._core.errors import InputError
 from reedbed.cli._command import Done, command
 from reedbed.files import Dialect, Layout, option
 from reedbed.gateway._limits import SERIES
@@ -22,7 +23,7 @@ def _option(metavar: str, explanation: str, *flags: str, **settings: Any) -> Any
     return typer.Option(*flags, metavar=metavar, help=explanation, **settings)
 
 
-Address = Annotated[str, _option("URL", "mqtt://HOST[:PORT], or mqtts:// for TLS.", "--broker")]
+Address = Annotated[str, _option("URL", "mqtt://HOST[:PORT], or mqtts, ws or wss.", "--broker")]
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,14 @@ def watch(
     metrics: Annotated[
         str | None, _option("[HOST:]PORT", "Serve Prometheus metrics; the host is 127.0.0.1.")
     ] = None,
+    publish_to: Annotated[
+        str | None, _option("BROKER", "Publish there instead: mqtt://[USER@]HOST[:PORT].")
+    ] = None,
+    publish_password_file: Annotated[
+        Path | None, _option("FILE", "Its password, if not in REEDBED_MQTT_PUBLISH_PASSWORD.")
+    ] = None,
+    publish_ca_file: Annotated[Path | None, _option("FILE", "Its authority.")] = None,
+    client_id: Annotated[str | None, _option("ID", "If the broker prescribes one.")] = None,
     *,
     broker: Credentials,
 ) -> Done:
@@ -93,6 +102,8 @@ def watch(
                 limits=parse_limits(limits or []),
                 max_series=max_series,
                 metrics=metrics,
+                publish_to=_second_broker(publish_to, publish_password_file, publish_ca_file),
+                client_id=client_id,
                 on_status=show,
                 stop=stop,
             )
@@ -126,6 +137,24 @@ def replay(
             layout=layout,
             dialect=dialect,
         )
+    )
+
+
+def _second_broker(
+    url: str | None, password_file: Path | None, ca_file: Path | None
+) -> "gateway.Broker | None":
+    """It never gets the first one's password."""
+    from reedbed.gateway._mqtt.broker import PUBLISH_PASSWORD_VARIABLE
+
+    if url is None:
+        if password_file or ca_file:
+            raise InputError("there is no second broker to log in to", "Pass `publish_to`")
+        return None
+    return gateway.Broker(
+        url,
+        password_variable=PUBLISH_PASSWORD_VARIABLE,
+        password_file=password_file,
+        ca_file=ca_file,
     )
 
 

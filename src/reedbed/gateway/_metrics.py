@@ -32,6 +32,7 @@ class _StatusCollector(Collector):
             ("messages", "Messages received.", counts.messages),
             ("unreadable_messages", "Messages sent to the rejects topic.", counts.unreadable),
             ("dropped_messages", "QoS 0 messages past the backlog's limit.", counts.dropped),
+            ("broker_dropped_messages", "By its own count.", counts.dropped_by_broker),
             ("redelivered_readings", "Readings recognised as already judged.", counts.redelivered),
             ("reconnections", "Connections after the first.", status.reconnections),
         ):

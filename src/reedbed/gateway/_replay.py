@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
-from urllib.parse import quote
 
 import orjson
 import polars as pl
@@ -20,14 +19,17 @@ from reedbed._core.wording import counted, duration
 from reedbed._io.frames import Source
 from reedbed._io.readings import read_readings
 from reedbed.files import Dialect, Layout
+from reedbed.gateway._limits import UNACKNOWLEDGED_MESSAGES
 from reedbed.gateway._mqtt.broker import Broker
-from reedbed.gateway._mqtt.connection import Connection
-from reedbed.gateway._mqtt.topics import PLACEHOLDERS, check_topic
+from reedbed.gateway._mqtt.connection import Connection, new_client_id
+from reedbed.gateway._mqtt.topics import PLACEHOLDERS, as_level, check_topic
 from reedbed.gateway.payloads._times import write_time
 
 MOST_UNCONFIRMED = 1024
 LONGEST_OUTAGE_S = 60.0
 WAIT_S = 0.1
+MOST_UNJUDGED = UNACKNOWLEDGED_MESSAGES // 2
+PATIENCE_S = 2.0
 
 _PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
 
@@ -70,6 +72,8 @@ def replay(
 ) -> Replayed:
     """Publish each reading as JSON at QoS 1, in time order, and wait until the broker has all.
 
+    While a gateway on that broker answers, it is never left far behind, whatever the `rate`.
+
     Args:
         readings: Tables, folders or patterns.
         broker: Its address, or a `Broker` with the login and certificates.
@@ -94,9 +98,10 @@ def replay(
     check_topic(topic, "topic")
     if not rate >= 0 or not (speed is None or speed > 0):
         raise InputError("`rate` or `speed` is out of range", "Give a positive number")
-    connection = Connection(Broker(broker) if isinstance(broker, str) else broker)
+    connection = Connection(Broker(broker) if isinstance(broker, str) else broker, new_client_id())
     table = read_readings(readings, layout, dialect)
     frame = table.frame.sort("time", maintain_order=True)
+    audience = _Audience(connection, topic)
     _connect(connection)
     started = time.monotonic()
     with track("Publishing", total=len(frame)) as advance:
@@ -105,6 +110,7 @@ def replay(
         ):
             if time.monotonic() < started + due_s or connection.published % MOST_UNCONFIRMED == 0:
                 _keep_up(connection, until=started + due_s, unconfirmed=MOST_UNCONFIRMED)
+            audience.let_catch_up()
             connection.publish(on_topic, payload)
             advance(1)
         _keep_up(connection, until=started, unconfirmed=0)
@@ -112,6 +118,36 @@ def replay(
     return Replayed(
         str(connection.broker), len(frame), time.monotonic() - started, tuple(table.notes)
     )
+
+
+class _Audience:
+    """Counts a gateway's verdicts, since a broker drops what overflows its queue unannounced."""
+
+    def __init__(self, connection: Connection, template: str) -> None:
+        self._connection = connection
+        self._answered: int | None = 0  # None while nobody seems to listen.
+        self._heard_at = time.monotonic()
+        levels = ("+" if _PLACEHOLDER.search(level) else level for level in template.split("/"))
+        topics = "/".join(levels)
+        for branch in ("credible", "incredible"):
+            connection.listen(f"+/{branch}/{topics}", self._count)
+
+    def _count(self, _: bytes) -> None:
+        published = self._connection.published
+        self._answered = published if self._answered is None else self._answered + 1
+        self._heard_at = time.monotonic()
+
+    def let_catch_up(self) -> None:
+        if self._unjudged <= MOST_UNJUDGED:
+            return
+        while self._unjudged > MOST_UNJUDGED // 2:
+            self._connection.exchange(WAIT_S)
+            if time.monotonic() > self._heard_at + PATIENCE_S:
+                self._answered = None
+
+    @property
+    def _unjudged(self) -> int:
+        return 0 if self._answered is None else self._connection.published - self._answered
 
 
 def _connect(connection: Connection) -> None:
@@ -157,6 +193,5 @@ def _messages(frame: pl.DataFrame, template: str) -> Iterator[tuple[str, bytes]]
 
 @lru_cache(maxsize=4096)
 def _topic(template: str, area: str | None, device: str, kind: str) -> str:
-    """Names are percent-encoded, so that none can add a level or a wildcard."""
     names = {"{area}": area or "", "{device}": device, "{kind}": kind}
-    return _PLACEHOLDER.sub(lambda mark: quote(names[mark[0]], safe=" :@,="), template)
+    return _PLACEHOLDER.sub(lambda mark: as_level(names[mark[0]]), template)

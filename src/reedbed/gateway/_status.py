@@ -18,6 +18,7 @@ class Counts:
         unreadable: Messages sent to the rejects topic.
         redelivered: Readings that the broker sent again after their verdicts were published.
         dropped: QoS 0 messages that came while the backlog was full.
+        dropped_by_broker: Messages that the broker says it dropped meanwhile, for any client.
     """
 
     messages: int = 0
@@ -26,6 +27,7 @@ class Counts:
     unreadable: int = 0
     redelivered: int = 0
     dropped: int = 0
+    dropped_by_broker: int = 0
 
     @property
     def readings(self) -> int:
@@ -86,6 +88,9 @@ class Watched(Result):
         if counts.dropped:
             dropped = counted(counts.dropped, "QoS 0 message")
             sentences.append(f"Dropped {dropped} while the backlog was full: publish at QoS 1.")
+        if counts.dropped_by_broker:
+            dropped = counted(counts.dropped_by_broker, "message")
+            sentences.append(f"The broker dropped {dropped} from full queues, perhaps from ours.")
         if self.silent:
             sentences.append(f"Silent: {listed(self.silent)}.")
         if self.trouble:

@@ -8,8 +8,9 @@ from threading import Event
 from reedbed._core.errors import InputError
 from reedbed._io.frames import Source
 from reedbed._io.inputs import PathLike
-from reedbed.gateway._limits import SERIES
-from reedbed.gateway._mqtt.broker import Broker
+from reedbed.gateway._limits import NAME_LENGTH, SERIES
+from reedbed.gateway._mqtt.broker import PUBLISH_PASSWORD_VARIABLE, Broker
+from reedbed.gateway._mqtt.connection import Connection
 from reedbed.gateway._mqtt.session import Session
 from reedbed.gateway._mqtt.topics import Topics
 from reedbed.gateway._pipeline.entry import Entry
@@ -44,6 +45,8 @@ def watch(
     limits: LimitsByKind | None = None,
     max_series: int = SERIES,
     metrics: str | int | None = None,
+    publish_to: Broker | str | None = None,
+    client_id: str | None = None,
     on_status: Callable[[Watched], None] | None = None,
     stop: Event | None = None,
 ) -> Watched:
@@ -65,6 +68,9 @@ def watch(
         limits: The lowest and highest possible value of each kind; None leaves a side open.
         max_series: Readings of further series are rejected.
         metrics: The `[HOST:]PORT` at which to serve Prometheus; the host is 127.0.0.1 by default.
+        publish_to: Another broker, for all that the gateway publishes. If it is an address that
+            names a user, the password is in REEDBED_MQTT_PUBLISH_PASSWORD.
+        client_id: The MQTT client identifier. By default one is made up, and kept in `state`.
         on_status: Called each second with the status. It must not take long.
         stop: Set it to end the run cleanly.
 
@@ -90,6 +96,14 @@ def watch(
     if not 0 <= tick <= LONGEST_TICK_S:
         raise InputError(f"`tick` is {tick}", f"Give from 0 to {LONGEST_TICK_S} seconds")
     broker = Broker(broker) if isinstance(broker, str) else broker
+    if isinstance(publish_to, str):
+        publish_to = Broker(publish_to, password_variable=PUBLISH_PASSWORD_VARIABLE)
+    if client_id is not None and not (
+        0 < len(client_id) <= NAME_LENGTH and client_id.isprintable()
+    ):
+        raise InputError(
+            "`client_id` is not valid", f"Give 1 to {NAME_LENGTH} printable characters"
+        )
     watched = Topics([topics] if isinstance(topics, str) else topics, prefix, name)
     zone = None if timezone is None else zone_named(timezone)
     areas_by_device = {} if areas is None else read_areas(areas)
@@ -102,16 +116,22 @@ def watch(
 
             listeners.append(stack.enter_context(served_metrics(str(metrics))))
         resumed = resume(
-            folder, Path(model) if model else None, watched.filters, accept_after, limits
+            folder, Path(model) if model else None, watched.filters, accept_after, limits, client_id
         )
         _warm_up(resumed.screener.screen)
-        session = Session(broker, resumed.client_id, watched, resumed.filters)
-        stack.callback(session.abort)
-        outputs = Outputs(session, watched, resumed)
+        status = None if publish_to else watched.status
+        session = Session(broker, resumed.client_id, status, watched.filters, resumed.filters)
+        publisher: Connection = session
+        if publish_to:
+            publisher = Connection(publish_to, f"{resumed.client_id}-out", watched.status)
+        for connection in {session, publisher}:
+            stack.callback(connection.abort)
+        outputs = Outputs(publisher, watched, resumed)
         namer = Namer(resumed.screener, areas_by_device, max_series)
         ticks = Ticks[Entry](tick)
         intake = Intake(ticks, resumed, watched, namer, outputs, zone)
-        loop = Loop(session, resumed, intake, ticks, outputs, Committer(session, folder, resumed))
+        committer = Committer(session, publisher, folder, resumed)
+        loop = Loop(session, publisher, resumed, intake, ticks, outputs, committer)
         return loop.run(stop or Event(), listeners)
 
 

@@ -1,8 +1,9 @@
-"""The topics that a gateway reads and writes. No name from a payload ever becomes part of one."""
+"""The topics that a gateway reads and writes. A name from a payload enters one only encoded."""
 
 import re
 from collections.abc import Sequence
 from itertools import zip_longest
+from urllib.parse import quote
 
 from reedbed._core.errors import InputError
 from reedbed.gateway import _limits as limits
@@ -58,6 +59,15 @@ class Topics:
         if self.is_own(wanted):
             raise InputError(f'"{pattern}" is the gateway\'s own output', "Pass another `prefix`")
         return wanted
+
+
+def as_level(name: str) -> str:
+    """Percent-encoded, so that it can add neither a level nor a wildcard.
+
+    >>> as_level("loft/#2, north")
+    'loft%2F%232, north'
+    """
+    return quote(name, safe=" :@,=")
 
 
 def check_topic(topic: str, parameter: str) -> None:

@@ -12,10 +12,13 @@ import io
 import socket
 import ssl
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import VariableByteIntegers
+
+from reedbed.gateway._mqtt.broker import Broker
+from reedbed.gateway._mqtt.websocket import WebSocket
 
 RECEIVE_BYTES = 1 << 16
 QOS_BITS = 0b0110
@@ -26,18 +29,25 @@ class Transport:
 
     check_hostname = True  # Or else paho would try to check it a second time.
 
-    def __init__(self, tls: ssl.SSLContext | None) -> None:
+    def __init__(self, broker: Broker, tls: ssl.SSLContext | None, *, has_properties: bool) -> None:
+        self._broker = broker
         self._tls = tls
+        self._has_properties = has_properties
 
     def wrap_socket(self, tcp: socket.socket, **options: Any) -> "FilteredSocket":
-        return FilteredSocket(self._tls.wrap_socket(tcp, **options) if self._tls else tcp)
+        stream = self._tls.wrap_socket(tcp, **options) if self._tls else tcp
+        if self._broker.path:
+            host = str(self._broker).split("/")[2]
+            stream = cast("socket.socket", WebSocket(stream, host, self._broker.path))
+        return FilteredSocket(stream, has_properties=self._has_properties)
 
 
 class FilteredSocket:
     """Like the socket that it wraps, except for what `recv` gives."""
 
-    def __init__(self, wrapped: socket.socket) -> None:
+    def __init__(self, wrapped: socket.socket, *, has_properties: bool = True) -> None:
         self._wrapped = wrapped
+        self._has_properties = has_properties  # MQTT 3.1.1 has none.
         self._unfinished = bytearray()  # The start of a packet whose rest is yet to come.
         self._ready, self._ready_bytes = io.BytesIO(), 0
         self.send = wrapped.send
@@ -46,24 +56,25 @@ class FilteredSocket:
         return getattr(self._wrapped, name)
 
     def do_handshake(self) -> None:
-        if isinstance(self._wrapped, ssl.SSLSocket):
+        if isinstance(self._wrapped, ssl.SSLSocket | WebSocket):
             self._wrapped.do_handshake()
 
     def pending(self) -> bool:
         """Whether there are bytes to read that `select` does not know of."""
         if self._ready.tell() < self._ready_bytes:
             return True
-        return isinstance(self._wrapped, ssl.SSLSocket) and self._wrapped.pending() > 0
+        return hasattr(self._wrapped, "pending") and self._wrapped.pending() > 0
 
     def recv(self, size: int) -> bytes:
         if chunk := self._ready.read(size):
             return chunk
         if not (received := self._wrapped.recv(RECEIVE_BYTES)):
             return b""
-        self._unfinished += received
-        if not (packets := b"".join(_take_packets(self._unfinished))):
-            raise BlockingIOError
-        self._ready, self._ready_bytes = io.BytesIO(packets), len(packets)
+        if self._has_properties:
+            self._unfinished += received
+            if not (received := b"".join(_take_packets(self._unfinished))):
+                raise BlockingIOError
+        self._ready, self._ready_bytes = io.BytesIO(received), len(received)
         return self._ready.read(size)
 
 

@@ -5,13 +5,17 @@ many readings are uncommitted or the disk is full it parses no more, and the bac
 broker.
 """
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from threading import Event
 
+from reedbed._core.wording import quoted
 from reedbed.gateway import _limits as limits
+from reedbed.gateway._mqtt.connection import Connection
 from reedbed.gateway._mqtt.session import Session
+from reedbed.gateway._mqtt.terms import promise
 from reedbed.gateway._pipeline.entry import Entry
 from reedbed.gateway._pipeline.intake import Intake
 from reedbed.gateway._pipeline.outputs import Outputs
@@ -20,6 +24,8 @@ from reedbed.gateway._state.journal import Step
 from reedbed.gateway._state.state import State
 from reedbed.gateway._status import Watched
 from reedbed.sensors._ticks import Ticks
+
+log = logging.getLogger(__name__)
 
 IDLE_WAIT_S = 0.2
 STATUS_PERIOD_S = 1.0
@@ -31,6 +37,7 @@ WAIT_FACTOR_WHEN_BEHIND = 8
 @dataclass
 class Loop:
     session: Session
+    publisher: Connection  # The session itself, unless verdicts go to another broker.
     state: State
     intake: Intake
     ticks: Ticks[Entry]
@@ -40,11 +47,13 @@ class Loop:
     def __post_init__(self) -> None:
         self._started = self._stepped_at = self._caught_up_at = time.monotonic()
         self.state.heartbeats.restart_timers(self._started)
+        self._greeted = 0, 0  # The connections on which we have said that we are online.
 
     def run(self, stop: Event, listeners: Sequence[Callable[[Watched], None]]) -> Watched:
         next_status = 0.0
         while not stop.is_set():
             self._step()
+            self._greet()
             if (now := time.monotonic()) >= next_status:
                 next_status = now + STATUS_PERIOD_S
                 self._take(self.intake.next_step(silenced=self.state.heartbeats.overdue(now)))
@@ -54,8 +63,27 @@ class Loop:
         self._shut_down()
         return self._status()
 
+    @property
+    def _is_online(self) -> bool:
+        return self.session.online and self.publisher.online
+
+    def _greet(self) -> None:
+        session, publisher = self.session, self.publisher
+        connections = session.connections, publisher.connections
+        if connections == self._greeted or not (session.is_subscribed and publisher.online):
+            return
+        self._greeted = connections
+        self.outputs.status(is_online=True)
+        is_whole, promised = promise(session.terms, publisher.terms)
+        line = f"online at {session.broker}, watching {quoted(session.filters)}: {promised}"
+        log.log(logging.INFO if is_whole else logging.WARNING, "%s", line)
+
     def _step(self) -> None:
-        is_drained = self.session.exchange(self._timeout_s())
+        beside = None if self.publisher is self.session else self.publisher
+        if beside:
+            beside.exchange(0)
+            self.committer.commit()
+        is_drained = self.session.exchange(self._timeout_s(), beside)
         now = time.monotonic()
         may_be_held_back = self.session.unacknowledged >= limits.UNACKNOWLEDGED_MESSAGES // 2
         is_behind = not is_drained or may_be_held_back or self._is_full
@@ -67,6 +95,9 @@ class Loop:
         elif now - self._caught_up_at > STATUS_PERIOD_S:
             self.state.heartbeats.restart_timers(now)
         self._take(self.intake.next_step())
+        # If open ticks hold all that the broker will send, nothing more can join them.
+        if self.session.is_stalled and not self.committer.is_pending:
+            self._take(self.intake.next_step(everything=True))
         self.committer.commit()
 
     @property
@@ -97,13 +128,15 @@ class Loop:
         """Finish what has been received. Whatever there is no time for comes again next time."""
         deadline = time.monotonic() + SHUTDOWN_S
         self.session.stop_receiving()
+        self.outputs.status(is_online=False)
         self._step_while(lambda: bool(self.session.waiting), deadline)
         self._take(self.intake.next_step(everything=True), last=True)
         self._step_while(lambda: self.committer.is_pending, deadline)
-        self.session.disconnect()
+        for connection in {self.session, self.publisher}:
+            connection.disconnect()
 
     def _step_while(self, is_unfinished: Callable[[], bool], deadline: float) -> None:
-        while is_unfinished() and self.session.online and not self.committer.disk_error:
+        while is_unfinished() and self._is_online and not self.committer.disk_error:
             if time.monotonic() >= deadline:
                 return
             self._step()
@@ -112,10 +145,14 @@ class Loop:
         session = self.session
         return Watched(
             broker=str(session.broker),
-            online=session.online,
-            trouble=self.committer.disk_error or session.trouble,
+            online=self._is_online,
+            trouble=self.committer.disk_error or session.trouble or self.publisher.trouble,
             seconds=time.monotonic() - self._started,
-            counts=replace(self.outputs.counts, dropped=session.dropped),
+            counts=replace(
+                self.outputs.counts,
+                dropped=session.dropped,
+                dropped_by_broker=session.dropped_by_broker,
+            ),
             reconnections=max(0, session.connections - 1),
             series=len(self.state.screener.screen.roster),
             backlog=len(session.waiting) + self.committer.uncommitted,

@@ -10,7 +10,7 @@ import orjson
 
 from reedbed._core.wording import counted, duration, listed
 from reedbed.gateway import _limits as limits
-from reedbed.gateway._mqtt.connection import Connection
+from reedbed.gateway._mqtt.connection import OFFLINE, ONLINE, Connection, Publication
 from reedbed.gateway._mqtt.session import Delivery
 from reedbed.gateway._mqtt.topics import Topics
 from reedbed.gateway._pipeline.entry import NO_CONTEXT, CodedVerdict, Entry
@@ -36,6 +36,10 @@ class Outputs:
         self._topics = topics
         self._state = state
         self._next_reject_log = 0.0
+        connection.on_oversize = self._in_place_of
+
+    def status(self, *, is_online: bool) -> None:
+        self._connection.publish(self._topics.status, ONLINE if is_online else OFFLINE, retain=True)
 
     def publish(self, step: Step, outcome: Outcome) -> None:
         self.counts.redelivered += len(step.entries) - len(outcome.judged.verdicts)
@@ -65,14 +69,31 @@ class Outputs:
             self._publish(branch + entry.topic, verdict)
 
     def reject(self, delivery: Delivery, cause: str) -> None:
+        report = self._reject_report(delivery.topic, delivery.payload, delivery.arrival_ns, cause)
+        self._publish(self._topics.rejects, report)
+
+    def _reject_report(self, topic: str, payload: bytes, ns: int, cause: str) -> dict[str, str]:
         self.counts.unreadable += 1
-        topic = delivery.topic[: limits.TOPIC_LENGTH]
-        payload = delivery.payload[:QUOTED_BYTES].decode(errors="backslashreplace")
-        report = {"time": write_time(delivery.arrival_ns), "topic": topic, "cause": cause}
-        self._publish(self._topics.rejects, report | {"payload": payload})
+        topic = topic[: limits.TOPIC_LENGTH]
         if time.monotonic() >= self._next_reject_log:
             self._next_reject_log = time.monotonic() + REJECT_LOG_PERIOD_S
             log.warning("%s: %s; all such go to %s", topic, cause, self._topics.rejects)
+        quoted = payload[:QUOTED_BYTES].decode(errors="backslashreplace")
+        return {"time": write_time(ns), "topic": topic, "cause": cause, "payload": quoted}
+
+    def _in_place_of(self, oversize: Publication, most_bytes: int) -> Publication | None:
+        """A reject that the broker will take, cut short as far as need be."""
+        rejects = self._topics.rejects
+        if oversize.topic == rejects:
+            report = orjson.loads(oversize.payload)
+        else:
+            cause = "it is over the broker's maximum packet size"
+            report = self._reject_report(oversize.topic, oversize.payload, time.time_ns(), cause)
+        for part in ("payload", "topic", "cause"):
+            while len(rejects.encode() + orjson.dumps(report)) > most_bytes and report[part]:
+                report[part] = report[part][: len(report[part]) // 2]
+        shortened = Publication(oversize.number, rejects, orjson.dumps(report), retain=False)
+        return shortened if report["cause"] else None
 
     def _silence(self, change: Silence) -> None:
         last_time = write_time(change.last_time, self._state.heartbeats.is_zoned(change[:2]))

@@ -18,6 +18,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from reedbed._io.stored import Contents
+from reedbed.gateway._mqtt.connection import Connection
 from reedbed.gateway._mqtt.session import Delivery, Session
 from reedbed.gateway._state.folder import StateFolder
 from reedbed.gateway._state.state import State
@@ -47,10 +48,13 @@ class Transaction(NamedTuple):
 
 
 class Committer:
-    def __init__(self, session: Session, folder: StateFolder, state: State) -> None:
+    def __init__(
+        self, session: Session, publisher: Connection, folder: StateFolder, state: State
+    ) -> None:
         self.uncommitted = 0
         self.disk_error: str | None = None
         self._session = session
+        self._publisher = publisher
         self._folder = folder
         self._state = state
         self._unacknowledged: deque[Unacknowledged] = deque()
@@ -77,24 +81,23 @@ class Committer:
         if record or finished:
             snapshot = self._snapshot_if_due(len(record), last) if record else None
             self._transactions.append(
-                Transaction(self._session.published, record, snapshot, finished)
+                Transaction(self._publisher.published, record, snapshot, finished)
             )
 
     def commit(self) -> None:
         """Store and acknowledge the transactions that the broker has confirmed."""
-        if not self._transactions or time.monotonic() < self._next_flush:
+        cannot_wait = self._session.is_stalled and not self.disk_error
+        if not self._transactions or (time.monotonic() < self._next_flush and not cannot_wait):
             return
-        confirmed = self._session.confirmed
+        confirmed = self._publisher.confirmed
         ready = list(
             takewhile(lambda transaction: transaction.published <= confirmed, self._transactions)
         )
         if not (ready and self._store(ready)):
             return
-        for transaction in ready:
-            self._transactions.popleft()
-            for message in transaction.finished:
-                self._session.acknowledge(message.packet_id, message.connection)
-                self.uncommitted -= message.weight
+        finished = [message for _ in ready for message in self._transactions.popleft().finished]
+        self._session.acknowledge((message.packet_id, message.connection) for message in finished)
+        self.uncommitted -= sum(message.weight for message in finished)
 
     def _snapshot_if_due(self, added_bytes: int, last: bool) -> Contents | None:
         self._journal_bytes += added_bytes

@@ -21,6 +21,7 @@ def resume(
     filters: list[str],
     accept_after: float | None,
     limits: LimitsByKind | None,
+    client_id: str | None = None,
 ) -> State:
     """Carry on from the folder. `model` is used only if the folder did not begin from it."""
     fitted = Screen.load(model) if model else None
@@ -32,6 +33,10 @@ def resume(
         state.screener.adopt(fitted)
         state.model = digest
     state.screener.screen = state.screener.screen.changed(accept_after=accept_after, limits=limits)
+    if client_id and client_id != state.client_id:
+        if state.filters:
+            log.warning("what the broker holds for %s is left behind", state.client_id)
+        state.client_id = client_id
     state.filters = sorted({*state.filters, *filters})
     if state.settings() != before:  # Otherwise write nothing, so as to start on a full disk too.
         folder.replace(state.snapshot())

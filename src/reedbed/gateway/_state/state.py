@@ -3,7 +3,6 @@
 Only `State.take` changes it, so taking the journal's steps after a snapshot restores it.
 """
 
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -11,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from reedbed._io.stored import Contents
+from reedbed.gateway._mqtt.connection import new_client_id
 from reedbed.gateway._pipeline.screener import Judged, Screener
 from reedbed.gateway._pipeline.silence import Heartbeats, Silence
 from reedbed.gateway._state.journal import Step
@@ -30,8 +30,7 @@ class Outcome(NamedTuple):
 class State:
     screener: Screener
     model: str | None  # The digest of the file that the screen began as.
-    # The broker keeps our queue under this. 23 letters and digits suit every broker [MQTT-3.1.3-5].
-    client_id: str = field(default_factory=lambda: f"reedbed{secrets.token_hex(8)}")
+    client_id: str = field(default_factory=new_client_id)  # The broker keeps our queue under this.
     filters: list[str] = field(default_factory=list)  # All that the broker may still hold for us.
     heartbeats: Heartbeats = field(default_factory=Heartbeats)
     has_legacy_keys: bool = False  # It began under 0.1.0, which read payloads' keys differently.
@@ -63,7 +62,8 @@ class State:
     def settings(self) -> tuple[object, ...]:
         """What a run's options can change. The journal does not record these."""
         screen_model = self.screener.screen.model
-        return self.model, self.filters, screen_model.options, screen_model.limits.by_kind
+        own = self.model, self.client_id, self.filters
+        return *own, screen_model.options, screen_model.limits.by_kind
 
     def snapshot(self) -> Contents:
         metadata, arrays = self.screener.state()
