@@ -72,6 +72,7 @@ SHAPES = [
     ("well/binary_sensor/lid/state", "ON", []),
     ("homeassistant/sensor/loft_co2/state", '"7"', [("sensor.loft_co2", "state", 7, NOW)]),
     ("homeassistant/sensor/washer/state", "rinsing", []),
+    ("homeassistant/sensor/reedbed_loft_co2/state", "7", []),
     ("homeassistant/light/desk/brightness", "180", []),
     ("homeassistant/sensor/x/config", {"expire_after": 60}, []),
     ("shellies/plug-1/relay/0/power", "12.5", [("plug-1", "relay.0.power", 12.5, NOW)]),

@@ -166,6 +166,8 @@ def test_metrics_are_served_on_request(watching, peer):
             page = response.read().decode()
     assert 'reedbed_readings_total{verdict="credible"} 1.0' in page
     assert "reedbed_healthy 1.0" in page
+    assert 'reedbed_device_health{area="",device="site"} 1.0' in page
+    assert 'reedbed_device_problem{area="",device="site"} 0.0' in page
 
 
 def test_an_open_tick_does_not_stall_a_broker_with_default_settings(tmp_path):

@@ -71,6 +71,9 @@ def watch(
     metrics: Annotated[
         str | None, _option("[HOST:]PORT", "Serve Prometheus metrics; the host is 127.0.0.1.")
     ] = None,
+    home_assistant: Annotated[
+        bool, typer.Option("--home-assistant", help="Announce screened sensors to Home Assistant.")
+    ] = False,
     publish_to: Annotated[
         str | None, _option("BROKER", "Publish there instead: mqtt://[USER@]HOST[:PORT].")
     ] = None,
@@ -102,6 +105,7 @@ def watch(
                 limits=parse_limits(limits or []),
                 max_series=max_series,
                 metrics=metrics,
+                home_assistant=home_assistant,
                 publish_to=_second_broker(publish_to, publish_password_file, publish_ca_file),
                 client_id=client_id,
                 on_status=show,

@@ -9,6 +9,7 @@ TOPIC_LENGTH = 1024
 TOPIC_LEVELS = 64
 SERIES = 100_000
 DEAD_AFTER_NS = 30 * 86_400 * 10**9  # A series unheard for so long makes way when there is no room.
+RANKED_DEVICES = 500  # In the status, and so for Prometheus.
 REMEMBERED_VERDICTS = 65_536  # The fewest of the latest that a repeat can be given exactly.
 
 UNACKNOWLEDGED_MESSAGES = 8192  # Our Receive Maximum: past it, messages wait at the broker.

@@ -44,6 +44,14 @@ class _StatusCollector(Collector):
             ("silent_devices", "Devices that have stopped reporting.", len(status.silent)),
         ):
             yield GaugeMetricFamily(f"reedbed_{name}", meaning, level)
+        for name, meaning, field in (
+            ("health", "The credible share of a device's readings.", "health"),
+            ("problem", "1 while an episode is going on in a device.", "has_problem"),
+        ):
+            family = GaugeMetricFamily(f"reedbed_device_{name}", meaning, labels=["area", "device"])
+            for one in status.devices:
+                family.add_metric([one.area or "", one.device], getattr(one, field))
+            yield family
 
 
 @contextmanager

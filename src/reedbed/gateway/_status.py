@@ -1,7 +1,7 @@
 """How a gateway is doing."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from reedbed._core.results import Result
 from reedbed._core.wording import counted, duration, listed
@@ -35,6 +35,22 @@ class Counts:
         return self.credible + self.incredible
 
 
+class DeviceHealth(NamedTuple):
+    """How one device is doing.
+
+    Attributes:
+        area: Its area.
+        device: Its name.
+        health: The credible share of all its readings.
+        has_problem: Whether an episode is going on in one of its series.
+    """
+
+    area: str | None
+    device: str
+    health: float
+    has_problem: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Watched(Result):
     """A gateway's status, each second while it runs and once more when it has stopped.
@@ -50,6 +66,7 @@ class Watched(Result):
         backlog: Messages not yet read, and readings not yet safe at the broker and on disk.
         silent: The devices that have stopped reporting.
         recent: The latest incredible verdicts.
+        devices: The health of up to 500 devices, worst first.
     """
 
     broker: str
@@ -62,6 +79,7 @@ class Watched(Result):
     backlog: int
     silent: tuple[str, ...]
     recent: tuple[dict[str, Any], ...]
+    devices: tuple[DeviceHealth, ...]
 
     def summary(self) -> dict[str, Any]:
         return {

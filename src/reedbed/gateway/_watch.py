@@ -18,9 +18,12 @@ from reedbed.gateway._pipeline.intake import Intake
 from reedbed.gateway._pipeline.loop import Loop
 from reedbed.gateway._pipeline.naming import Namer, read_areas
 from reedbed.gateway._pipeline.outputs import Outputs
+from reedbed.gateway._pipeline.screener import Screener
 from reedbed.gateway._state.commit import Committer
 from reedbed.gateway._state.folder import locked_state
+from reedbed.gateway._state.journal import Step
 from reedbed.gateway._state.recovery import resume
+from reedbed.gateway._state.state import State
 from reedbed.gateway._status import Watched
 from reedbed.gateway.payloads._times import zone_named
 from reedbed.sensors import Screen
@@ -45,6 +48,7 @@ def watch(
     limits: LimitsByKind | None = None,
     max_series: int = SERIES,
     metrics: str | int | None = None,
+    home_assistant: bool = False,
     publish_to: Broker | str | None = None,
     client_id: str | None = None,
     on_status: Callable[[Watched], None] | None = None,
@@ -68,6 +72,8 @@ def watch(
         limits: The lowest and highest possible value of each kind; None leaves a side open.
         max_series: Readings of further series are rejected.
         metrics: The `[HOST:]PORT` at which to serve Prometheus; the host is 127.0.0.1 by default.
+        home_assistant: Announce to Home Assistant a problem sensor for each device, and a
+            screened copy of each series.
         publish_to: Another broker, for all that the gateway publishes. If it is an address that
             names a user, the password is in REEDBED_MQTT_PUBLISH_PASSWORD.
         client_id: The MQTT client identifier. By default one is made up, and kept in `state`.
@@ -126,7 +132,7 @@ def watch(
             publisher = Connection(publish_to, f"{resumed.client_id}-out", watched.status)
         for connection in {session, publisher}:
             stack.callback(connection.abort)
-        outputs = Outputs(publisher, watched, resumed)
+        outputs = Outputs(publisher, watched, resumed, home_assistant=home_assistant)
         namer = Namer(resumed.screener, areas_by_device, max_series)
         ticks = Ticks[Entry](tick)
         intake = Intake(ticks, resumed, watched, namer, outputs, zone)
@@ -137,5 +143,6 @@ def watch(
 
 def _warm_up(screen: Screen) -> None:
     """Load the kernels now, on a copy, and not once the broker's keep-alive is running."""
-    copy = screen.changed()
-    copy.judge([0], [copy.roster.number(None, "", "")], [0.0])
+    copy = State(Screener(screen.changed()), model=None)
+    series = copy.screener.screen.roster.number(None, "", "")
+    copy.take(Step(entries=[Entry(series, 0, 0.0, False, False, 0, 0, 0, 0)]), now=0.0)

@@ -9,7 +9,16 @@ from reedbed._core.errors import InputError
 from reedbed.gateway import _limits as limits
 
 PLACEHOLDERS = ("{area}", "{device}", "{kind}")
-OWN_BRANCHES = ("credible", "incredible", "rejects", "silent", "status")
+OWN_BRANCHES = (
+    "credible",
+    "incredible",
+    "rejects",
+    "silent",
+    "status",
+    "alarms",
+    "health",
+    "screened",
+)
 
 _LEVEL = r"[^/+#\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 _FILTER = re.compile(rf"(?:(?:\+|{_LEVEL}*)/)*(?:\+|#|{_LEVEL}*)")
@@ -28,6 +37,8 @@ class Topics:
         self._own = re.compile(rf"{re.escape(prefix)}/(?:{'|'.join(OWN_BRANCHES)})(?:/|$)")
         self.credible, self.incredible = f"{prefix}/credible/", f"{prefix}/incredible/"
         self.rejects, self.silent = f"{prefix}/rejects", f"{prefix}/silent"
+        self.alarms, self.screened = f"{prefix}/alarms", f"{prefix}/screened/"
+        self._health = f"{prefix}/health"
         self.status = f"{prefix}/status/{name}" if name else f"{prefix}/status"
         wanted = list(dict.fromkeys(self._checked_filter(pattern) for pattern in patterns))
         # A broker may send a message once for each filter that it matches.
@@ -35,6 +46,10 @@ class Topics:
             one for one in wanted if not any(_covers(other, one) for other in {*wanted} - {one})
         ]
         self._name_patterns = [_name_pattern(pattern) for pattern in patterns if "{" in pattern]
+
+    def health(self, area: str | None, device: str) -> str:
+        levels = [device] if area is None else [area, device]
+        return "/".join([self._health, *map(as_level, levels)])
 
     def is_own(self, topic: str) -> bool:
         """Whether this gateway, or another with its prefix, wrote the message."""

@@ -57,6 +57,8 @@ class Loop:
             if (now := time.monotonic()) >= next_status:
                 next_status = now + STATUS_PERIOD_S
                 self._take(self.intake.next_step(silenced=self.state.heartbeats.overdue(now)))
+                if self._is_online:
+                    self.outputs.refresh()
                 status = self._status()
                 for listener in listeners:
                     listener(status)
@@ -158,4 +160,5 @@ class Loop:
             backlog=len(session.waiting) + self.committer.uncommitted,
             silent=tuple(device for _, device in self.state.heartbeats.silent),
             recent=tuple(self.outputs.recent),
+            devices=self.state.alarms.worst(limits.RANKED_DEVICES),
         )

@@ -1,4 +1,4 @@
-"""The messages that a gateway publishes, and the count of them."""
+"""The verdicts and rejects that a gateway publishes, the count of them, and who else reports."""
 
 import logging
 import time
@@ -8,13 +8,13 @@ from typing import Any
 
 import orjson
 
-from reedbed._core.wording import counted, duration, listed
 from reedbed.gateway import _limits as limits
 from reedbed.gateway._mqtt.connection import OFFLINE, ONLINE, Connection, Publication
 from reedbed.gateway._mqtt.session import Delivery
 from reedbed.gateway._mqtt.topics import Topics
 from reedbed.gateway._pipeline.entry import NO_CONTEXT, CodedVerdict, Entry
-from reedbed.gateway._pipeline.silence import Silence
+from reedbed.gateway._pipeline.home_assistant import HomeAssistant
+from reedbed.gateway._pipeline.notices import Notices
 from reedbed.gateway._state.journal import Step
 from reedbed.gateway._state.state import Outcome, State
 from reedbed.gateway._status import Counts
@@ -29,12 +29,17 @@ REJECT_LOG_PERIOD_S = 5.0
 
 
 class Outputs:
-    def __init__(self, connection: Connection, topics: Topics, state: State) -> None:
+    def __init__(
+        self, connection: Connection, topics: Topics, state: State, *, home_assistant: bool
+    ) -> None:
         self.counts = Counts()
         self.recent: deque[dict[str, Any]] = deque(maxlen=RECENT_VERDICTS)  # Incredible ones.
         self._connection = connection
         self._topics = topics
         self._state = state
+        self._reporters: list[Notices | HomeAssistant] = [Notices(connection, topics, state)]
+        if home_assistant:  # First, so that an entity is withdrawn before its health is.
+            self._reporters.insert(0, HomeAssistant(connection, topics, state))
         self._next_reject_log = 0.0
         connection.on_oversize = self._in_place_of
 
@@ -43,18 +48,14 @@ class Outputs:
 
     def publish(self, step: Step, outcome: Outcome) -> None:
         self.counts.redelivered += len(step.entries) - len(outcome.judged.verdicts)
-        self._verdicts(outcome.judged.verdicts, outcome.names)
-        for silence in outcome.silences:
-            self._silence(silence)
-        clocks = [(outcome.names[one.series].device, one.is_wrong) for one in outcome.judged.clocks]
-        for device, is_wrong in dict.fromkeys(clocks):
-            if is_wrong:
-                log.warning("%s has a wrong clock: judging it in order of arrival", device)
-            else:
-                log.info("%s keeps time again", device)
-        if dropped := outcome.dropped:
-            devices = listed(list(dict.fromkeys(name.device for name in dropped)))
-            log.info("dropped %s: %s", counted(len(dropped), "dead series", "dead series"), devices)
+        self._verdicts(outcome.judged.verdicts, outcome.roster.names)
+        for reporter in self._reporters:
+            reporter.publish(step, outcome)
+
+    def refresh(self) -> None:
+        """Call this each second while online, when every claim has been taken."""
+        for reporter in self._reporters:
+            reporter.refresh()
 
     def _verdicts(self, verdicts: Iterable[tuple[Entry, CodedVerdict]], names: list[Name]) -> None:
         for entry, coded in verdicts:
@@ -94,17 +95,6 @@ class Outputs:
                 report[part] = report[part][: len(report[part]) // 2]
         shortened = Publication(oversize.number, rejects, orjson.dumps(report), retain=False)
         return shortened if report["cause"] else None
-
-    def _silence(self, change: Silence) -> None:
-        last_time = write_time(change.last_time, self._state.heartbeats.is_zoned(change[:2]))
-        self._publish(self._topics.silent, change._asdict() | {"last_time": last_time})
-        if not change.silent:
-            log.info("%s is reporting again", change.device)
-        elif change.interval_s:
-            usual = duration(change.interval_s)
-            log.warning("%s is silent; it reported every %s", change.device, usual)
-        else:
-            log.warning("%s is offline", change.device)
 
     def _verdict(self, entry: Entry, coded: CodedVerdict, name: Name) -> dict[str, Any]:
         area, device, kind = name

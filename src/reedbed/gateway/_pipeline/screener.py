@@ -112,6 +112,10 @@ class Screener:
             roster.names[number], roster.numbers[name] = name, number
             self._is_renamed = True
 
+    def heard(self) -> list[tuple[int, Name]]:
+        """The series that have had a sender, and so have their lasting names."""
+        return [(number, self.screen.roster.names[number]) for number in self.origins]
+
     def judge(self, entries: Sequence[Entry]) -> Judged:
         """Judge whole ticks."""
         if self._is_renamed:  # The copy groups the series by their new names.

@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 from reedbed._core.errors import InputError
+from reedbed.gateway._pipeline.alarms import Alarms
 from reedbed.gateway._pipeline.screener import Screener
 from reedbed.gateway._state.folder import START_AFRESH, JournalError, StateFolder
 from reedbed.gateway._state.state import State
@@ -31,8 +32,9 @@ def resume(
     if fitted and digest != state.model:
         log.warning("%s is a new model: it replaces what this gateway had learnt", model)
         state.screener.adopt(fitted)
-        state.model = digest
+        state.model, state.alarms = digest, Alarms()
     state.screener.screen = state.screener.screen.changed(accept_after=accept_after, limits=limits)
+    state.alarms.follow(state.screener.screen.roster)
     if client_id and client_id != state.client_id:
         if state.filters:
             log.warning("what the broker holds for %s is left behind", state.client_id)

@@ -5,24 +5,27 @@ Only `State.take` changes it, so taking the journal's steps after a snapshot res
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from reedbed._io.stored import Contents
 from reedbed.gateway._mqtt.connection import new_client_id
+from reedbed.gateway._pipeline.alarms import Alarm, Alarms
 from reedbed.gateway._pipeline.screener import Judged, Screener
 from reedbed.gateway._pipeline.silence import Heartbeats, Silence
 from reedbed.gateway._state.journal import Step
-from reedbed.sensors._method import Name
+from reedbed.sensors._method import Name, Roster
 
 
 class Outcome(NamedTuple):
     """What a step gives the gateway to say."""
 
-    names: list[Name]  # By the numbers that the series had before any was dropped.
+    roster: Roster  # From before any series was dropped.
     judged: Judged
     silences: list[Silence]
+    alarms: list[Alarm]
     dropped: list[Name]
 
 
@@ -34,6 +37,7 @@ class State:
     filters: list[str] = field(default_factory=list)  # All that the broker may still hold for us.
     heartbeats: Heartbeats = field(default_factory=Heartbeats)
     has_legacy_keys: bool = False  # It began under 0.1.0, which read payloads' keys differently.
+    alarms: Alarms = field(default_factory=Alarms)
 
     def take(self, step: Step, now: float) -> Outcome:
         screener, heartbeats = self.screener, self.heartbeats
@@ -43,21 +47,28 @@ class State:
         for name in step.enrolled:
             screener.screen.roster.number(*name)
         judged = screener.judge(step.entries)
-        names = screener.screen.roster.names
+        roster = screener.screen.roster
         changes = [
-            heartbeats.record(names[entry.series][:2], entry, time, now)
+            heartbeats.record(roster.names[entry.series][:2], entry, time, now)
             for entry, time, _ in judged.news
         ]
         silences = list(filter(None, [*changes, *map(heartbeats.call_silent, step.silenced)]))
-        dead = [] if step.dead_before is None else self._drop_dead(step.dead_before)
-        return Outcome(names, judged, silences, [names[number] for number in dead])
+        self.alarms.follow(roster)
+        outcome = Outcome(roster, judged, silences, self.alarms.take(judged, silences), [])
+        if step.dead_before is not None:
+            self._drop_dead(step.dead_before, outcome)
+        return outcome
 
-    def _drop_dead(self, before: int) -> list[int]:
+    def _drop_dead(self, before: int, outcome: Outcome) -> None:
         is_dead = np.array([series.last_seen < before for series in self.screener.series], bool)
-        if is_dead.any():
-            self.screener.keep_only(np.flatnonzero(~is_dead).astype(np.int32))
-            self.heartbeats.keep_only(self.screener.screen.roster.devices)
-        return np.flatnonzero(is_dead).tolist()
+        if not is_dead.any():
+            return
+        kept = np.flatnonzero(~is_dead).astype(np.int32)
+        outcome.dropped.extend(compress(outcome.roster.names, is_dead))
+        outcome.alarms.extend(self.alarms.keep_only(kept))
+        self.screener.keep_only(kept)
+        self.alarms.follow(self.screener.screen.roster)
+        self.heartbeats.keep_only(self.alarms.members)
 
     def settings(self) -> tuple[object, ...]:
         """What a run's options can change. The journal does not record these."""
@@ -67,9 +78,10 @@ class State:
 
     def snapshot(self) -> Contents:
         metadata, arrays = self.screener.state()
+        of_alarms, alarm_arrays = self.alarms.state()
         metadata |= {"model": self.model, "client_id": self.client_id, "filters": self.filters}
         metadata |= {"pulses": self.heartbeats.state(), "legacy_keys": self.has_legacy_keys}
-        return metadata, arrays
+        return metadata | of_alarms, arrays | alarm_arrays
 
     @classmethod
     def from_stored(cls, snapshot: Contents, records: Sequence[bytes]) -> Self:
@@ -81,6 +93,7 @@ class State:
             metadata["filters"],
             Heartbeats(metadata["pulses"]),
             metadata.get("legacy_keys", True),
+            Alarms.from_state(snapshot),
         )
         for record in records:
             state.take(Step.from_record(record), now=0.0)

@@ -16,6 +16,8 @@ from reedbed.gateway.payloads._values import as_name, as_number, member, numbers
 
 MaybeReadings = Iterable[Reading] | None
 
+OWN_ENTITIES = "reedbed_"  # How those begin that a gateway gives to Home Assistant.
+
 _HOME_ASSISTANT_BASE = r"(?:.*/)?(?:ha|hass|hassio|home[-_]?assistant|[^/]*statestream)"
 _NO_READINGS = re.compile(
     r"zigbee2mqtt[^/]*/(?:bridge/.*|.*/[sg]et/.*)"
@@ -57,7 +59,7 @@ def _statestream(message: Message, text: str) -> MaybeReadings:
         return None
     domain, entity, field = found.groups()
     is_numeric = domain in ("sensor", "number", "input_number") or field != "state"
-    if not (is_numeric and field in _STATESTREAM_FIELDS):
+    if not (is_numeric and field in _STATESTREAM_FIELDS) or entity.startswith(OWN_ENTITIES):
         return ()
     base = "/".join(message.levels[:-3])
     return _bare(message, text, f"{domain}.{entity}", field, Sending.ON_CHANGE, base)
