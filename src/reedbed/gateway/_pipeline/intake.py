@@ -24,6 +24,7 @@ from reedbed.gateway._state.state import State
 from reedbed.gateway.payloads import Clock, Reading, Sending, UnreadableError
 from reedbed.gateway.payloads._keys import KEY_RULES
 from reedbed.gateway.payloads._legacy_keys import LEGACY_KEY_RULES
+from reedbed.gateway.payloads._lifecycle import Lifecycle
 from reedbed.gateway.payloads._parse import parse_by
 from reedbed.sensors._method import NEVER
 from reedbed.sensors._ticks import Tick, Ticks
@@ -63,13 +64,15 @@ class Intake:
     def take(self, delivery: Delivery, run: Callable[[Step], None], *, is_behind: bool) -> int:
         """Put a message's readings into their ticks, and return how many they are.
 
-        If dead series must first make way, the step that drops them is given to `run`.
+        A step that cannot wait is given to `run`: a device has died, or series must make way.
         """
         self.deliveries += 1
         if self._topics.is_own(delivery.topic):
             return 0
         self._outputs.counts.messages += 1
         readings = self._parsed(delivery)
+        if self._state.lifecycle.deaths:
+            run(self.next_step(everything=True, silenced=self._take_deaths()))
         named, failure = self._named(delivery, readings)
         if isinstance(failure, NoRoomError) and self._make_room(delivery, readings, run):
             named, failure = self._named(delivery, readings)
@@ -103,13 +106,19 @@ class Intake:
         """With the readings of the ticks that have closed or expired, or else of all."""
         for area in list(self._ticks.open) if everything else self._ticks.expired_areas():
             self._keep(self._ticks.close(area))
-        screener = self._state.screener
+        screener, lifecycle = self._state.screener, self._state.lifecycle
         enrolled = screener.screen.roster.names[len(screener.series) :]
-        step = Step(self._namer.claims, enrolled, self._closed, silenced)
-        self._namer.claims, self._closed = [], []
+        step = Step(self._namer.claims, enrolled, self._closed, silenced, None, lifecycle.news)
+        self._namer.claims, self._closed, lifecycle.news = [], [], {}
         if enrolled:
             self._oldest = NEVER
         return step
+
+    def _take_deaths(self) -> list[DeviceKey]:
+        under = tuple(f"{name}/" for name in self._state.lifecycle.deaths)
+        self._state.lifecycle.deaths.clear()
+        devices = self._state.screener.screen.roster.devices
+        return [(area, device) for area, device in devices if f"{device}/".startswith(under)]
 
     def _gather(self, area: str | None, entry: Entry) -> None:
         tick = self._ticks.open.get(area)
@@ -130,7 +139,7 @@ class Intake:
 
     def _parsed(self, delivery: Delivery) -> list[Reading]:
         try:
-            return parse_by(KEY_RULES, *delivery[:3], self._zone)
+            return parse_by(KEY_RULES, self._state.lifecycle, *delivery[:3], self._zone)
         except UnreadableError as error:
             self._outputs.reject(delivery, str(error))
         except Exception as error:  # Were it to stop us, it would come again at every start.
@@ -140,7 +149,7 @@ class Intake:
 
     def _as_it_was(self, delivery: Delivery) -> list[Reading]:
         with suppress(UnreadableError):
-            return parse_by(LEGACY_KEY_RULES, *delivery[:3], self._zone)
+            return parse_by(LEGACY_KEY_RULES, Lifecycle(), *delivery[:3], self._zone)
         return []
 
     def _named(

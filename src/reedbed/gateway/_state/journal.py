@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import orjson
 
@@ -23,6 +23,7 @@ class Step(NamedTuple):
     entries: Sequence[Entry] = ()
     silenced: Sequence[DeviceKey] = ()
     dead_before: int | None = None  # Series with no reading since then make way.
+    descriptions: dict[str, Any] | None = None  # The news of a `Lifecycle`.
 
     def as_record(self) -> bytes:
         header = {name: part for name, part in self._asdict().items() if name != "entries"}
@@ -45,4 +46,5 @@ class Step(NamedTuple):
             [Entry(*fields) for fields in ENTRY.iter_unpack(packed)],
             [(area, device) for area, device in header["silenced"]],
             header["dead_before"],
+            header["descriptions"],
         )

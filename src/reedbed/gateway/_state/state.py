@@ -16,6 +16,7 @@ from reedbed.gateway._pipeline.alarms import Alarm, Alarms
 from reedbed.gateway._pipeline.screener import Judged, Screener
 from reedbed.gateway._pipeline.silence import Heartbeats, Silence
 from reedbed.gateway._state.journal import Step
+from reedbed.gateway.payloads._lifecycle import Lifecycle
 from reedbed.sensors._method import Name, Roster
 
 
@@ -38,9 +39,11 @@ class State:
     heartbeats: Heartbeats = field(default_factory=Heartbeats)
     has_legacy_keys: bool = False  # It began under 0.1.0, which read payloads' keys differently.
     alarms: Alarms = field(default_factory=Alarms)
+    lifecycle: Lifecycle = field(default_factory=Lifecycle)
 
     def take(self, step: Step, now: float) -> Outcome:
         screener, heartbeats = self.screener, self.heartbeats
+        self.lifecycle.known.update(step.descriptions or {})
         for claim in step.claims:
             screener.claim(claim)
             heartbeats.rename(claim.former[:2], claim.name[:2])
@@ -81,6 +84,7 @@ class State:
         of_alarms, alarm_arrays = self.alarms.state()
         metadata |= {"model": self.model, "client_id": self.client_id, "filters": self.filters}
         metadata |= {"pulses": self.heartbeats.state(), "legacy_keys": self.has_legacy_keys}
+        metadata |= {"descriptions": dict(self.lifecycle.known)}
         return metadata | of_alarms, arrays | alarm_arrays
 
     @classmethod
@@ -94,6 +98,7 @@ class State:
             Heartbeats(metadata["pulses"]),
             metadata.get("legacy_keys", True),
             Alarms.from_state(snapshot),
+            Lifecycle(metadata.get("descriptions", {})),
         )
         for record in records:
             state.take(Step.from_record(record), now=0.0)

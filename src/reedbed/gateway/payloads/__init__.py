@@ -1,4 +1,4 @@
-"""From one MQTT message to its readings. Nothing here does I/O or remembers a message."""
+"""From one MQTT message to its readings. Nothing here does I/O."""
 
 from reedbed.gateway.payloads._errors import UnreadableError
 from reedbed.gateway.payloads._parse import parse

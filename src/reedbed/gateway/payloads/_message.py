@@ -4,6 +4,7 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from reedbed.gateway.payloads._keys import KeyRules
+from reedbed.gateway.payloads._lifecycle import Lifecycle
 from reedbed.gateway.payloads._times import Stamp, read_time
 
 
@@ -13,6 +14,7 @@ class Message(NamedTuple):
     arrival: Stamp
     zone: tzinfo | None
     rules: KeyRules
+    lifecycle: Lifecycle
 
     def stamp(self, given: object) -> Stamp:
         """The time that the payload gives, or else the time of arrival."""

@@ -5,12 +5,15 @@ from datetime import tzinfo
 from typing import Any
 
 from reedbed.gateway import _limits as limits
+from reedbed.gateway.payloads import _homie as homie
 from reedbed.gateway.payloads import _influx as influx
 from reedbed.gateway.payloads import _plain as plain
 from reedbed.gateway.payloads import _senml as senml
+from reedbed.gateway.payloads import _sparkplug as sparkplug
 from reedbed.gateway.payloads import _vendors as vendors
 from reedbed.gateway.payloads._errors import UnreadableError, check_length
 from reedbed.gateway.payloads._keys import KEY_RULES, KeyRules
+from reedbed.gateway.payloads._lifecycle import Lifecycle
 from reedbed.gateway.payloads._message import Message
 from reedbed.gateway.payloads._reading import Reading
 from reedbed.gateway.payloads._times import Clock, Stamp
@@ -21,7 +24,7 @@ PADDING = b" \t\r\n\0"  # Firmware often sends a C string's terminator.
 
 
 def parse(topic: str, payload: bytes, arrival_ns: int, zone: tzinfo | None = None) -> list[Reading]:
-    """Read one message as the gateway does.
+    """Read one message as the gateway does, but with no memory of a Sparkplug or Homie birth.
 
     Args:
         topic: The topic that it was published on.
@@ -40,11 +43,16 @@ def parse(topic: str, payload: bytes, arrival_ns: int, zone: tzinfo | None = Non
         >>> [reading[:3] for reading in parse("zigbee2mqtt/loft", b'{"humidity": 71}', 0)]
         [('loft', 'humidity', 71.0)]
     """
-    return parse_by(KEY_RULES, topic, payload, arrival_ns, zone)
+    return parse_by(KEY_RULES, Lifecycle(), topic, payload, arrival_ns, zone)
 
 
 def parse_by(
-    rules: KeyRules, topic: str, payload: bytes, arrival_ns: int, zone: tzinfo | None
+    rules: KeyRules,
+    lifecycle: Lifecycle,
+    topic: str,
+    payload: bytes,
+    arrival_ns: int,
+    zone: tzinfo | None,
 ) -> list[Reading]:
     levels = topic.split("/")
     if len(topic) > limits.TOPIC_LENGTH or len(levels) > limits.TOPIC_LEVELS:
@@ -55,8 +63,10 @@ def parse_by(
         return []
     if len(payload) > limits.PAYLOAD_BYTES:
         raise UnreadableError(f"the payload is over {limits.PAYLOAD_BYTES:,} bytes long")
-    message = Message(topic, levels, Stamp(arrival_ns, Clock.ARRIVAL), zone, rules)
-    found = _from_payload(message, payload.removeprefix(BYTE_ORDER_MARK).strip(PADDING))
+    message = Message(topic, levels, Stamp(arrival_ns, Clock.ARRIVAL), zone, rules, lifecycle)
+    found: Iterable[Reading] | None = sparkplug.from_payload(message, payload)
+    if found is None:
+        found = _from_payload(message, payload.removeprefix(BYTE_ORDER_MARK).strip(PADDING))
     return list(_within_limits(found))
 
 
@@ -71,6 +81,9 @@ def _within_limits(readings: Iterable[Reading]) -> Iterator[Reading]:
 
 
 def _from_payload(message: Message, payload: bytes) -> Iterable[Reading]:
+    found = homie.from_payload(message, payload)
+    if found is not None and not plain.may_be_own_format(payload):
+        return found
     if payload.startswith(b"{"):
         return _from_object(message, read_json(payload))
     if payload.startswith(b"["):
