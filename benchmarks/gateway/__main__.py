@@ -1,10 +1,16 @@
-"""Measure the gateway: python -m benchmarks.gateway [loss] [memory] [throughput] [delay]"""
+"""Measure the gateway: python -m benchmarks.gateway [loss] [memory] [churn] [throughput] [delay]"""
 
 import argparse
 
-from benchmarks.gateway import delay, loss, memory, throughput
+from benchmarks.gateway import churn, delay, loss, memory, throughput
 
-MEASUREMENTS = {"loss": loss, "memory": memory, "throughput": throughput, "delay": delay}
+MEASUREMENTS = {
+    "loss": loss,
+    "memory": memory,
+    "churn": churn,
+    "throughput": throughput,
+    "delay": delay,
+}
 
 
 def main() -> None:

@@ -58,13 +58,13 @@ def bare_process(peer: Peer, broker: Mosquitto, _state: Path) -> Iterator[subpro
 
 
 @contextmanager
-def running(is_bare: bool = False, heard: str = f"reedbed/+/{LAST_TOPIC}"):
+def running(is_bare: bool = False, heard: str = f"reedbed/+/{LAST_TOPIC}", options=()):
     """A broker, a peer that hears the status and `heard`, and a gateway or the bare client."""
     start = bare_process if is_bare else gateway_process
     with (
         TemporaryDirectory() as folder,
         Mosquitto(Path(folder)) as broker,
         Peer(broker, ["reedbed/status", heard]) as peer,
-        start(peer, broker, Path(folder) / "state") as process,
+        start(peer, broker, Path(folder) / "state", *options) as process,
     ):
         yield broker, peer, process

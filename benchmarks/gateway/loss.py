@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -22,8 +22,7 @@ class Tally:
 
     def __init__(self, peer: Peer) -> None:
         self.copies: Counter[tuple[str, str]] = Counter()
-        self.first: dict[tuple[str, str], tuple[int, float | None]] = {}
-        self.resent = 0  # Copies that came from the publisher, so that the screen saw them.
+        self.verdicts: dict[tuple[str, str], set[tuple[int, float | None]]] = defaultdict(set)
         self._peer, self._read = peer, 0
 
     def distinct(self) -> int:
@@ -32,8 +31,7 @@ class Tally:
         for verdict in (json.loads(payload) for topic, payload, _ in news if "/site/" in topic):
             key = verdict["time"], verdict["device"]
             self.copies[key] += 1
-            self.resent += verdict["reason"] in ("late", "duplicate")
-            self.first.setdefault(key, (verdict["flag"], verdict["expected"]))
+            self.verdicts[key].add((verdict["flag"], verdict["expected"]))
         return len(self.copies)
 
     def wait_for(self, count: int) -> None:
@@ -69,13 +67,12 @@ def rows() -> Iterator[dict[str, str]]:
     for restarts in (0, 5):
         with TemporaryDirectory() as folder:
             tally = _disturbed(readings, restarts, Path(folder))
-        changed = sum(tally.first.get(key) != row for key, row in zip(keys, calm, strict=True))
+        changed = sum(tally.verdicts[key] != {row} for key, row in zip(keys, calm, strict=True))
         yield {
             "Readings": f"{len(readings):,}",
             "Kills": str(KILLS),
             "Broker restarts": str(restarts),
             "Lost": f"{sum(key not in tally.copies for key in keys):,}",
             "Duplicates": f"{tally.copies.total() - len(tally.copies):,}",
-            "Of which from the publisher": f"{tally.resent:,}",
-            "Verdicts unlike an undisturbed run's": f"{changed:,}",
+            "Readings with any verdict unlike an undisturbed run's": f"{changed:,}",
         }

@@ -7,19 +7,26 @@ from contextlib import contextmanager
 import psutil
 
 from benchmarks.gateway.load import Burst, running
-from tests.gateway.rig import site
+from tests.gateway.rig import faulty, site
 
 DEVICES, TICKS, ROUNDS = 50, 400, 5
 MESSAGES = DEVICES * TICKS
 
 
+def _readings(number: int) -> Iterator[dict]:
+    """Five devices fail for a while in each round, so that there are alarms to raise."""
+    readings = site(TICKS, DEVICES, first_tick=TICKS * number)
+    for nth in range(5):
+        readings = faulty(
+            readings, range(100 + 50 * nth, 120 + 50 * nth), f"hall-{5 * number + nth}"
+        )
+    return ({**one, "area": None} for one in readings)
+
+
 @contextmanager
 def rounds(is_bare: bool) -> Iterator[tuple[Callable[[], None], psutil.Process]]:
     """Give a function that sends the next readings through, and the process at work."""
-    bursts = [
-        Burst({**one, "area": None} for one in site(TICKS, DEVICES, first_tick=TICKS * number))
-        for number in range(ROUNDS + 1)
-    ]
+    bursts = [Burst(_readings(number)) for number in range(ROUNDS + 1)]
     with running(is_bare) as (broker, peer, process):
 
         def send_next() -> None:
