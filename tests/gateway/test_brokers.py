@@ -154,6 +154,16 @@ def test_verdicts_can_go_to_another_broker_and_wait_for_it(older, broker, peer, 
     assert " as prescribed-out " in (tmp_path / "mosquitto.log").read_text()
 
 
+def test_each_filter_is_subscribed_to_by_itself(tmp_path):
+    with (
+        Mosquitto(tmp_path, [*OPEN_TO_ALL, "log_type all"]) as broker,
+        gateway_thread(broker.url, tmp_path / "state", [f"site{n}/#" for n in range(9)]),
+    ):
+        log = tmp_path / "mosquitto.log"
+        wait_until(lambda: "messages/dropped" in log.read_text())
+    assert log.read_text().count("Received SUBSCRIBE") == 10
+
+
 def test_a_client_identifier_is_used_and_kept(watching, tmp_path):
     for options in ({"client_id": "prescribed"}, {}):
         with watching(**options):

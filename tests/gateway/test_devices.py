@@ -86,11 +86,16 @@ def decoded(value):
 
 def test_patterns_and_tables_of_areas_still_name_devices_by_their_short_names(watching, peer):
     table = pl.DataFrame({"device": ["soil"], "area": ["orchard"]})
-    with watching(["tele/{area}/{device}/SENSOR", "v3/#"], areas=table):
+    with watching(["tele/{area}/{device}/SENSOR/#", "v3/#"], areas=table):
         peer.send("tele/kitchen/probe/SENSOR", {"Lux": 1})
         peer.send("v3/farm/devices/soil/up", uplink("farm"))
-        found = names(peer.verdicts(2))
-    assert found == [("kitchen", "probe", "Lux"), ("orchard", "farm/soil", "t")]
+        peer.send("tele/hall/meter/SENSOR/raw", {"channel": 2, "t": 1})
+        found = names(peer.verdicts(3))
+    assert found == [
+        ("kitchen", "probe", "Lux"),
+        ("orchard", "farm/soil", "t"),
+        ("hall", "meter,channel=2", "t"),
+    ]
 
 
 def test_null_is_missing_only_once_there_has_been_a_value(watching, peer):

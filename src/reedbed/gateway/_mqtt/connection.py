@@ -81,6 +81,7 @@ class Connection:
         self._in_flight: dict[int, Publication] = {}
         self._listeners: dict[str, Callable[[bytes], None]] = {}
         self._unanswered_listeners: dict[int | None, str] = {}
+        self._answered_listeners: set[str] = set()
         self._keep_alive_s = KEEP_ALIVE_S
         self._retry_at = 0.0
         self._answer_by = math.inf
@@ -194,8 +195,10 @@ class Connection:
         self._was_answered = self.is_unreachable = False
         while self._in_flight:
             heapq.heappush(self._outbox, self._in_flight.popitem()[1])
-        while self._unanswered_listeners:  # Some brokers hang up on a filter that they forbid.
-            del self._listeners[self._unanswered_listeners.popitem()[1]]
+        # Some brokers hang up on a filter that they forbid.
+        for wanted in {*self._unanswered_listeners.values()} - self._answered_listeners:
+            del self._listeners[wanted]
+        self._unanswered_listeners.clear()
         self._client = self._new_client()
         try:
             self._open_connection()
@@ -325,7 +328,8 @@ class Connection:
     def _on_subscribe(
         self, _: Client, __: Any, packet_id: int, reasons: list[ReasonCode], ___: Properties | None
     ) -> None:
-        self._unanswered_listeners.pop(packet_id, None)
+        if wanted := self._unanswered_listeners.pop(packet_id, None):
+            self._answered_listeners.add(wanted)
 
     def _on_message(self, _: Client, __: Any, message: MQTTMessage) -> None:
         """Called with each message that no listener has asked for."""

@@ -49,7 +49,7 @@ class Namer:
         """
         numbers, origins = self._screener.screen.roster.numbers, self._screener.origins
         name = self._name(reading, topic, in_topic)
-        origin = "" if "device" in in_topic else reading.origin
+        origin = "" if name[1] == in_topic.get("device") else reading.origin
         number = numbers.get(name, -1)
         if origin and origins.get(number, origin) not in (origin, ""):
             name = Name(name[0], f"{origin}/{name[1]}", name[2])
@@ -71,9 +71,10 @@ class Namer:
         device, kind = reading.device, reading.field
         short = reading.former[0] if reading.former else device
         # A pattern corrects what was guessed from the topic, but not a name in the payload.
-        if "device" in in_topic and f"/{short}/" in f"/{topic}/" and "," not in device:
-            device = short = in_topic["device"]
-            if kind == device:
+        if "device" in in_topic and f"/{short}/" in f"/{topic}/":
+            tags = device.removeprefix(short) if device.startswith(f"{short},") else ""
+            device, short = in_topic["device"] + tags, in_topic["device"]
+            if kind == short:
                 kind = "value"
         if "kind" in in_topic and kind in (*UNNAMED_FIELDS, topic.rpartition("/")[2]):
             kind = in_topic["kind"]
