@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import psutil
 
 from benchmarks.gateway.load import Burst, running
+from tests.gateway.rig import Peer
 
 DEVICES, KINDS, TICKS, GENERATIONS, GENERATIONS_A_ROW = 200, 10, 5, 60, 10
 FIRST_S, LIFETIME_S = 1_000_000_000, 40 * 86_400
@@ -20,7 +21,10 @@ def _reports(generation: int) -> Iterator[dict]:
 
 
 def rows() -> Iterator[dict[str, str]]:
-    with running(options=OPTIONS) as (broker, peer, process):
+    with (
+        running(options=OPTIONS) as (broker, peer, process),
+        Peer(broker, ["reedbed/rejects"], name="rejects") as rejects,
+    ):
         resident_mb = []
         for done in range(1, GENERATIONS + 1):
             Burst(_reports(done)).send_through(broker, peer)
@@ -29,4 +33,5 @@ def rows() -> Iterator[dict[str, str]]:
                 yield {
                     "Series so far": f"{done * DEVICES * KINDS:,}",
                     "Peak since the row above": f"{max(resident_mb[-GENERATIONS_A_ROW:]):.0f} MB",
+                    "Messages rejected": f"{len(rejects.heard):,}",
                 }

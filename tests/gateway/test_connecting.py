@@ -4,7 +4,7 @@ import socket
 import ssl
 import subprocess
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import polars as pl
 import pytest
@@ -156,12 +156,13 @@ def test_tls_is_verified_both_ways(tmp_path):
 
 
 @pytest.mark.needs("mosquitto", "openssl")
-def test_an_authority_that_newer_pythons_refuse_is_named_as_the_cause(tmp_path, monkeypatch):
+@pytest.mark.parametrize("cure", ["", "-addext keyUsage=critical,keyCertSign"])
+def test_an_authority_that_newer_pythons_refuse_is_named_with_its_cure(tmp_path, monkeypatch, cure):
     """The recipe is that of mosquitto-tls(7), with a name for the server."""
     key = "-nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
     (tmp_path / "names").write_text(f"subjectAltName=IP:{HOST}")
     for line in (
-        f"req -new -x509 {key} -extensions v3_ca -subj /CN=ca -keyout ca.key -out ca.crt",
+        f"req -new -x509 {key} {cure} -extensions v3_ca -subj /CN=ca -keyout ca.key -out ca.crt",
         f"req -new {key} -subj /CN=server -keyout server.key -out server.csr",
         "x509 -req -in server.csr -CA ca.crt -CAkey ca.key -extfile names -out server.crt",
     ):
@@ -176,5 +177,6 @@ def test_an_authority_that_newer_pythons_refuse_is_named_as_the_cause(tmp_path, 
     files = [f"certfile {tmp_path}/server.crt", f"keyfile {tmp_path}/server.key"]
     with Mosquitto(tmp_path, [*files, "allow_anonymous true"]) as broker:
         trusting = Broker(broker.url.replace("mqtt:", "mqtts:"), ca_file=tmp_path / "ca.crt")
-        with pytest.raises(InputError, match=r"key usage.*3\.13.*keyUsage=critical"):
-            replay(READINGS, broker=trusting)
+        refused = pytest.raises(InputError, match=r"key usage.*3\.13.*keyUsage=critical")
+        with nullcontext() if cure else refused:
+            assert replay(READINGS, broker=trusting).readings == 4

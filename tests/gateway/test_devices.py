@@ -78,6 +78,7 @@ def test_series_stored_under_their_former_names_carry_on(watching, peer, tmp_pat
         ]
         assert [one["reason"] == "learning" for one in verdicts] == [False] * 5 + [True]
         assert statuses[-1].series == 6
+    assert peer.payloads("reedbed/health/soil") == [b""]  # Nothing stays under the former name.
 
 
 def decoded(value):

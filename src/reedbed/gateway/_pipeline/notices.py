@@ -46,6 +46,10 @@ class Notices:
             self._silence(silence)
         for alarm in self._described(outcome.alarms, outcome.roster) if outcome.alarms else ():
             self._connection.publish(self._topics.alarms, orjson.dumps(alarm))
+        heard = self._state.screener.origins.keys()
+        for former in {claim.former[:2] for claim in step.claims}:
+            if heard.isdisjoint(members.get(former, ())):  # Nobody goes by that name any more.
+                self._publish_health(former, None)
         changed = [claim.name for claim in step.claims] + outcome.dropped
         changed += (names[alarm.episode["series"]] for alarm in outcome.alarms)
         for device in dict.fromkeys(name[:2] for name in changed):
