@@ -1,6 +1,7 @@
 """Properties are cut out of messages, wherever the stream of bytes is split."""
 
 import random
+import select
 import socket
 from contextlib import suppress
 
@@ -54,3 +55,18 @@ def test_a_malformed_packet_is_a_lost_connection(ends, sent):
     sender.sendall(sent)
     with pytest.raises(ConnectionError, match="malformed"):
         filtered.recv(1)
+
+
+def test_packets_wait_for_a_flush_and_none_is_lost_when_the_network_is_full(ends):
+    other, filtered = ends
+    rng, sent, received = random.Random(0), bytearray(), bytearray()
+    sent += PUBACK[: filtered.send(PUBACK)]
+    assert not select.select([other], [], [], 0)[0]
+    with suppress(BlockingIOError):
+        while len(sent) < 10**8:
+            sent += (packet := rng.randbytes(5000))[: filtered.send(packet)]
+    assert len(filtered.unsent) < 10**5
+    while len(received) < len(sent):
+        filtered.flush()
+        received += other.recv(50_000)
+    assert received == sent

@@ -10,7 +10,6 @@ import logging
 import math
 import secrets
 import select
-import socket
 import ssl
 import time
 from collections.abc import Callable
@@ -248,7 +247,7 @@ class Connection:
         if own.pending():
             return True
         readers = [own, beside._socket] if beside and beside._socket else [own]
-        writers = [own] if self._client.want_write() else []
+        writers = [own] if own.unsent or self._client.want_write() else []
         return own in select.select(readers, writers, [], timeout_s)[0]
 
     def _write(self) -> None:
@@ -260,10 +259,9 @@ class Connection:
                     sent = self._client.publish(topic, payload, terms.qos, retain and terms.retains)
                     self._in_flight[sent.mid] = next_up
         if self._client.want_write():
-            # paho sends each packet apart. Nagle's algorithm joins them, and its end flushes them.
-            self._set_no_delay(False)
             self._client.loop_write()
-            self._set_no_delay(True)
+        if (own := self._socket) and own.unsent:
+            own.flush()
 
     def _fitted(self, publication: Publication) -> Publication | None:
         """The broker would hang up on a larger packet, each time that it was sent again."""
@@ -273,10 +271,6 @@ class Connection:
         if len(publication.topic.encode()) + len(publication.payload) <= room:
             return publication
         return self.on_oversize(publication, room)
-
-    def _set_no_delay(self, is_on: bool) -> None:
-        if self._socket:
-            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, is_on)
 
     def _settles_for_less(self, reason: ReasonCode) -> bool:
         """Whether the next attempt will do without what the broker has just refused."""

@@ -1,8 +1,10 @@
-"""The socket under paho, which removes the properties of the messages that it receives.
+"""The socket under paho, which removes the properties of messages, and sends packets together.
 
 paho hangs up on U+FEFF in a property, which MQTT allows [MQTT-1.5.4-3]. The broker would send that
 message again after every reconnection, and nothing behind it would ever be read. The gateway uses
 no property of a message, so they are cut out of the bytes before paho sees them.
+
+paho also sends each packet by a system call of its own. Here they are gathered until a `flush`.
 
 paho's one public way to give a client its own socket is the `wrap_socket` of a TLS context. So
 `Transport` takes that place, also on a connection without TLS.
@@ -12,6 +14,7 @@ import io
 import socket
 import ssl
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, cast
 
 from paho.mqtt.packettypes import PacketTypes
@@ -20,7 +23,7 @@ from paho.mqtt.properties import VariableByteIntegers
 from reedbed.gateway._mqtt.broker import Broker
 from reedbed.gateway._mqtt.websocket import WebSocket
 
-RECEIVE_BYTES = 1 << 16
+RECEIVE_BYTES = SEND_BYTES = 1 << 16
 QOS_BITS = 0b0110
 
 
@@ -35,6 +38,7 @@ class Transport:
         self._has_properties = has_properties
 
     def wrap_socket(self, tcp: socket.socket, **options: Any) -> "FilteredSocket":
+        tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         stream = self._tls.wrap_socket(tcp, **options) if self._tls else tcp
         if self._broker.path:
             host = str(self._broker).split("/")[2]
@@ -43,14 +47,14 @@ class Transport:
 
 
 class FilteredSocket:
-    """Like the socket that it wraps, except for what `recv` gives."""
+    """Like the socket that it wraps, except for what `recv` gives and when `send` sends."""
 
     def __init__(self, wrapped: socket.socket, *, has_properties: bool = True) -> None:
         self._wrapped = wrapped
         self._has_properties = has_properties  # MQTT 3.1.1 has none.
         self._unfinished = bytearray()  # The start of a packet whose rest is yet to come.
         self._ready, self._ready_bytes = io.BytesIO(), 0
-        self.send = wrapped.send
+        self.unsent = bytearray()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._wrapped, name)
@@ -58,6 +62,24 @@ class FilteredSocket:
     def do_handshake(self) -> None:
         if isinstance(self._wrapped, ssl.SSLSocket | WebSocket):
             self._wrapped.do_handshake()
+
+    def send(self, packet: bytes) -> int:
+        if len(self.unsent) >= SEND_BYTES:
+            self._send_unsent()  # While the network is full, its error makes paho wait.
+        self.unsent += packet
+        return len(packet)
+
+    def flush(self) -> None:
+        with suppress(OSError):  # If the connection is broken, the next read finds that out.
+            self._send_unsent()
+
+    def close(self) -> None:
+        self.flush()
+        self._wrapped.close()
+
+    def _send_unsent(self) -> None:
+        while self.unsent:
+            del self.unsent[: self._wrapped.send(self.unsent)]
 
     def pending(self) -> bool:
         """Whether there are bytes to read that `select` does not know of."""

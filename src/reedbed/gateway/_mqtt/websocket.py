@@ -25,7 +25,7 @@ class WebSocket:
         self._request = events.Request(host, path, subprotocols=["mqtt"])
         self._protocol = WSConnection(ConnectionType.CLIENT)
         self._unsent = bytearray()
-        self._is_sending = False
+        self._taken = 0  # Of the caller's bytes, in a frame that is not yet wholly sent.
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._wrapped, name)
@@ -40,14 +40,14 @@ class WebSocket:
                     raise UpgradeRefusedError(f"HTTP status {event.status_code}")
                 return
 
-    def send(self, packet: bytes) -> int:
-        """Takes all or nothing. After an error, paho offers the same bytes again."""
-        if not self._is_sending:
-            self._unsent += self._protocol.send(events.BytesMessage(packet))
-            self._is_sending = True
+    def send(self, packets: bytes) -> int:
+        """After an error, the caller must offer the same bytes again, and may add more."""
+        if not self._taken:
+            self._unsent += self._protocol.send(events.BytesMessage(bytes(packets)))
+            self._taken = len(packets)
         self._flush()
-        self._is_sending = False
-        return len(packet)
+        taken, self._taken = self._taken, 0
+        return taken
 
     def recv(self, size: int) -> bytes:
         """This may give a little more than `size`, which suits `FilteredSocket`."""
