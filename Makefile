@@ -39,5 +39,5 @@ lock:
 
 .venv/.development: .venv/.product
 	$(INSTALL) "pip>=25.1"
-	$(INSTALL) --editable ".[lstm,cluster,sparkplug]" --group dev
+	$(INSTALL) --editable ".[lstm,cluster,netcdf,sparkplug]" --group dev
 	touch $@

@@ -78,6 +78,7 @@ def test_a_silence_and_a_wrong_clock_are_episodes_that_outlast_a_restart(watchin
         alarms = peer.documents("reedbed/alarms", count=4)
     found = {(one["reason"], one["ongoing"]): one for one in alarms}
     assert len(found) == len(alarms) == 4
+    assert (found["stopped", False]["incident"], found["wrong clock", True]["incident"]) == (1, 2)
     assert found["stopped", False]["readings"] == 19
     for reason in ("stopped", "wrong clock"):
         assert found[reason, True]["start"] == found[reason, False]["start"]

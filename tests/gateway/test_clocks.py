@@ -79,7 +79,17 @@ def test_a_resent_backlog_teaches_nothing_and_clears_no_reading(monkeypatch, rem
     again, changes = judge(screener, readings[:2300], arrival=seconds(readings[2300]))
     assert not any(b.is_credible for a, b in zip(first, again, strict=True) if not a.is_credible)
     assert repr(again[-min(remembered, 2300) :]) == repr(first[-min(remembered, 2300) :])
-    assert (judge(screener, readings[2300:])[0], changes) == (judge(twin, readings)[0][2300:], [])
+    assert repr(judge(screener, readings[2300:])[0]) == repr(judge(twin, readings)[0][2300:])
+    assert changes == []
+
+
+def test_a_backlog_that_follows_a_long_gap_teaches_nothing():
+    readings, later = list(site(900, devices=1)), list(site(50, devices=1, first_tick=50_000))
+    screener, twin = Screener(sensors.Screen()), Screener(sensors.Screen())
+    for one in (screener, twin):
+        judge(one, readings[:200] + later[:1])
+    judge(screener, readings[200:], arrival=seconds(later[0]))
+    assert repr(judge(screener, later[1:])) == repr(judge(twin, later[1:]))
 
 
 @pytest.mark.needs("mosquitto")

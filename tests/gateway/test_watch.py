@@ -25,7 +25,9 @@ from tests.gateway.rig import (
 
 pytestmark = pytest.mark.needs("mosquitto")
 
-COLUMNS = "time area device kind value credible flag reason score expected"
+COLUMNS = (
+    "time area device kind value credible flag reason score expected expected_low expected_high"
+)
 
 
 def test_readings_leave_apart_on_their_own_topics(watching, peer):
@@ -60,7 +62,7 @@ def test_live_verdicts_equal_those_of_check(watching, peer, broker, tmp_path, me
     live = pl.DataFrame(peer.verdicts(len(frame))).sort("time", "device")
     checked = sensors.check(frame, model=model, causal=True).verdicts.sort("time", "device")
     assert not live["credible"].all()
-    for column in ("value", "credible", "flag", "reason", "score", "expected"):
+    for column in ("value", "credible", "flag", "reason", "score", *COLUMNS.split()[-3:]):
         assert live[column].cast(checked[column].dtype).to_list() == checked[column].to_list()
 
 

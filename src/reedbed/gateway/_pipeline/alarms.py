@@ -34,12 +34,15 @@ COUNTS = ("readings", "rejected", "missing")
 class Alarm(NamedTuple):
     episode: Any  # One record of `EPISODE`.
     is_ongoing: bool
+    incident: int = 0  # The episodes of a device that overlap share one.
 
 
 class Alarms:
     def __init__(self) -> None:
         self._tally = Tally.empty(0)  # It has room to spare.
         self._starts: dict[int, dict[int, int]] = {}  # Of the added episodes, by series and reason.
+        self._incidents: dict[int, list[int]] = {}  # By series, that of each ongoing episode.
+        self._last_incident = 0
         self._roster = Roster()
         self._known = 0
         self.members: dict[DeviceKey, list[int]] = {}  # The series of each device.
@@ -55,20 +58,20 @@ class Alarms:
             self._tally = _with_room(self._tally, 2 * self._known)
 
     def take(self, judged: Judged, silences: Sequence[Silence]) -> list[Alarm]:
-        alarms = list(self._count(judged)) if judged.news else []
+        alarms = self._of_silences([change for change in silences if not change.silent])
+        alarms += self._count(judged) if judged.news else ()
         for series, time, is_wrong in judged.clocks:
             alarms += self._turn(series, WRONG_CLOCK, time, is_on=is_wrong)
-        for change in silences:
-            for series in self.members.get(change[:2], ()):
-                time, is_on, interval_s = change.last_time, change.silent, change.interval_s
-                alarms += self._turn(series, Reason.STOPPED, time, is_on, interval_s)
-        return alarms
+        alarms += self._of_silences([change for change in silences if change.silent])
+        return list(map(self._numbered, alarms))
 
     def keep_only(self, kept: Codes) -> list[Alarm]:
         """Number these series anew, and end the episodes of the others."""
         numbers = {old: new for new, old in enumerate(kept.tolist())}
         gone = (series for series in range(self._known) if series not in numbers)
         ended = [Alarm(episode, False) for series in gone for episode in self.ongoing([series])]
+        ended = list(map(self._numbered, ended))
+        self._incidents = {numbers[old]: one for old, one in self._incidents.items()}
         self._tally = Tally(*(array[kept] for array in self._tally))
         self._tally.running["series"] = np.arange(len(kept))[:, None]
         self._starts = {numbers[old]: one for old, one in self._starts.items() if old in numbers}
@@ -102,6 +105,20 @@ class Alarms:
             for code in order[readings[order] > 0][:most].tolist()
         )
 
+    def _numbered(self, alarm: Alarm) -> Alarm:
+        series = int(alarm.episode["series"])
+        if not alarm.is_ongoing:
+            incident, *others = self._incidents.pop(series)
+            if others:
+                self._incidents[series] = others
+            return alarm._replace(incident=incident)
+        siblings = self.members[self._roster.names[series][:2]]
+        incident = next((self._incidents[one][0] for one in siblings if one in self._incidents), 0)
+        if not incident:
+            incident = self._last_incident = self._last_incident + 1
+        self._incidents[series] = [*self._incidents.get(series, ()), incident]
+        return alarm._replace(incident=incident)
+
     def _count(self, judged: Judged) -> Iterator[Alarm]:
         """Stop after each reading that may begin an episode, so that no batch blurs its start."""
         entries, times, verdicts = zip(*judged.news, strict=True)
@@ -124,6 +141,14 @@ class Alarms:
                 if episode["readings"] == length:
                     yield Alarm(episode.copy(), True)
 
+    def _of_silences(self, changes: list[Silence]) -> list[Alarm]:
+        return [
+            alarm
+            for area, device, is_silent, time, interval_s in changes
+            for series in self.members.get((area, device), ())
+            for alarm in self._turn(series, Reason.STOPPED, time, is_silent, interval_s)
+        ]
+
     def _turn(
         self, series: int, reason: int, time: int, is_on: bool, interval_s: float | None = None
     ) -> list[Alarm]:
@@ -138,7 +163,9 @@ class Alarms:
     def state(self) -> Contents:
         starts = [[series, *one] for series, own in self._starts.items() for one in own.items()]
         parts = self._tally._asdict().items()
-        return {"alarms": starts}, {f"tally.{name}": a[: self._known].copy() for name, a in parts}
+        incidents = [self._last_incident, list(self._incidents.items())]
+        metadata = {"alarms": starts, "incidents": incidents}
+        return metadata, {f"tally.{name}": a[: self._known].copy() for name, a in parts}
 
     @classmethod
     def from_state(cls, state: Contents) -> Self:
@@ -146,6 +173,8 @@ class Alarms:
         if "alarms" in metadata:  # Version 1 has none.
             stored = Tally(*(arrays[f"tally.{name}"] for name in Tally._fields))
             alarms._tally = _with_room(stored, len(stored.totals))
+            alarms._last_incident, incidents = metadata["incidents"]
+            alarms._incidents = dict(incidents)
             for series, reason, start in metadata["alarms"]:
                 alarms._starts.setdefault(series, {})[reason] = start
         return alarms

@@ -1,12 +1,18 @@
-"""Changes to single series of a running screen. The methods themselves change whole areas only."""
+"""Reaching single series of a running screen, where the methods offer only whole areas."""
 
 import numpy as np
 
 from reedbed.sensors import Screen
 from reedbed.sensors._area_context.site import AreaContext
 from reedbed.sensors._default import Auto, state
-from reedbed.sensors._method import NEVER, Codes
+from reedbed.sensors._method import NEVER, Codes, Times
 from reedbed.sensors._screen import screen_around
+
+
+def latest_times(screen: Screen) -> Times:
+    """Unlike `Method.clock`, this gives the time of a reading that ended a long gap, too."""
+    method = screen.model.method
+    return method.site["time"] if isinstance(method, Auto) else method.clock()
 
 
 def forget_clock(screen: Screen, series: int) -> None:

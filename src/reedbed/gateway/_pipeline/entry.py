@@ -18,6 +18,7 @@ CODED_VERDICT = np.dtype(
         ("score", "<f4"),
         ("expected", "<f8"),
         ("context", "<i4"),
+        ("margin", "<f4"),
     ]
 )
 
@@ -55,13 +56,14 @@ class CodedVerdict(NamedTuple):
     score: np.float32  # 32 bits, so that it is written with the digits that `check` writes.
     expected: float
     context: int
+    margin: float
 
     @property
     def is_credible(self) -> bool:
         return self.flag <= LAST_CREDIBLE_FLAG
 
 
-NO_VERDICT = CodedVerdict(nan, 0, 0, np.float32(0), nan, NO_CONTEXT)
+NO_VERDICT = CodedVerdict(nan, 0, 0, np.float32(0), nan, NO_CONTEXT, nan)
 
 
 def as_verdicts(rows: NDArray[Any]) -> list[CodedVerdict]:

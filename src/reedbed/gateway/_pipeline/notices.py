@@ -18,7 +18,7 @@ from reedbed.gateway._pipeline.silence import DeviceKey, Silence
 from reedbed.gateway._state.journal import Step
 from reedbed.gateway._state.state import Outcome, State
 from reedbed.gateway.payloads._times import write_time
-from reedbed.sensors._batch.health import episode_table
+from reedbed.sensors._batch.episodes import episode_table
 from reedbed.sensors._batch.tally import EPISODE
 from reedbed.sensors._method import REASON_WORDS, Roster
 
@@ -110,7 +110,12 @@ class Notices:
         )
         table = episode_table(ended, begun, roster, pl.Datetime("ns"))
         table = table.with_columns(pl.col("start", "end").dt.epoch("ns"))
+        incidents = {  # The table's own numbers start again with each table.
+            (*roster.names[episode["series"]], episode["start"]): incident
+            for episode, _, incident in alarms
+        }
         for row in table.sort("end", ~pl.col("ongoing"), maintain_order=True).to_dicts():
+            row["incident"] = incidents[row["area"], row["device"], row["kind"], row["start"]]
             is_zoned = self._state.heartbeats.is_zoned((row["area"], row["device"]))
             row |= {name: write_time(row[name], is_zoned) for name in ("start", "end")}
             yield row | OF_WRONG_CLOCK if row["reason"] == REASON_WORDS[WRONG_CLOCK] else row

@@ -112,6 +112,8 @@ class Outputs:
         }
         if coded.context != NO_CONTEXT:
             verdict["context"] = self._state.screener.screen.contexts[coded.context]
+        verdict["expected_low"] = coded.expected - coded.margin
+        verdict["expected_high"] = coded.expected + coded.margin
         return verdict
 
     def _publish(self, topic: str, document: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, field
 from enum import Enum, auto
 from itertools import groupby
-from math import isnan
+from math import isnan, nan
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
@@ -218,7 +218,7 @@ class Screener:
         """Given their own times, enough of them would make the screen set its clock back."""
         if not entries:
             return
-        latest = self.screen.model.method.clock()
+        latest = editing.latest_times(self.screen)
         verdicts = self._screened([(entry, latest.item(entry.series)) for entry in entries])
         for entry, verdict in zip(entries, verdicts, strict=True):
             is_late = verdict.reason == Reason.DUPLICATE and entry.time != latest[entry.series]
@@ -261,12 +261,12 @@ class Screener:
         screener = cls(Screen.from_state(metadata["screen"], of_screen))
         screener._has_begun = metadata["has_begun"]
         screener.receipts = Receipts(metadata["receipts"])
-        latest = as_verdicts(arrays["latest"])
-        if "series" not in metadata:  # Version 1 has only the screen's clock.
-            for series, verdict in zip(screener.series, latest, strict=True):
+        if "series" not in metadata:  # Version 1 has only the screen's clock, and no margins.
+            latest = np.array([(*old, nan) for old in arrays["latest"].tolist()], CODED_VERDICT)
+            for series, verdict in zip(screener.series, as_verdicts(latest), strict=True):
                 series.latest = verdict
             return screener
-        stored = zip(latest, metadata["series"], strict=True)
+        stored = zip(as_verdicts(arrays["latest"]), metadata["series"], strict=True)
         screener.series = [Series.from_state(*one) for one in stored]
         screener.origins = dict(metadata["origins"])
         screener._area_times = dict(metadata["area_times"])
