@@ -67,6 +67,9 @@ def watch(
         list[str] | None,
         _option("KIND=LOW:HIGH", "Possible values of a kind; repeatable.", "--limit"),
     ] = None,
+    notes: Annotated[
+        Path | None, _option("TABLE", "What you know; it is read again when it changes.")
+    ] = None,
     max_series: Annotated[int, _option("N", "Reject series past this many.", min=1)] = SERIES,
     metrics: Annotated[
         str | None, _option("[HOST:]PORT", "Serve Prometheus metrics; the host is 127.0.0.1.")
@@ -103,6 +106,7 @@ def watch(
                 timezone=timezone,
                 accept_after=accept_after,
                 limits=parse_limits(limits or []),
+                notes=notes,
                 max_series=max_series,
                 metrics=metrics,
                 home_assistant=home_assistant,

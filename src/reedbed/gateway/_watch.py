@@ -17,6 +17,7 @@ from reedbed.gateway._pipeline.entry import Entry
 from reedbed.gateway._pipeline.intake import Intake
 from reedbed.gateway._pipeline.loop import Loop
 from reedbed.gateway._pipeline.naming import Namer, read_areas
+from reedbed.gateway._pipeline.notes import WatchedNotes
 from reedbed.gateway._pipeline.outputs import Outputs
 from reedbed.gateway._pipeline.screener import Screener
 from reedbed.gateway._state.commit import Committer
@@ -46,6 +47,7 @@ def watch(
     timezone: str | None = None,
     accept_after: float | None = None,
     limits: LimitsByKind | None = None,
+    notes: Source | None = None,
     max_series: int = SERIES,
     metrics: str | int | None = None,
     home_assistant: bool = False,
@@ -62,7 +64,8 @@ def watch(
         broker: Its address, or a `Broker` with the login and certificates.
         topics: MQTT filters, in which {area}, {device} or {kind} may stand for a level.
         state: The folder that carries what is learnt from run to run.
-        model: A fitted model to start from, unless `state` already began from it.
+        model: A fitted model or another gateway's folder to start from, unless `state`
+            already began from it.
         areas: A table with the columns `device` and `area`.
         prefix: The topic under which to publish.
         name: For one of several gateways. It ends the topic of its status.
@@ -70,6 +73,7 @@ def watch(
         timezone: The zone or offset of times that name none.
         accept_after: Seconds until a lone sensor's lasting step is believed.
         limits: The lowest and highest possible value of each kind; None leaves a side open.
+        notes: A table of the operator's notes. A file is read again whenever it changes.
         max_series: Readings of further series are rejected.
         metrics: The `[HOST:]PORT` at which to serve Prometheus; the host is 127.0.0.1 by default.
         home_assistant: Announce to Home Assistant a problem sensor for each device, and a
@@ -113,6 +117,7 @@ def watch(
     watched = Topics([topics] if isinstance(topics, str) else topics, prefix, name)
     zone = None if timezone is None else zone_named(timezone)
     areas_by_device = {} if areas is None else read_areas(areas)
+    noted = None if notes is None else WatchedNotes(notes, timezone)
     listeners = [on_status] if on_status else []
 
     with ExitStack() as stack:
@@ -137,7 +142,7 @@ def watch(
         ticks = Ticks[Entry](tick)
         intake = Intake(ticks, resumed, watched, namer, outputs, zone)
         committer = Committer(session, publisher, folder, resumed)
-        loop = Loop(session, publisher, resumed, intake, ticks, outputs, committer)
+        loop = Loop(session, publisher, resumed, intake, ticks, outputs, committer, noted)
         return loop.run(stop or Event(), listeners)
 
 

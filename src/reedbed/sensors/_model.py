@@ -81,14 +81,17 @@ class Model:
             self._known = len(self.roster.names)
         return self._method
 
-    def judge(self, time: Times, series: Codes, value: Values) -> Judgement:
-        """From the past alone, as the readings arrive."""
+    def judge(
+        self, time: Times, series: Codes, value: Values, taken: Times | None = None
+    ) -> Judgement:
+        """From the past alone, as the readings arrive. Notes go by `taken`, if that is given."""
         method, batch = self.method, Batch(time, series, value)
         if not (self.notes or self.limits.by_kind):
             judgement = method.judge(*batch)
             self._alarms.follow(batch, judgement)
             return judgement
-        marks = mark(batch, self.roster, self.notes, self.limits, method.clock)
+        noted = batch if taken is None else batch._replace(time=taken)
+        marks = mark(noted, self.roster, self.notes, self.limits, method.clock)
         judgement = method.judge(*marks.sound(batch), marks.restarts)
         marks.impose(judgement)
         self._overrule(batch, judgement, marks)

@@ -18,6 +18,7 @@ from reedbed.gateway._mqtt.session import Session
 from reedbed.gateway._mqtt.terms import promise
 from reedbed.gateway._pipeline.entry import Entry
 from reedbed.gateway._pipeline.intake import Intake
+from reedbed.gateway._pipeline.notes import WatchedNotes
 from reedbed.gateway._pipeline.outputs import Outputs
 from reedbed.gateway._state.commit import FLUSH_PERIOD_S, Committer
 from reedbed.gateway._state.journal import Step
@@ -43,6 +44,7 @@ class Loop:
     ticks: Ticks[Entry]
     outputs: Outputs
     committer: Committer
+    notes: WatchedNotes | None
 
     def __post_init__(self) -> None:
         self._started = self._stepped_at = self._caught_up_at = time.monotonic()
@@ -51,12 +53,14 @@ class Loop:
 
     def run(self, stop: Event, listeners: Sequence[Callable[[Watched], None]]) -> Watched:
         next_status = 0.0
+        self._follow_notes()
         while not stop.is_set():
             self._step()
             self._greet()
             if (now := time.monotonic()) >= next_status:
                 next_status = now + STATUS_PERIOD_S
                 self._take(self.intake.next_step(silenced=self.state.heartbeats.overdue(now)))
+                self._follow_notes()
                 if self._is_online:
                     self.outputs.refresh()
                 status = self._status()
@@ -68,6 +72,10 @@ class Loop:
     @property
     def _is_online(self) -> bool:
         return self.session.online and self.publisher.online
+
+    def _follow_notes(self) -> None:
+        if self.notes:
+            self._take(Step(notes=self.notes.news_for(self.state.screener.screen.model)))
 
     def _greet(self) -> None:
         session, publisher = self.session, self.publisher
@@ -121,7 +129,7 @@ class Loop:
 
     def _take(self, step: Step, *, last: bool = False) -> None:
         record = None
-        if any(step) or last:
+        if last or not step.is_empty:
             record = step.as_record()
             self.outputs.publish(step, self.state.take(step, time.monotonic()))
         self.committer.add(record, self.intake.first_unjudged, last=last)

@@ -29,7 +29,7 @@ from reedbed.gateway._pipeline.entry import (
 )
 from reedbed.gateway._pipeline.repeats import Hold, Receipts, RecentVerdicts, Rejections
 from reedbed.sensors import Screen
-from reedbed.sensors._method import NEVER, Codes, Flag, Name, Reason
+from reedbed.sensors._method import NEVER, Codes, Flag, Name, Reason, Times
 
 REJECTED = (Flag.SUSPECT.value, Flag.BAD.value)
 
@@ -219,18 +219,22 @@ class Screener:
         if not entries:
             return
         latest = editing.latest_times(self.screen)
-        verdicts = self._screened([(entry, latest.item(entry.series)) for entry in entries])
+        placed = [(entry, latest.item(entry.series)) for entry in entries]
+        verdicts = self._screened(placed, np.array([entry.time for entry in entries], np.int64))
         for entry, verdict in zip(entries, verdicts, strict=True):
             is_late = verdict.reason == Reason.DUPLICATE and entry.time != latest[entry.series]
             yield verdict._replace(reason=Reason.LATE) if is_late else verdict
 
-    def _screened(self, placed: list[tuple[Entry, int]]) -> Iterator[CodedVerdict]:
+    def _screened(
+        self, placed: list[tuple[Entry, int]], taken: Times | None = None
+    ) -> Iterator[CodedVerdict]:
         if not placed:
             return iter(())
         rows = np.empty(len(placed), CODED_VERDICT)
         rows["value"] = [entry.value for entry, _ in placed]
-        times, series = [time for _, time in placed], [entry.series for entry, _ in placed]
-        judgement = self.screen.judge(times, series, rows["value"])
+        times = np.array([time for _, time in placed], np.int64)
+        series = np.array([entry.series for entry, _ in placed], np.int32)
+        judgement = self.screen.model.judge(times, series, rows["value"].copy(), taken)
         for name in CodedVerdict._fields[1:]:
             rows[name] = NO_CONTEXT if (column := getattr(judgement, name)) is None else column
         return iter(as_verdicts(rows))

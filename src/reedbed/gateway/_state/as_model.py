@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reedbed._core.errors import InputError
 from reedbed.gateway._state.folder import SNAPSHOT, StateFolder
-from reedbed.gateway._state.recovery import _recovered
+from reedbed.gateway._state.recovery import recovered
 from reedbed.sensors import Screen
 
 
@@ -16,7 +16,7 @@ def screen_in(folder: Path) -> Screen:
     with tempfile.TemporaryDirectory() as scratch:
         _copy(folder, Path(scratch))
         try:
-            state = _recovered(StateFolder(Path(scratch)))
+            state = recovered(StateFolder(Path(scratch)))
         except InputError as error:
             raise InputError(error.cause, error.fix, folder) from None
     assert state

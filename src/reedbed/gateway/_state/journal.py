@@ -10,6 +10,7 @@ from reedbed.gateway._pipeline.entry import Entry
 from reedbed.gateway._pipeline.screener import Claim
 from reedbed.gateway._pipeline.silence import DeviceKey
 from reedbed.sensors._method import Name
+from reedbed.sensors._notes.table import Note
 
 ENTRY = struct.Struct("<iqd??QQHq?B")
 VERSION_1_ENTRY = struct.Struct("<iqd??QQH")
@@ -24,6 +25,11 @@ class Step(NamedTuple):
     silenced: Sequence[DeviceKey] = ()
     dead_before: int | None = None  # Series with no reading since then make way.
     descriptions: dict[str, Any] | None = None  # The news of a `Lifecycle`.
+    notes: Sequence[Note] | None = None  # These replace the operator's earlier ones.
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self) and self.notes is None
 
     def as_record(self) -> bytes:
         header = {name: part for name, part in self._asdict().items() if name != "entries"}
@@ -47,4 +53,5 @@ class Step(NamedTuple):
             [(area, device) for area, device in header["silenced"]],
             header["dead_before"],
             header["descriptions"],
+            None if header["notes"] is None else [Note(*row) for row in header["notes"]],
         )

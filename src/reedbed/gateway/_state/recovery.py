@@ -26,8 +26,8 @@ def resume(
 ) -> State:
     """Carry on from the folder. `model` is used only if the folder did not begin from it."""
     fitted = Screen.load(model) if model else None
-    digest = hashlib.sha256(model.read_bytes()).hexdigest() if model else None
-    state = _recovered(folder) or State(Screener(fitted or Screen()), digest)
+    digest = _digest(model) if model else None
+    state = recovered(folder) or State(Screener(fitted or Screen()), digest)
     before = state.settings()
     if fitted and digest != state.model:
         log.warning("%s is a new model: it replaces what this gateway had learnt", model)
@@ -45,7 +45,13 @@ def resume(
     return state
 
 
-def _recovered(folder: StateFolder) -> State | None:
+def _digest(model: Path) -> str:
+    """Another gateway's folder keeps changing, so it is known by its path."""
+    identity = bytes(model.resolve()) if model.is_dir() else model.read_bytes()
+    return hashlib.sha256(identity).hexdigest()
+
+
+def recovered(folder: StateFolder) -> State | None:
     try:
         stored = folder.load()
         return State.from_stored(*stored) if stored else None

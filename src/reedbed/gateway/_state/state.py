@@ -60,6 +60,8 @@ class State:
         outcome = Outcome(roster, judged, silences, self.alarms.take(judged, silences), [])
         if step.dead_before is not None:
             self._drop_dead(step.dead_before, outcome)
+        if step.notes is not None:
+            screener.screen.model.take_notes(step.notes)
         return outcome
 
     def _drop_dead(self, before: int, outcome: Outcome) -> None:
