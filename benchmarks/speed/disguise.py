@@ -1,4 +1,4 @@
-"""The default disguise beside the published LSTM method, and both commands."""
+"""The default disguise beside the published LSTM method, and the commands."""
 
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,10 @@ def real_weeks(folder: Path) -> None:
     length = week["time"].max() - week["time"].min() + 1
     weeks = (week.with_columns(pl.col("time") + n * length) for n in range(WEEKS))
     pl.concat(weeks).write_parquet(folder / "months.parquet")
+
+
+def real_home(folder: Path) -> None:
+    (folder / "home").symlink_to(real_data() / "captures/home")
 
 
 def _fit_and_disguise(method: str, folder: Path) -> Work:
@@ -75,5 +79,10 @@ RACES = [
                 "disguise months.parquet --as lock.npz -o made.pcap"
             ),
         }.items()
+    ),
+    Race(
+        "traffic release, command, 15 devices for 15 hours",
+        real_home,
+        _command("release home --key secret.key -o public"),
     ),
 ]
