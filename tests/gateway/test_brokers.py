@@ -54,16 +54,24 @@ def test_a_broker_of_mqtt_3_1_1_is_used_and_holds_what_is_sent_meanwhile(
     options = {"topics": f"{way}/#", "prefix": f"{way}/out"}
     readings = pl.DataFrame(site(10))
     with Peer(older, [f"{way}/out/#"], name=way) as peer:
+
+        def send(table):
+            """Not with `replay`: amqtt drops what it has confirmed if the sender then leaves."""
+            for reading in table.iter_rows(named=True):
+                peer.send(f"{way}/in", reading)
+            peer.flush()
+
         with gateway_thread(url, tmp_path, **options) as statuses:
             wait_until(lambda: peer.payloads(f"{way}/out/status"))
-            replay(readings[:20], broker=url, topic=f"{way}/in")
+            send(readings[:20])
             peer.documents(f"{way}/out/credible", count=20)
-        replay(readings[20:], broker=older.url, topic=f"{way}/in")
+        send(readings[20:])
         with gateway_thread(url, tmp_path, **options):
             verdicts = peer.documents(f"{way}/out/credible", count=40)
     assert [verdict["value"] for verdict in verdicts] == readings["value"].to_list()
     assert statuses[-1].counts.messages == 20  # Its own come back, and are passed over.
     assert "MQTT 3.1.1 does not say" in caplog.text
+    assert replay(readings, broker=url, topic="elsewhere").summary()["readings"] == 40
 
 
 @pytest.mark.parametrize("limit", ["max_qos 0", "retain_available false"])
