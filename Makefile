@@ -1,4 +1,4 @@
-# Needs only Python 3.11 or newer. Everything is installed into .venv, at the locked versions.
+# Needs only Python 3.15 or newer. Everything is installed into .venv, at the locked versions.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
@@ -29,7 +29,7 @@ peers: .venv/.development
 	$(INSTALL) --group peers
 
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+	uv pip compile --quiet --universal --python-version 3.15 --no-header --no-annotate \
 		--all-extras --group dev --group peers pyproject.toml --output-file requirements.lock
 
 .venv/.product: pyproject.toml requirements.lock

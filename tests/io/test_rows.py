@@ -13,7 +13,7 @@ from reedbed._io.read import read_table
 def until_refused(rows):
     try:
         yield from rows
-    except (csv.Error, UnmatchedQuoteError):
+    except csv.Error, UnmatchedQuoteError:
         yield "refused"
 
 

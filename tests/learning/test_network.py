@@ -34,6 +34,6 @@ def test_ctrl_c_ends_the_training(monkeypatch):
                 raise KeyboardInterrupt
             super().__setattr__(name, value)
 
-    monkeypatch.setattr(neural_network, "MLPClassifier", Interrupted)
+    monkeypatch.setattr("reedbed._learning.network.MLPClassifier", Interrupted)
     with pytest.raises(KeyboardInterrupt):
         Network.fit(*clusters(30), 4)

@@ -11,13 +11,15 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
+from numpy.typing import ArrayLike, NDArray
+
 MODULES = ["labels", "profiler", "sensors", "gateway", "gateway.payloads", "traffic", "files"]
 MODULES += ["parallel", "report", "demo"]
 SECTION = re.compile(r"^(Args|Attributes|Returns|Raises|Example):\n", re.MULTILINE)
 OF_EVERY_RESULT = ("summary", "describe", "listing")
 SHORTHAND = {
     "str | PathLike[str]": "path",
-    "polars.DataFrame | PandasFrame | NDArray": "frame",
+    "polars.DataFrame | PandasFrame | NDArray | Dataset": "frame",
     "path | frame": "table",
 }
 
@@ -94,6 +96,13 @@ def attributes_of(kind: type) -> dict[str, tuple[str, str]]:
 
 
 def type_name(hint: Any) -> str:
+    if hint is ArrayLike:
+        return "ArrayLike"
+    if typing.get_origin(hint) is NDArray:
+        element = typing.get_args(hint)[0]
+        return "NDArray" if element is Any else f"NDArray[{element.__name__}]"
+    if isinstance(hint, typing.TypeAliasType):
+        return type_name(hint.__value__)
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin in (typing.Union, types.UnionType):
         spelt = " | ".join(dict.fromkeys(map(type_name, arguments)))
@@ -105,9 +114,6 @@ def type_name(hint: Any) -> str:
     if isinstance(hint, list):
         return f"[{', '.join(map(type_name, hint))}]"
     name = getattr(origin or hint, "__name__", "...")
-    if name == "ndarray":
-        element = typing.get_args(arguments[1])[0] if arguments else Any
-        return f"NDArray[{element.__name__}]" if element is not Any else "NDArray"
     if name in ("DataFrame", "LazyFrame", "Series"):
         return f"{hint.__module__.partition('.')[0]}.{name}"
     if arguments:

@@ -1,7 +1,7 @@
 """Families of simulated quantities. Each gives what every device in an area would truly measure."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Surroundings(NamedTuple):
     """Numbers the stretches of recording between long silences."""
 
 
-Family: TypeAlias = Callable[[Sampler, Surroundings], list[Values]]
+type Family = Callable[[Sampler, Surroundings], list[Values]]
 
 
 def climate(draw: Sampler, around: Surroundings) -> list[Values]:

@@ -32,7 +32,7 @@ class Site(NamedTuple):
         return self.readings.take(~self.future)
 
     @classmethod
-    def of(cls, rng: np.random.Generator, roster: Roster, areas: list[Batch]) -> "Site":
+    def of(cls, rng: np.random.Generator, roster: Roster, areas: list[Batch]) -> Site:
         areas = [area.take(area.time_order()) for area in areas]
         future = [a.time > a.time[int(len(a.time) * rng.uniform(0.2, 0.45))] for a in areas]
         return cls(roster, Batch.joined(areas), np.concatenate(future))

@@ -5,7 +5,6 @@ can be formatted or replaced once each, in Python, without touching its packets.
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +14,9 @@ from reedbed._capture.octets import get16, get32, get64, put16, put32, put64
 from reedbed._core.arrays import Octets
 from reedbed._core.kernels import inlined
 
-AddressTable: TypeAlias = NDArray[np.int64]
+type AddressTable = NDArray[np.int64]
 """An open-addressed hash table. Its last row holds the number of entries as its POSITION."""
-Words: TypeAlias = NDArray[np.int64]
+type Words = NDArray[np.int64]
 """The HIGH and LOW half of each address, as one big-endian number."""
 
 HIGH, LOW, WIDTH, POSITION = range(4)

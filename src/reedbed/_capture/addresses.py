@@ -5,6 +5,8 @@ import re
 import socket
 from functools import lru_cache
 
+lazy import netaddr
+
 from reedbed._core.errors import InputError
 
 IPV4_BYTES, MAC_BYTES, IPV6_BYTES = 4, 6, 16
@@ -67,8 +69,6 @@ def is_local(ip: bytes) -> bool:
 
 def vendor(mac: bytes) -> str | None:
     """Who registered the MAC's prefix with the IEEE."""
-    import netaddr
-
     if len(mac) != MAC_BYTES or mac[0] & LOCAL_BIT:
         return None
     try:

@@ -5,15 +5,13 @@ loop. For the decoder, that is several times a packet. An array made by `numba.c
 memory, so there is nothing to count.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import carray, types
 from numba.extending import intrinsic, overload
 
-Array = TypeVar("Array")
 
-
-def borrow(array: Array) -> Array:
+def borrow[Array](array: Array) -> Array:
     """A view of a contiguous array that does not keep it alive.
 
     Use it only on an argument that came from Python, whose caller holds it until the kernel ends.

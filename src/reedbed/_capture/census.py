@@ -79,7 +79,7 @@ class Host:
         if len(self.sources) < MOST_ADDRESSES_A_HOST * (2 if is_local(ip) else 1):
             self.sources.add(ip)
 
-    def merge(self, other: "Host") -> None:
+    def merge(self, other: Host) -> None:
         self.mac, self.name = self.mac or other.mac, self.name or other.name
         self.sent += other.sent
         self.received += other.received
@@ -143,7 +143,7 @@ class Census:
         candidates = listed(self.hosts, most=10)
         return InputError(cause, f"Pass `{parameter}` with one of: {candidates}", self.path)
 
-    def merge(self, other: "Census") -> None:
+    def merge(self, other: Census) -> None:
         self.packets += other.packets
         self.first, self.last = min(self.first, other.first), max(self.last, other.last)
         self.complete &= other.complete

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reedbed._core.arrays import Mask, Octets
 
-Records: TypeAlias = NDArray[np.void]
-Record: TypeAlias = Any  # One element of `Records`, inside a kernel.
+type Records = NDArray[np.void]
+type Record = Any  # One element of `Records`, inside a kernel.
 
 # Link types, as tcpdump.org numbers them. 12 and 14 are what some systems write for raw IP.
 LINK_NULL, LINK_ETHERNET, LINK_WIFI, LINK_LOOP, LINK_RADIOTAP = 0, 1, 105, 108, 127
@@ -192,7 +192,7 @@ class Packets:
         return {self.addresses[position] for position in np.flatnonzero(used).tolist()} - {b""}
 
     @classmethod
-    def join(cls, parts: Sequence["Packets"]) -> Self:
+    def join(cls, parts: Sequence[Packets]) -> Self:
         """One after another, with a single list of addresses."""
         positions = {b"": 0}
         rows = np.empty(sum(map(len, parts)), HEADER)

@@ -1,17 +1,17 @@
 """The sorts of array that the packages pass around."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Floats32: TypeAlias = NDArray[np.float32]
-Integers: TypeAlias = NDArray[np.int64]
-Indices: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
-Octets: TypeAlias = NDArray[np.uint8]
+type Floats = NDArray[np.float64]
+type Floats32 = NDArray[np.float32]
+type Integers = NDArray[np.int64]
+type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
+type Octets = NDArray[np.uint8]
 
 
 def rows_by_code(codes: NDArray[np.integer[Any]], count: int) -> list[Indices]:

@@ -12,21 +12,19 @@ import sys
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import numba
 from numba.extending import register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS = {"nogil": True, "error_model": "numpy"}
 IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
 
 
 @overload
-def kernel(function: Function, /) -> Function: ...
+def kernel[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
-def kernel(**options: Any) -> Callable[[Function], Function]: ...
+def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]: ...
 def kernel(function: Any = None, /, **options: Any) -> Any:
     """Compile on first use, to code that releases the GIL. `options` go to `numba.njit`."""
     if function is None:
@@ -40,7 +38,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         return numba.njit(function, **OPTIONS | options)
 
 
-def inlined(**options: Any) -> Callable[[Function], Function]:
+def inlined[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     """Mark a piece of a kernel. It is compiled into its callers, and stays plain Python outside."""
     mark: Callable[[Function], Function] = register_jitable(forceinline=True, **OPTIONS | options)
     return mark

@@ -2,10 +2,9 @@
 
 from abc import ABC, abstractmethod
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import polars as pl
+lazy import polars as pl
 
 
 class Result(ABC):
@@ -19,7 +18,7 @@ class Result(ABC):
     def describe(self) -> list[str]:
         """A few sentences, of which the first is the conclusion."""
 
-    def listing(self) -> "pl.DataFrame | None":
+    def listing(self) -> pl.DataFrame | None:
         """A small table to show under the sentences."""
         return None
 

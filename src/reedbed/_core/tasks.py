@@ -4,15 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import TypeAlias, TypeVar
 
 from reedbed._core.errors import InputError
 
-Workers: TypeAlias = int | Executor | None
+type Workers = int | Executor | None
 """A number of threads, an executor, or None for every core."""
 
-Item = TypeVar("Item")
-Returned = TypeVar("Returned")
 
 TASKS_AHEAD_ON_AN_EXECUTOR = 256
 
@@ -30,7 +27,7 @@ def local_threads(jobs: Workers) -> int:
     return jobs
 
 
-def run_tasks(
+def run_tasks[Item, Returned](
     function: Callable[[Item], Returned], items: Iterable[Item], jobs: Workers = None
 ) -> Iterator[Returned]:
     """Yield `function(item)` for each item, in order, working only a little ahead of the caller.
@@ -46,7 +43,7 @@ def run_tasks(
             yield from _in_order(pool, function, items, 2 * threads)
 
 
-def _in_order(
+def _in_order[Item, Returned](
     executor: Executor, function: Callable[[Item], Returned], items: Iterable[Item], ahead: int
 ) -> Iterator[Returned]:
     pending: deque[Future[Returned]] = deque()

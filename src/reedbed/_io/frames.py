@@ -1,10 +1,11 @@
 """Tables that are already in memory: pandas and numpy to polars, and back."""
 
 import sys
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
@@ -21,8 +22,8 @@ else:
         """Stands for `pandas.DataFrame` in annotations, since pandas need not be installed."""
 
 
-Frame: TypeAlias = pl.DataFrame | PandasFrame | NDArray[Any] | Dataset
-Source: TypeAlias = PathLike | Frame
+type Frame = pl.DataFrame | PandasFrame | NDArray[Any] | Dataset
+type Source = PathLike | Frame
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
@@ -111,8 +112,6 @@ def like(original: Any, frame: pl.DataFrame, *, same_rows: bool = True) -> Frame
 
 
 def _to_pandas(frame: pl.DataFrame, original: Any, same_rows: bool) -> PandasFrame:
-    import pandas as pd
-
     labels = {str(label): label for label in original.columns} if same_rows else {}
     columns = {}
     for series in frame:

@@ -9,11 +9,11 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 from reedbed._core.errors import InputError
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 STANDARD_INPUT = "-"
 GZIP_MAGIC = b"\x1f\x8b"
@@ -103,7 +103,7 @@ class _Unpacked(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             count = self._gzip.readinto1(buffer)
-        except (gzip.BadGzipFile, zlib.error):
+        except gzip.BadGzipFile, zlib.error:
             raise InputError(
                 "the gzip data is damaged", "Copy the file again", self._path
             ) from None

@@ -18,6 +18,7 @@ from reedbed._io.infer import headings
 from reedbed._io.inputs import expansion_error, open_input
 from reedbed._io.table import Inferences, Table
 from reedbed.files import Dialect
+lazy from reedbed._io.formats.workbook import read_workbook
 
 PIECE_ROWS = 1 << 20
 # Parquet stores a run of equal cells in a few bytes, so its limit is far above gzip's.
@@ -78,8 +79,6 @@ def _file_pieces(path: Path, dialect: Dialect, whole: bool) -> Iterator[Table]:
             if start.startswith(b"PAR1"):
                 yield from _parquet_pieces(stream, path, dialect, whole)
             elif start.startswith(b"PK\x03\x04"):
-                from reedbed._io.formats.workbook import read_workbook
-
                 yield read_workbook(stream.read(), path, dialect)
             elif start.startswith(netcdf.MAGICS):
                 yield _station_table(netcdf.open_netcdf(stream.read(), path), path, dialect)

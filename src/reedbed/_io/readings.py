@@ -45,7 +45,7 @@ class Readings:
 
 
 def read_readings(
-    sources: "frames.Source | Sequence[frames.Source]",
+    sources: frames.Source | Sequence[frames.Source],
     layout: Layout | None = None,
     dialect: Dialect | None = None,
 ) -> Readings:
@@ -57,7 +57,7 @@ def read_readings(
 
 
 def stream_readings(
-    sources: "frames.Source | Sequence[frames.Source]",
+    sources: frames.Source | Sequence[frames.Source],
     layout: Layout | None = None,
     dialect: Dialect | None = None,
 ) -> Iterator[Readings]:

@@ -55,7 +55,7 @@ class StoredFormat:
             raise
         except OSError as error:
             raise InputError(str(error.strerror).lower(), "Check the path", path) from None
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError):
+        except zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError:
             cause = f"it is not a reedbed {self.kind}, or it is damaged"
             raise InputError(cause, f"Give a {self.kind} that reedbed wrote", path) from None
         if kind != self.kind:

@@ -68,7 +68,7 @@ class Table:
     def place(self, row: int) -> str:
         return f"row {row + 1 if self.row_numbers is None else self.row_numbers[row]}"
 
-    def rows(self, which: slice | pl.Series) -> "Table":
+    def rows(self, which: slice | pl.Series) -> Table:
         """Some of the rows, which keep their numbers."""
         numbers = self.row_numbers
         if numbers is None:
@@ -79,7 +79,7 @@ class Table:
         """Return `frame`, which has this table's rows, as the caller's kind of table."""
         return frames.like(self.original, frame)
 
-    def with_index(self) -> "Table":
+    def with_index(self) -> Table:
         """With a pandas index among the columns, as the time or the device often is."""
         return replace(self, cells=self.cells.hstack(frames.index_columns(self.original)))
 
@@ -211,7 +211,7 @@ class Table:
     def _zone(self) -> str | None:
         try:
             return self.dialect.timezone and ZoneInfo(self.dialect.timezone).key
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             cause = f'"{self.dialect.timezone}" is not a time zone'
             raise InputError(cause, "Give a name like Europe/Oslo or UTC") from None
 

@@ -59,7 +59,7 @@ class Unpivoted:
             return cells.str.replace(".", ",", literal=True)
         return cells
 
-    def with_time_type(self, dtype: pl.DataType) -> "Unpivoted":
+    def with_time_type(self, dtype: pl.DataType) -> Unpivoted:
         """The same readings, with times in the unit and zone of those read earlier."""
         time = self.frame["time"]
         if time.dtype == dtype:

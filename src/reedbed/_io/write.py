@@ -13,6 +13,7 @@ from typing import BinaryIO
 import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
+lazy import xlsxwriter
 
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
@@ -158,8 +159,6 @@ def _workbook_writer(stream: BinaryIO, path: Path) -> Iterator[Write]:
 
 
 def _workbook(frame: pl.DataFrame) -> bytes:
-    import xlsxwriter
-
     # A spreadsheet has no time zones, no NaN, and only 15 digits.
     frame = _flattened(frame).with_columns(
         cs.datetime(time_zone="*").dt.to_string(_iso_format(zoned=True)),

@@ -1,7 +1,6 @@
 """A column of labels as class codes, and back."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from reedbed._io.table import Table
 
-Codes: TypeAlias = NDArray[np.integer]
+type Codes = NDArray[np.integer]
 """One class (or group) number a row."""
 
 UNLABELLED = -1

@@ -66,7 +66,7 @@ class Encoding:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Encoding":
+    def from_json(cls, stored: Mapping[str, Any]) -> Encoding:
         recipe = tuple(Column(**column) for column in stored["recipe"])
         return cls(recipe, tuple(stored["identifiers"]))
 

@@ -45,7 +45,7 @@ class Forest:
         breiman: bool = False,
         seed: int = 0,
         jobs: Workers = None,
-    ) -> "Forest":
+    ) -> Forest:
         """Grow extra trees or, with `breiman`, a random forest with scikit-learn's defaults.
 
         That is: bootstrap samples, and the best Gini cut on the square root of the features.
@@ -88,7 +88,7 @@ class Forest:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Forest":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Forest:
         width, classes = map(int, arrays["shape"])
         ends = np.cumsum(arrays["nodes"])[:-1]
         columns = (
@@ -96,7 +96,7 @@ class Forest:
             for name in Tree._fields
         )
         trees = map(Tree._make, zip(*columns, strict=True))
-        members = tuple(map(LabelledTree, trees, arrays["labels"].astype(np.uint32)))
+        members = tuple(map(LabelledTree, trees, arrays["labels"].astype(np.uint32), strict=True))
         if not members or not all(_is_sound(member, width, classes) for member in members):
             raise InputError("the stored forest is damaged", "Train it again")
         return cls(members, width, classes)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from sklearn.neural_network import MLPClassifier
 
 from reedbed._core.arrays import Floats32
 from reedbed._learning.classes import Codes
@@ -36,7 +37,7 @@ class Network:
         classes: int,
         *,
         seed: int = 0,
-    ) -> "Network":
+    ) -> Network:
         """Train by Adam on the cross-entropy, in batches of 200."""
         lowest = np.nan_to_num(np.fmin.reduce(features)).astype(np.float32)
         span = np.fmax.reduce(features).astype(np.float32) - lowest
@@ -66,7 +67,7 @@ class Network:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Network":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Network:
         layers = range(len(HIDDEN_LAYERS) + 1)
         weights = tuple(arrays[f"weights_{layer}"] for layer in layers)
         biases = tuple(arrays[f"biases_{layer}"] for layer in layers)
@@ -85,8 +86,6 @@ def _train(
     `fit` would warn that it had not converged, and a warning can be silenced only for the whole
     process. `partial_fit` does not warn, and also allows for classes that have no rows.
     """
-    from sklearn.neural_network import MLPClassifier
-
     random = np.random.default_rng(seed)
     model = MLPClassifier(
         HIDDEN_LAYERS, alpha=0, shuffle=False, random_state=random.integers(2**32)

@@ -6,7 +6,7 @@ passed on, and drops the count only in simple control flow. So the random split 
 of slices, and its helpers that take arrays have one way out: no `break`, and no early `return`.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from reedbed._core.arrays import Floats32
 from reedbed._core.kernels import inlined, kernel
 
-Unsigned: TypeAlias = NDArray[np.uint32]
+type Unsigned = NDArray[np.uint32]
 """Row, node or class numbers. numba checks a signed index for wrapping round, but not these."""
 
 SAMPLE_ROWS = 256  # A larger node judges its random cuts on this many rows.
@@ -36,7 +36,7 @@ class Workspace(NamedTuple):
     spare_rows: Unsigned
 
     @classmethod
-    def sized(cls, rows: int, features: int, random: np.random.Generator) -> "Workspace":
+    def sized(cls, rows: int, features: int, random: np.random.Generator) -> Workspace:
         return cls(
             random.integers(2**64, size=1, dtype=np.uint64),
             np.arange(features, dtype=np.uint32),

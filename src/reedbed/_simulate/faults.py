@@ -129,7 +129,7 @@ def _eligible(
 ) -> dict[int, _Series]:
     present = np.flatnonzero(np.isfinite(value))
     eligible = {}
-    for number, places in enumerate(rows_by_code(series[present], series.max(initial=0) + 1)):
+    for number, places in enumerate(rows_by_code(series[present], int(series.max(initial=0)) + 1)):
         rows = present[places]
         truth, first = value[rows], int(np.count_nonzero(~exposed[rows]))
         known = np.sort(truth[:first] if first >= FEWEST_READINGS else truth)
@@ -193,7 +193,7 @@ class _Injector:
             return list(siblings)
         peers = np.flatnonzero((self.area == self.area[chosen]) & (self.kind == self.kind[chosen]))
         if len(peers) >= 5 and self.rng.random() < NEIGHBOUR_CHANCE:
-            return [chosen, self.rng.choice(peers)]
+            return [chosen, int(self.rng.choice(peers))]
         return [chosen]
 
     def _borrow(self, fault: Fault, index: int, length: int, place: float) -> Floats:

@@ -1,16 +1,15 @@
 """`reedbed traffic audit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reedbed.cli._command import INCONCLUSIVE, LEAK, Done, command
 from reedbed.cli._options import Seed
 from reedbed.files import Dialect
-
-if TYPE_CHECKING:
-    from reedbed._core.tasks import Workers
+lazy from reedbed import traffic
+lazy from reedbed._core.tasks import Workers
 
 app = typer.Typer()
 
@@ -45,12 +44,10 @@ def audit(
     strict: Annotated[bool, typer.Option("--strict", help="Exit 3 on a caution too.")] = False,
     seed: Seed = 0,
     *,
-    jobs: "Workers",
+    jobs: Workers,
     dialect: Dialect,
 ) -> Done:
     """Test what a reader of the published file would learn. Exits 3 on a leak, 4 if unsure."""
-    from reedbed import traffic
-
     result = traffic.audit(
         original,
         published,

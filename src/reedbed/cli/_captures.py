@@ -1,15 +1,14 @@
 """`reedbed traffic devices`, `packets` and `sanitize`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reedbed.cli._command import Done, command
 from reedbed.cli._options import Force, Output
-
-if TYPE_CHECKING:
-    from reedbed._core.tasks import Workers
+lazy from reedbed import traffic
+lazy from reedbed._core.tasks import Workers
 
 app = typer.Typer()
 
@@ -29,11 +28,9 @@ def devices(
     ] = None,
     force: Force = False,
     *,
-    jobs: "Workers",
+    jobs: Workers,
 ) -> Done:
     """Show who is in a capture: MAC, vendor, addresses, name, packets, bytes and period."""
-    from reedbed import traffic
-
     result = traffic.devices(captures, output=output, force=force, jobs=jobs)
     return Done(result, next_step=f"reedbed traffic sanitize {captures[0]} -o clean.pcapng")
 
@@ -48,11 +45,9 @@ def packets(
     ] = None,
     force: Force = False,
     *,
-    jobs: "Workers",
+    jobs: Workers,
 ) -> Done:
     """Write a table with one row a packet: time, size, addresses, protocol and ports."""
-    from reedbed import traffic
-
     result = traffic.packets(captures, device=device, output=output, force=force, jobs=jobs)
     return Done(result, next_step=f"reedbed traffic features {captures[0]} -o features.parquet")
 
@@ -86,11 +81,9 @@ def sanitize(
     ] = None,
     force: Force = False,
     *,
-    jobs: "Workers",
+    jobs: Workers,
 ) -> Done:
     """Remove addresses, payloads, clocks and metadata; keep every packet, gap and size."""
-    from reedbed import traffic
-
     result = traffic.sanitize(
         captures,
         output=output,

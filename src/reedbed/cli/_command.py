@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -15,10 +15,10 @@ from reedbed._core.errors import InputError
 from reedbed.cli import _options as options
 from reedbed.cli import _terminal as terminal
 from reedbed.cli._flags import with_flags
-
-if TYPE_CHECKING:
-    from reedbed._core.results import Result
-    from reedbed._io.outputs import Destination
+lazy from reedbed._core.results import Result
+lazy from reedbed._io.outputs import Destination, last_outputs_held
+lazy from reedbed.parallel import cluster
+lazy from reedbed.report._write_report import claim_report, save_report
 
 FAILED, BAD_INPUT, LEAK, INCONCLUSIVE, INTERRUPTED = 1, 2, 3, 4, 130
 
@@ -26,7 +26,7 @@ FAILED, BAD_INPUT, LEAK, INCONCLUSIVE, INTERRUPTED = 1, 2, 3, 4, 130
 class Done(NamedTuple):
     """What a command's function returns."""
 
-    result: "Result"
+    result: Result
     next_step: str | None = None
     status: int = 0
 
@@ -106,17 +106,11 @@ def _run(job: Job, given: dict[str, Any], flags: dict[str, str]) -> int:
     with ExitStack() as stack:
         stack.enter_context(terminal.progress_bars())
         if given.get("scheduler"):
-            from reedbed.parallel import cluster
-
             arguments["jobs"] = stack.enter_context(cluster(given["scheduler"]))
         if report:
-            from reedbed._io.outputs import last_outputs_held
-
             stack.enter_context(last_outputs_held())
         done = job(**arguments)
         if report:
-            from reedbed.report._write_report import save_report
-
             save_report(done.result, report, partial(with_flags, flags=flags))
 
     if given["as_json"]:
@@ -126,9 +120,7 @@ def _run(job: Job, given: dict[str, Any], flags: dict[str, str]) -> int:
     return done.status
 
 
-def _claim_report(given: dict[str, Any]) -> "Destination":
-    from reedbed.report._write_report import claim_report
-
+def _claim_report(given: dict[str, Any]) -> Destination:
     others = [value for name, value in given.items() if name != "report"]
     named = [item for value in others for item in (value if isinstance(value, list) else [value])]
     return claim_report(given["report"], [p for p in named if isinstance(p, Path)], given["force"])

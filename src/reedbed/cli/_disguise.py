@@ -12,6 +12,7 @@ from reedbed.cli._command import INCONCLUSIVE, LEAK, Done, command
 from reedbed.cli._flags import with_flags
 from reedbed.cli._options import Force
 from reedbed.files import Dialect
+lazy from reedbed import traffic
 
 app = typer.Typer()
 
@@ -42,8 +43,6 @@ def persona(
     dialect: Dialect,
 ) -> Done:
     """Learn how a donor device behaves, so that another can be disguised as it."""
-    from reedbed import traffic
-
     result = traffic.persona(
         donors, output=output, device=device, start=start, end=end, force=force, dialect=dialect
     )
@@ -113,8 +112,6 @@ def disguise(
     dialect: Dialect,
 ) -> Done:
     """Make a device look like another model, while keeping the moments when it was busy."""
-    from reedbed import traffic
-
     with _recognised_as_leak():
         result = traffic.disguise(
             sources,
@@ -165,8 +162,6 @@ def release(
     dialect: Dialect,
 ) -> Done:
     """Disguise every device, audit the whole, and write it only if that passes."""
-    from reedbed import traffic
-
     with _recognised_as_leak():
         result = traffic.release(
             captures,
@@ -187,8 +182,6 @@ def release(
 
 @contextmanager
 def _recognised_as_leak() -> Iterator[None]:
-    from reedbed import traffic
-
     try:
         yield
     except traffic.RecognisableError as error:

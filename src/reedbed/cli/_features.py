@@ -1,7 +1,7 @@
 """`reedbed traffic features`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -9,9 +9,8 @@ from reedbed.cli._captures import Captures
 from reedbed.cli._command import Done, command
 from reedbed.cli._options import Force, Output
 from reedbed.files import Dialect
-
-if TYPE_CHECKING:
-    from reedbed._core.tasks import Workers
+lazy from reedbed import traffic
+lazy from reedbed._core.tasks import Workers
 
 app = typer.Typer()
 
@@ -32,12 +31,10 @@ def features(
     ] = 30,
     force: Force = False,
     *,
-    jobs: "Workers",
+    jobs: Workers,
     dialect: Dialect,
 ) -> Done:
     """Write a table for learning: each device's sizes, gaps, protocols and header fields."""
-    from reedbed import traffic
-
     result = traffic.features(
         captures,
         output=output,

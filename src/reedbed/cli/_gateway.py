@@ -15,6 +15,9 @@ from reedbed._core.errors import InputError
 from reedbed.cli._command import Done, command
 from reedbed.files import Dialect, Layout, option
 from reedbed.gateway._limits import SERIES
+lazy from reedbed.cli._monitor import monitor
+lazy from reedbed.gateway._mqtt.broker import PUBLISH_PASSWORD_VARIABLE
+lazy from reedbed.sensors._limits import parse_limits
 
 app = typer.Typer()
 
@@ -38,7 +41,7 @@ class Credentials:
     cert_file: str | None = option("A client certificate, in PEM.", "FILE")
     key_file: str | None = option("Its key, if that is in another file.", "FILE")
 
-    def at(self, url: str) -> "gateway.Broker":
+    def at(self, url: str) -> gateway.Broker:
         return gateway.Broker(url, **asdict(self))
 
 
@@ -89,32 +92,28 @@ def watch(
     broker: Credentials,
 ) -> Done:
     """Judge a broker's readings live, and republish the credible and the incredible apart."""
-    with _stop_on_signals() as stop:
-        from reedbed.cli._monitor import monitor
-        from reedbed.sensors._limits import parse_limits
-
-        with monitor() as show:
-            watched = gateway.watch(
-                broker.at(url),
-                topics,
-                state=state,
-                model=model,
-                areas=areas,
-                prefix=prefix,
-                name=name,
-                tick=tick,
-                timezone=timezone,
-                accept_after=accept_after,
-                limits=parse_limits(limits or []),
-                notes=notes,
-                max_series=max_series,
-                metrics=metrics,
-                home_assistant=home_assistant,
-                publish_to=_second_broker(publish_to, publish_password_file, publish_ca_file),
-                client_id=client_id,
-                on_status=show,
-                stop=stop,
-            )
+    with _stop_on_signals() as stop, monitor() as show:
+        watched = gateway.watch(
+            broker.at(url),
+            topics,
+            state=state,
+            model=model,
+            areas=areas,
+            prefix=prefix,
+            name=name,
+            tick=tick,
+            timezone=timezone,
+            accept_after=accept_after,
+            limits=parse_limits(limits or []),
+            notes=notes,
+            max_series=max_series,
+            metrics=metrics,
+            home_assistant=home_assistant,
+            publish_to=_second_broker(publish_to, publish_password_file, publish_ca_file),
+            client_id=client_id,
+            on_status=show,
+            stop=stop,
+        )
     return Done(watched)
 
 
@@ -150,10 +149,8 @@ def replay(
 
 def _second_broker(
     url: str | None, password_file: Path | None, ca_file: Path | None
-) -> "gateway.Broker | None":
+) -> gateway.Broker | None:
     """It never gets the first one's password."""
-    from reedbed.gateway._mqtt.broker import PUBLISH_PASSWORD_VARIABLE
-
     if url is None:
         if password_file or ca_file:
             raise InputError("there is no second broker to log in to", "Pass `publish_to`")

@@ -2,16 +2,16 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from reedbed.cli._command import Done, command
 from reedbed.cli._options import Force, Output, Seed
 from reedbed.files import Dialect
-
-if TYPE_CHECKING:
-    from reedbed._core.tasks import Workers
+lazy from reedbed import labels
+lazy from reedbed._core.tasks import Workers
+lazy from reedbed.labels import _study
 
 app = typer.Typer()
 
@@ -68,12 +68,10 @@ def repair(
     force: Force = False,
     seed: Seed = 0,
     *,
-    jobs: "Workers",
+    jobs: Workers,
     dialect: Dialect,
 ) -> Done:
     """Find wrong labels in a training table, put them right, and say how they went wrong."""
-    from reedbed import labels
-
     result = labels.repair(
         table,
         label=label,
@@ -112,8 +110,6 @@ def poison(
     dialect: Dialect,
 ) -> Done:
     """Flip labels on purpose, to test a defence."""
-    from reedbed import labels
-
     result = labels.poison(
         table,
         label=label,
@@ -153,12 +149,10 @@ def study(
     force: Force = False,
     seed: Seed = 0,
     *,
-    jobs: "Workers",
+    jobs: Workers,
     dialect: Dialect,
 ) -> Done:
     """Measure what flipped labels cost a profiler of your table, and what each repair wins back."""
-    from reedbed.labels import _study
-
     result = _study.study(
         table,
         label=label,

@@ -1,16 +1,15 @@
 """`reedbed profiler train` and `identify`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from reedbed.cli._command import Done, command
 from reedbed.cli._options import Force, Seed
 from reedbed.files import Dialect
-
-if TYPE_CHECKING:
-    from reedbed._core.tasks import Workers
+lazy from reedbed import profiler
+lazy from reedbed._core.tasks import Workers
 
 app = typer.Typer()
 
@@ -41,12 +40,10 @@ def train(
     force: Force = False,
     seed: Seed = 0,
     *,
-    jobs: "Workers",
+    jobs: Workers,
     dialect: Dialect,
 ) -> Done:
     """Learn to name devices from a labelled table."""
-    from reedbed import profiler
-
     result = profiler.train(
         table,
         label=label,
@@ -76,12 +73,10 @@ def identify(
     group: GroupOption = None,
     force: Force = False,
     *,
-    jobs: "Workers",
+    jobs: Workers,
     dialect: Dialect,
 ) -> Done:
     """Name each device, with a confidence, or call it unknown."""
-    from reedbed import profiler
-
     result = profiler.identify(
         source, model=model, output=output, group=group, force=force, jobs=jobs, dialect=dialect
     )

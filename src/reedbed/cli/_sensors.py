@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -10,10 +10,10 @@ from reedbed._core.errors import InputError
 from reedbed.cli._command import Done, command
 from reedbed.cli._options import Force, Output, Seed
 from reedbed.files import Dialect, Layout, option
-
-if TYPE_CHECKING:
-    from reedbed._core.tasks import Workers
-    from reedbed.sensors import Parameters
+lazy from reedbed import sensors
+lazy from reedbed._core.tasks import Workers
+lazy from reedbed.sensors._area_context.parameters import Parameters, read_context_table
+lazy from reedbed.sensors._limits import parse_limits
 
 app = typer.Typer()
 
@@ -58,9 +58,7 @@ class Tuning:
     table: str | None = option("area-context: the table of contexts.", "FILE", "--context-table")
     assume: str | None = option("area-context: take this context.", "NAME", "--assume-context")
 
-    def parameters(self) -> "Parameters | None":
-        from reedbed.sensors._area_context.parameters import Parameters, read_context_table
-
+    def parameters(self) -> Parameters | None:
         given = {name: value for name, value in asdict(self).items() if value is not None}
         if self.table:
             given["table"] = read_context_table(self.table)
@@ -80,14 +78,11 @@ def fit(
     seed: Seed = 0,
     force: Force = False,
     tuning: Tuning,
-    jobs: "Workers",
+    jobs: Workers,
     layout: Layout,
     dialect: Dialect,
 ) -> Done:
     """Learn from past readings what credible ones look like."""
-    from reedbed import sensors
-    from reedbed.sensors._limits import parse_limits
-
     fitted = sensors.fit(
         history,
         output=output,
@@ -138,14 +133,11 @@ def check(
     seed: Seed = 0,
     force: Force = False,
     tuning: Tuning,
-    jobs: "Workers",
+    jobs: Workers,
     layout: Layout,
     dialect: Dialect,
 ) -> Done:
     """Say of each reading whether it is credible, and if not, why."""
-    from reedbed import sensors
-    from reedbed.sensors._limits import parse_limits
-
     checked = sensors.check(
         readings,
         model=model,
@@ -199,15 +191,13 @@ def study(
     seed: Seed = 0,
     force: Force = False,
     tuning: Tuning,
-    jobs: "Workers",
+    jobs: Workers,
     layout: Layout,
     dialect: Dialect,
 ) -> Done:
     """Compare the methods at finding the faults that you labelled, or ones put in."""
     if simulate == bool(readings):
         raise InputError("a study needs readings or --simulate", "Give one of the two")
-    from reedbed import sensors
-
     result = sensors.study(
         readings or None,
         truth=truth,

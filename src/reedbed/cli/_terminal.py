@@ -8,17 +8,19 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from os import environ
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 import typer
+lazy import orjson
+lazy import polars as pl
+lazy from numba.core import event
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from reedbed._core import progress
 from reedbed.cli._flags import with_flags
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from reedbed._core.results import Result
+lazy from reedbed._core.results import Result
+lazy from reedbed._core.wording import cell_text
 
 WIDEST_TEXT = 100
 LISTED_ROWS = 60
@@ -51,15 +53,13 @@ def print_error(message: str) -> None:
     print(_styled("reedbed:", sys.stderr, fg="red", bold=True), plain(message), file=sys.stderr)
 
 
-def print_json(result: "Result") -> None:
-    import orjson
-
+def print_json(result: Result) -> None:
     settings = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
     print(orjson.dumps(result.summary(), default=str, option=settings).decode())
 
 
 def print_summary(
-    result: "Result", flags: dict[str, str], report: Path | None, next_step: str | None
+    result: Result, flags: dict[str, str], report: Path | None, next_step: str | None
 ) -> None:
     conclusion, *details = (with_flags(line, flags) for line in result.describe())
     print(_styled(_wrapped(conclusion), sys.stdout, bold=True))
@@ -74,9 +74,7 @@ def print_summary(
         print(_styled("Next:", sys.stdout, fg="cyan"), plain(next_step))
 
 
-def _table_lines(table: "pl.DataFrame") -> Iterator[str]:
-    from reedbed._core.wording import cell_text
-
+def _table_lines(table: pl.DataFrame) -> Iterator[str]:
     columns = []
     for series in table.head(LISTED_ROWS):
         cells = [plain(text) for text in (series.name, *map(cell_text, series.to_list()))]
@@ -96,9 +94,6 @@ def progress_bars() -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 
@@ -118,8 +113,6 @@ def progress_bars() -> Iterator[None]:
 
 
 def _compiling_shown() -> AbstractContextManager[object]:
-    from numba.core import event
-
     class Notice(event.Listener):  # type: ignore[misc]
         """One compilation starts others, all under numba's global lock."""
 

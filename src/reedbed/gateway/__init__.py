@@ -2,8 +2,11 @@
 
 import logging
 
-import lazy_loader
+lazy from reedbed.gateway._mqtt.broker import Broker
+lazy from reedbed.gateway._replay import Replayed, replay
+lazy from reedbed.gateway._status import Counts, DeviceHealth, Watched
+lazy from reedbed.gateway._watch import watch
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["Broker", "Counts", "DeviceHealth", "Replayed", "Watched", "replay", "watch"]

@@ -30,6 +30,7 @@ from reedbed.gateway.payloads._times import zone_named
 from reedbed.sensors import Screen
 from reedbed.sensors._limits import LimitsByKind
 from reedbed.sensors._ticks import Ticks
+lazy from reedbed.gateway._metrics import served_metrics
 
 LONGEST_TICK_S = 600
 
@@ -123,8 +124,6 @@ def watch(
     with ExitStack() as stack:
         folder = stack.enter_context(locked_state(state))
         if metrics is not None:
-            from reedbed.gateway._metrics import served_metrics
-
             listeners.append(stack.enter_context(served_metrics(str(metrics))))
         resumed = resume(
             folder, Path(model) if model else None, watched.filters, accept_after, limits, client_id

@@ -1,5 +1,24 @@
 """Find and repair flipped labels in a training table."""
 
-import lazy_loader
+lazy from reedbed.labels._diagnosis import Diagnosis
+lazy from reedbed.labels._estimator import RepairingClassifier
+lazy from reedbed.labels._olr import Recovery
+lazy from reedbed.labels._poison import Poisoning, poison
+lazy from reedbed.labels._repair import Repair, repair
+lazy from reedbed.labels._repair_codes import repair_codes
+lazy from reedbed.labels._study import Study, study
+lazy from reedbed.labels._verdict import Verdict
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "Diagnosis",
+    "Poisoning",
+    "Recovery",
+    "Repair",
+    "RepairingClassifier",
+    "Study",
+    "Verdict",
+    "poison",
+    "repair",
+    "repair_codes",
+    "study",
+]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -19,16 +19,14 @@ from reedbed._learning.classes import Classes, Codes
 from reedbed.files import Dialect
 from reedbed.labels._arrays import Pair
 
-Item = TypeVar("Item")
-
-ColumnOrValues: TypeAlias = str | ArrayLike
+type ColumnOrValues = str | ArrayLike
 """A heading of the table, or one value for each of its rows."""
 
-NamePair: TypeAlias = str | tuple[object, object]
+type NamePair = str | tuple[object, object]
 """Two classes, as a tuple or as "A,B"."""
 
 
-def as_list(items: Iterable[Item]) -> list[Item]:
+def as_list[Item](items: Iterable[Item]) -> list[Item]:
     """A lone string is one item, not a run of letters."""
     return [cast("Item", items)] if isinstance(items, str) else list(items)
 

@@ -124,7 +124,7 @@ def _array(name: str, values: Any, kind: type, shape: tuple[int | None, ...]) ->
     try:
         array: NDArray[Any] = np.asarray(values, None if whole else kind)
         array = array.astype(kind, casting="same_kind", copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = "whole numbers" if whole else "numbers"
         raise InputError(f"`{name}` is not an array of {numbers}", "Convert it first") from None
     if array.ndim != len(shape) or any(

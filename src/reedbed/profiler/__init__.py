@@ -1,5 +1,7 @@
 """Learn to name devices from their traffic."""
 
-import lazy_loader
+lazy from reedbed.profiler._identify import Identification, identify
+lazy from reedbed.profiler._model import Profiler
+lazy from reedbed.profiler._train import Training, train
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["Identification", "Profiler", "Training", "identify", "train"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from reedbed._learning.forest import Forest
 from reedbed._learning.network import Network
 from reedbed.profiler._novelty import NoveltyDetector
 
-ModelKind: TypeAlias = Literal["forest", "network"]
+type ModelKind = Literal["forest", "network"]
 
 CLASSIFIERS: dict[str, type[Forest] | type[Network]] = {"forest": Forest, "network": Network}
 NOVELTY_PREFIX = "familiarity"  # Of its arrays in a stored profiler.
@@ -31,7 +31,7 @@ class GroupScores:
     distances: Floats
 
     @classmethod
-    def pooled(cls, parts: list["GroupScores"], groups: Codes) -> Self:
+    def pooled(cls, parts: list[GroupScores], groups: Codes) -> Self:
         """Merge parts, whose groups laid end to end belong to the new `groups`."""
         rows = np.concatenate([part.rows for part in parts])
         values = np.vstack([np.column_stack([p.distances, p.probabilities]) for p in parts])

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -31,9 +31,7 @@ from reedbed._learning import grouping
 from reedbed.files import Dialect
 from reedbed.profiler._classifier import GroupScores
 from reedbed.profiler._model import Profiler
-
-if TYPE_CHECKING:
-    from reedbed.profiler._features.extraction import Extraction
+lazy from reedbed.profiler._features.extraction import Extraction
 
 UNKNOWN = "unknown"
 DEVICE_COLUMNS = ["capture", "mac"]
@@ -193,8 +191,6 @@ def _score_captures(paths: list[Path], profiler: Profiler, jobs: Workers) -> _Sc
             "the profiler was trained on columns that a capture does not give",
             "Give it a table with those columns, or train on a table of traffic features",
         )
-    from reedbed.profiler._features.extraction import Extraction
-
     score = partial(_score_batch, profiler)
     batches = [[Extraction(path, profiler.recipe) for path in some] for some in _batched(paths)]
     parts, notes = [], []
@@ -217,7 +213,7 @@ def _batched(paths: list[Path]) -> list[list[Path]]:
 
 
 def _score_batch(
-    profiler: Profiler, extractions: list["Extraction"]
+    profiler: Profiler, extractions: list[Extraction]
 ) -> tuple[list[_Scored], list[str]]:
     pieces = (piece for extraction in extractions for piece in extraction.tables(jobs=1))
     parts: list[_Scored] = []

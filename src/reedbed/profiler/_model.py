@@ -82,7 +82,7 @@ class Profiler:
                 _classifier=OpenSetClassifier.from_arrays(metadata["model"], arrays),
             )
             profiler._check_shapes()
-        except (KeyError, IndexError, TypeError, ValueError):
+        except KeyError, IndexError, TypeError, ValueError:
             raise InputError("the profiler is damaged", "Train it again", path) from None
         return profiler
 

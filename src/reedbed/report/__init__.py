@@ -1,5 +1,5 @@
 """One-file HTML reports that work offline."""
 
-import lazy_loader
+lazy from reedbed.report._write_report import write_report
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["write_report"]

@@ -2,14 +2,14 @@
 
 import html
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reedbed.report._page import Chart
 
-Trace: TypeAlias = dict[str, Any]
+type Trace = dict[str, Any]
 
 GREEN, RUST, BLUE = "#2a7a62", "#c2502e", "#3b6fb0"
 GOLD, GREY = "#c99700", "#8b9490"

@@ -91,7 +91,7 @@ def _timeline(traces: Mapping[str, Trace]) -> Chart:
     areas = []
     for (name, trace), colour, way in zip(traces.items(), COLOURS, (1, -1), strict=False):
         volumes = np.histogram(trace.time - trace.start, edges, weights=trace.size)[0]
-        heights = np.append(way * np.sqrt(volumes / max(volumes.max(), 1)), 0)
+        heights = np.append(way * np.sqrt(volumes / volumes.max(initial=1)), 0)
         style = {"mode": "lines", "line": {"shape": "hv", "width": 0}, "fillcolor": colour}
         areas.append(charts.trace(name, edges / seconds, heights, fill="tozeroy", **style))
     return charts.draw(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import polars as pl
 
@@ -45,7 +45,7 @@ class Listing:
     most: int = 50
 
 
-Block: TypeAlias = str | Chart | Explorer | Listing
+type Block = str | Chart | Explorer | Listing
 
 
 @dataclass(frozen=True)

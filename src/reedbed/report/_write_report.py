@@ -7,6 +7,8 @@ from importlib import import_module, resources
 from pathlib import Path
 
 import orjson
+lazy import jinja2
+lazy from plotly.offline import get_plotlyjs
 
 import reedbed
 from reedbed._core.errors import InputError
@@ -65,8 +67,6 @@ def lay_out(result: Result) -> Page:
 
 
 def _render(result: Result, respell: Callable[[str], str]) -> str:
-    import jinja2
-
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_resource),
         autoescape=True,
@@ -92,8 +92,6 @@ def _scripts(laid_out: Page) -> list[str]:
     sorts = {type(block) for section in laid_out.sections for block in section.blocks}
     if not sorts & {Chart, Explorer}:
         return []
-    from plotly.offline import get_plotlyjs
-
     own = ["charts.js", "explorer.js"] if Explorer in sorts else ["charts.js"]
     return [get_plotlyjs(), *map(_resource, own)]
 

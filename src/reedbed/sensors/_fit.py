@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -30,8 +30,10 @@ from reedbed.sensors._notes.matching import Notes
 from reedbed.sensors._notes.table import Note, NotesTable
 from reedbed.sensors._screen import STORED_MODEL, Screen, screen_around
 from reedbed.sensors._tables import encode_whole, time_type
+lazy from reedbed.sensors._area_context.site import AreaContext
+lazy from reedbed.sensors._default import Auto
 
-Sources: TypeAlias = Source | Sequence[Source]
+type Sources = Source | Sequence[Source]
 
 SHORT_HISTORY = 100  # Readings of a series; below this, the summary says so.
 
@@ -211,12 +213,8 @@ def _fit_shard(task: _Task) -> Model:
     marks = mark(history, roster, notes, limits, lambda: np.full(len(roster), NEVER))
     method: Method
     if settings.method == "auto":
-        from reedbed.sensors._default import Auto
-
         method = Auto.fit(roster, *marks.sound(history), options, marks.restarts)
     else:
-        from reedbed.sensors._area_context.site import AreaContext
-
         labels = None if labels is None else labels[order]
         method = AreaContext.fit(
             roster, *marks.sound(history), options, settings.parameters, labels

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed.sensors._method import Codes, Roster, Values
 
-LimitsByKind: TypeAlias = Mapping[str, tuple[float | None, float | None]]
+type LimitsByKind = Mapping[str, tuple[float | None, float | None]]
 """The lowest and highest possible value of each kind; None leaves that side open."""
 
 EXAMPLE = "Write it like temperature=-40:85, or flow=0: for one side only"

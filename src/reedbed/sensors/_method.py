@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 from reedbed._core.arrays import Floats, Floats32, Mask, Octets
 from reedbed._core.errors import InputError
 
-Times: TypeAlias = NDArray[np.int64]
+type Times = NDArray[np.int64]
 """Nanoseconds since 1970."""
-Codes: TypeAlias = NDArray[np.int32]
-Values: TypeAlias = Floats
+type Codes = NDArray[np.int32]
+type Values = Floats
 """Readings, in their own units."""
-Arrays: TypeAlias = dict[str, NDArray[Any]]
-Records: TypeAlias = NDArray[Any]
+type Arrays = dict[str, NDArray[Any]]
+type Records = NDArray[Any]
 """An array with named fields."""
-Rows: TypeAlias = NDArray[np.intp] | NDArray[np.bool_] | slice
+type Rows = NDArray[np.intp] | NDArray[np.bool_] | slice
 
 NEVER, LATEST = -(2**63), 2**63 - 1
 SECOND = 1_000_000_000
@@ -104,14 +104,14 @@ class Batch(NamedTuple):
     value: Values
 
     @classmethod
-    def joined(cls, batches: Iterable["Batch"]) -> Self:
+    def joined(cls, batches: Iterable[Batch]) -> Self:
         time, series, value = map(np.concatenate, zip(*batches, strict=True))
         return cls(time, series, value)
 
-    def take(self, rows: Rows) -> "Batch":
+    def take(self, rows: Rows) -> Batch:
         return Batch(self.time[rows], self.series[rows], self.value[rows])
 
-    def renumbered(self, numbers: Codes) -> "Batch":
+    def renumbered(self, numbers: Codes) -> Batch:
         return Batch(self.time, numbers[self.series], self.value)
 
     def time_order(self) -> Rows:
@@ -149,14 +149,14 @@ class Judgement(NamedTuple):
             np.empty(size) if with_filled else None,
         )
 
-    def take(self, rows: Rows) -> "Judgement":
+    def take(self, rows: Rows) -> Judgement:
         return Judgement._make(None if column is None else column[rows] for column in self)
 
-    def blank(self, size: int) -> "Judgement":
+    def blank(self, size: int) -> Judgement:
         """Room for `size` entries, with the same columns."""
         return Judgement._make(None if own is None else np.empty(size, own.dtype) for own in self)
 
-    def put(self, rows: Rows, other: "Judgement") -> None:
+    def put(self, rows: Rows, other: Judgement) -> None:
         """Copy `other` into these rows."""
         for own, theirs in zip(self, other, strict=True):
             if own is not None and theirs is not None:
@@ -210,7 +210,7 @@ class Roster:
             self._kind.append(self.kinds.setdefault(kind, len(self.kinds)))
         return number
 
-    def part(self, series: Codes) -> "Roster":
+    def part(self, series: Codes) -> Roster:
         """A roster of these series alone, numbered from 0 in the order given."""
         return Roster(self.names[number] for number in series.tolist())
 
@@ -230,7 +230,7 @@ class Roster:
     def peer_group(self) -> Codes:
         """A code for each series, counted from 0, that those of one kind in one area share."""
         pairs = self.area.astype(np.int64) * len(self.kinds) + self.kind
-        return np.unique(pairs, return_inverse=True)[1].astype(np.int32)
+        return np.asarray(np.unique_inverse(pairs).inverse_indices, np.int32)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,6 +30,8 @@ from reedbed.sensors._notes.alarms import AlarmLog
 from reedbed.sensors._notes.marks import REJECTING, Marks, mark
 from reedbed.sensors._notes.matching import Notes
 from reedbed.sensors._notes.table import Note
+lazy from reedbed.sensors._area_context.site import AreaContext
+lazy from reedbed.sensors._default import Auto
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +41,8 @@ METHODS = ("auto", "area-context")
 def method_named(name: str) -> type[Method]:
     """Only the method in use is imported, since each brings its own kernels."""
     if name == "auto":
-        from reedbed.sensors._default import Auto
-
         return Auto
     if name == "area-context":
-        from reedbed.sensors._area_context.site import AreaContext
-
         return AreaContext
     raise InputError(f'there is no method "{name}"', f"Choose {' or '.join(METHODS)}")
 
@@ -67,7 +65,7 @@ class Model:
         self._known = len(roster)
 
     @classmethod
-    def cold(cls, options: Options, limits: Limits) -> "Model":
+    def cold(cls, options: Options, limits: Limits) -> Model:
         """The default method, knowing nothing yet."""
         roster, nothing = Roster(), (np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0))
         return cls(roster, method_named("auto").fit(roster, *nothing, options), options, limits)
@@ -160,18 +158,18 @@ class Model:
         running = self._alarms.running[: len(self.roster)]
         return np.where(running["readings"] > 0, running["start"], LATEST)
 
-    def keep_good_alarms_of(self, other: "Model") -> None:
+    def keep_good_alarms_of(self, other: Model) -> None:
         """`other` is a copy that has judged readings from which this one must not learn."""
         self._alarms.take_good(other._alarms)
 
-    def part(self, series: Codes) -> "Model":
+    def part(self, series: Codes) -> Model:
         """A model of these series alone, which make up whole areas."""
         method, limits = self.method.part(series), Limits(self.limits.by_kind)
         memory = Notes(self.notes.rows), self._alarms.part(series)
         return Model(self.roster.part(series), method, self.options, limits, *memory)
 
     @classmethod
-    def joined(cls, parts: Sequence["Model"]) -> "Model":
+    def joined(cls, parts: Sequence[Model]) -> Model:
         """The parts share no area, and have the same settings."""
         first, roster = parts[0], Roster(name for part in parts for name in part.roster.names)
         method = type(first.method).join([part.method for part in parts])
@@ -179,7 +177,7 @@ class Model:
         memory = Notes(first.notes.rows), alarms
         return cls(roster, method, first.options, Limits(first.limits.by_kind), *memory)
 
-    def copy(self) -> "Model":
+    def copy(self) -> Model:
         return self.part(np.arange(len(self.roster), dtype=np.int32))
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
@@ -194,7 +192,7 @@ class Model:
         return metadata, arrays | self._alarms.arrays(len(self.roster))
 
     @classmethod
-    def from_state(cls, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "Model":
+    def from_state(cls, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Model:
         settings = dict(metadata["options"])
         if settings.pop("adapt", False):  # Only version 1 has this.
             log.warning(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import repeat
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -29,10 +29,11 @@ from reedbed.sensors._tables import (
     verdict_table,
 )
 from reedbed.sensors._ticks import Moment, Tick, Ticks, group_ticks, nanoseconds
+lazy from reedbed.gateway._state.as_model import screen_in
 
 STORED_MODEL = StoredFormat("sensor model", 2)
 
-Waiting: TypeAlias = tuple[Moment, int, float, Any]
+type Waiting = tuple[Moment, int, float, Any]
 """A reading in an open tick: its time as it was given, its series, its value and its tag."""
 
 
@@ -163,7 +164,7 @@ class Screen:
         now = nanoseconds(time)
         try:
             number = math.nan if value is None else float(value)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise InputError(f"{value!r} is not a number", "Give None if it is missing") from None
         reading = time, self.roster.number(area, device, kind), number, tag
         return self._verdicts(closed) if (closed := self._ticks.add(area, now, [reading])) else []
@@ -403,12 +404,7 @@ class Screen:
         Raises:
             InputError: The file is not a sensor model, is damaged, or is from a newer release.
         """
-        if Path(path).is_dir():
-            from reedbed.gateway._state.as_model import screen_in
-
-            state = screen_in(Path(path)).state()
-        else:
-            state = STORED_MODEL.load(path)
+        state = screen_in(Path(path)).state() if Path(path).is_dir() else STORED_MODEL.load(path)
         try:
             return cls.from_state(*_with_settings(state, accept_after, limits))._noted(notes)
         except InputError:

@@ -10,7 +10,6 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import takewhile
-from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -19,9 +18,8 @@ from reedbed._core.arrays import Indices
 from reedbed._core.errors import InputError
 from reedbed.sensors._method import LATEST, Codes, Times, out_of_era
 
-Moment: TypeAlias = datetime | float
+type Moment = datetime | float
 """A datetime, or seconds since 1970."""
-Item = TypeVar("Item")
 
 
 def nanoseconds(time: Moment) -> int:
@@ -30,7 +28,7 @@ def nanoseconds(time: Moment) -> int:
     else:
         try:
             count = round(float(time) * 1e6) * 1000
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             fix = "Give a datetime, or seconds since 1970"
             raise InputError(f"{time!r} is not a time", fix) from None
     if not -LATEST < count < LATEST:
@@ -39,13 +37,13 @@ def nanoseconds(time: Moment) -> int:
 
 
 @dataclass(slots=True)
-class Tick(Generic[Item]):
+class Tick[Item]:
     time: int  # In nanoseconds.
     closes_at: float
     readings: list[Item]
 
 
-class Ticks(Generic[Item]):
+class Ticks[Item]:
     """The open tick of each area, oldest first. The caller chooses what stands for a reading."""
 
     def __init__(self, wait_s: float = math.inf) -> None:
@@ -86,4 +84,4 @@ def group_ticks(time: Times, area: Codes) -> tuple[Indices, list[slice]]:
     tick_starts = np.flatnonzero(np.concatenate([[True], new_area | (time[1:] != time[:-1])]))
     area_ends = np.append(np.flatnonzero(new_area) + 1, len(order))
     last_starts = tick_starts[np.searchsorted(tick_starts, area_ends) - 1]
-    return order, list(map(slice, last_starts.tolist(), area_ends.tolist()))
+    return order, list(map(slice, last_starts.tolist(), area_ends.tolist(), strict=True))

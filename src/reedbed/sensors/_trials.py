@@ -82,7 +82,7 @@ def injected_trial(readings: pl.DataFrame, share: float, seed: int, *, long: boo
     names = {kind: kind.name.lower().replace("_", " ") for kind in faults.Fault}
     settings: dict[str, Any] = {}
     if long:
-        longest = max(np.bincount(batch.series[later]).max() // 3, 2)
+        longest = max(int(np.bincount(batch.series[later]).max()) // 3, 2)
         settings = {"kinds": list(LONG_FAULTS), "lengths": (longest // 2, longest)}
         names |= LONG_FAULTS
     injected = faults.inject(roster, *batch, seed=seed, share=share, start=later, **settings)

@@ -16,6 +16,7 @@ from reedbed.traffic._disguises.default.persona import DAY, Persona
 from reedbed.traffic._traces.recording import Recording, Sources, input_paths, read_recording
 from reedbed.traffic._traces.table import TimeLike
 from reedbed.traffic._traces.trace import Trace, without_outages
+lazy from reedbed.traffic._flows.learning import learn_headers
 
 PAUSE_BETWEEN_FILES = 10.0  # Seconds: enough to keep one file's last episode from the next's first.
 STRAY_SHARE = 0.01  # Of the packets. With more beyond it, a long silence is the donor's own.
@@ -129,8 +130,6 @@ def persona(
     donor, packets = without_outages(_without_breaks(recording), STRAY_SHARE), recording.packets
     learnt = Persona.learn(donor)
     if packets is not None:
-        from reedbed.traffic._flows.learning import learn_headers
-
         learnt = replace(learnt, _header_model=learn_headers(packets, donor.sent))
     if destination:
         learnt.save(destination.path, force=force)

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+lazy import polars as pl
+
 from reedbed._capture.addresses import MAC_BYTES, format_address
 from reedbed._capture.detection import Captures, as_given, find_captures, has_capture_extension
 from reedbed._capture.reader import chunk_threads
@@ -256,8 +258,6 @@ def _write_mapping(
     sanitizer: Sanitizer,
     destination: Destination,
 ) -> None:
-    import polars as pl
-
     rows = [
         (format_address(address), format_address(sanitizer.pseudonym(address)))
         for address in sorted(addresses, key=lambda address: (len(address), address))

@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import polars as pl
 
@@ -27,10 +27,7 @@ class Tabulator(Protocol):
     def tables(self, jobs: Workers) -> Iterator[pl.DataFrame]: ...
 
 
-AnyTabulator = TypeVar("AnyTabulator", bound=Tabulator)
-
-
-def pieces_in_order(
+def pieces_in_order[AnyTabulator: Tabulator](
     tabulators: list[AnyTabulator], destination: Destination | None, jobs: Workers
 ) -> Iterator[pl.DataFrame]:
     """Each of `tabulators` is replaced by the one that did the work, perhaps in another process."""
@@ -68,7 +65,7 @@ def write_or_join(
     return None
 
 
-def _tabulate(
+def _tabulate[AnyTabulator: Tabulator](
     folder: str | None, tabulator: AnyTabulator
 ) -> tuple[AnyTabulator, list[pl.DataFrame | Path]]:
     pieces: list[pl.DataFrame | Path] = []

@@ -50,14 +50,14 @@ def read_delimited(blocks: Iterator[str], path: Path, dialect: Dialect) -> Itera
 
 def _given_separator(name: str | None) -> str | None:
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(name or "", name)
-    if separator is not None and len(separator.encode()) != 1:
+    if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
         raise InputError(f'"{name}" is not a separator', "Give one character, 'tab' or 'space'")
     return separator
 
 
 def _find_separator(top: str) -> str:
     """The one that splits most rows alike. Commas lose ties: they may be decimal marks."""
-    if declared := re.match(r'"?sep=(.)', top):
+    if declared := re.match(r'"?sep=([^"\r\n])', top):
         return declared[1]
 
     def agreement(separator: str) -> float:

@@ -19,7 +19,7 @@ from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed._io.inputs import expansion_error
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A lazy import would be set off by the dataclass below.
     from xarray import DataArray, Dataset
 
 MAGICS = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF\r\n\x1a\n")
@@ -37,7 +37,7 @@ def xarray() -> Any:
     return xarray
 
 
-def open_netcdf(content: bytes, path: Path) -> "Dataset":
+def open_netcdf(content: bytes, path: Path) -> Dataset:
     opened = xarray().open_dataset
     try:
         with opened(
@@ -59,16 +59,16 @@ def open_netcdf(content: bytes, path: Path) -> "Dataset":
 class Stations:
     """A dataset, and where in it each row of its table lies."""
 
-    dataset: "Dataset"
+    dataset: Dataset
     variables: list[str]
-    grid: "DataArray"
+    grid: DataArray
     """One of the variables. All have its dimensions."""
     has_time: Mask
     cells: pl.DataFrame
     left_out: list[str]
 
     @classmethod
-    def of(cls, given: "Dataset | DataArray", path: Path | None = None) -> "Stations":
+    def of(cls, given: Dataset | DataArray, path: Path | None = None) -> Stations:
         dataset = (
             given
             if isinstance(given, xarray().Dataset)
@@ -85,7 +85,7 @@ class Stations:
         variables = [name for name, shape in zip(timed, shapes, strict=True) if shape == usual]
         grid = dataset[variables[0]]
 
-        def flat(array: "DataArray") -> NDArray[Any]:
+        def flat(array: DataArray) -> NDArray[Any]:
             return np.ravel(array.variable.set_dims(dict(grid.sizes)).values)
 
         time = flat(clock).astype("datetime64[us]")
@@ -112,7 +112,7 @@ class Stations:
         return xarray().Variable(self.grid.dims, cells.reshape(self.grid.shape))
 
 
-def _clock(dataset: "Dataset", path: Path | None) -> "DataArray":
+def _clock(dataset: Dataset, path: Path | None) -> DataArray:
     names = [name for name, variable in dataset.variables.items() if variable.dtype.kind == "M"]
     if not names:
         fix = 'Give its times units like "seconds since 1970-01-01", in the standard calendar'
@@ -120,7 +120,7 @@ def _clock(dataset: "Dataset", path: Path | None) -> "DataArray":
     return dataset[max(names, key=lambda name: (name == "time", name in dataset.coords))]
 
 
-def _timed_variables(dataset: "Dataset", clock: "DataArray") -> list[str]:
+def _timed_variables(dataset: Dataset, clock: DataArray) -> list[str]:
     described = dataset.variables.values()
     helpers = {name for v in described for name in v.attrs.get("ancillary_variables", "").split()}
     return [
@@ -131,9 +131,7 @@ def _timed_variables(dataset: "Dataset", clock: "DataArray") -> list[str]:
     ]
 
 
-def _names(
-    dataset: "Dataset", clock: "DataArray", grid: "DataArray"
-) -> dict[str, list["DataArray"]]:
+def _names(dataset: Dataset, clock: DataArray, grid: DataArray) -> dict[str, list[DataArray]]:
     """What names each cell's device and area. Every dimension but time's is part of the device."""
     names: dict[str, list[DataArray]] = {}
     ragged = _ragged_stations(dataset)
@@ -158,12 +156,12 @@ def _names(
     return {"device": lone[:1], **names} if lone else names
 
 
-def _time_dimension(dataset: "Dataset", clock: "DataArray") -> Any:
+def _time_dimension(dataset: Dataset, clock: DataArray) -> Any:
     stations = [v.dims for v in dataset.variables.values() if "cf_role" in v.attrs]
     return [dimension for dimension in clock.dims if (dimension,) not in stations][-1]
 
 
-def _ragged_stations(dataset: "Dataset") -> dict[Any, Any]:
+def _ragged_stations(dataset: Dataset) -> dict[Any, Any]:
     """For a dimension of stations that no reading has, the station of each observation."""
     for variable in dataset.variables.values():
         if stations := variable.attrs.get("instance_dimension"):
@@ -174,11 +172,11 @@ def _ragged_stations(dataset: "Dataset") -> dict[Any, Any]:
     return {}
 
 
-def _places(names: "DataArray") -> NDArray[Any]:
+def _places(names: DataArray) -> NDArray[Any]:
     return np.arange(names.size).reshape(names.shape)
 
 
-def _text(names: "DataArray") -> pl.Series:
+def _text(names: DataArray) -> pl.Series:
     cells = names.values.ravel().tolist()
     return pl.Series(
         [c.decode(errors="replace") if isinstance(c, bytes) else str(c) for c in cells]

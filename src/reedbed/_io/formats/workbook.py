@@ -27,7 +27,7 @@ def read_workbook(content: bytes, path: Path, dialect: Dialect) -> Table:
         _check_size(content, path)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheet = _choose_sheet(workbook, dialect.sheet, path, inferences)
-    except (CalamineError, zipfile.BadZipFile):
+    except CalamineError, zipfile.BadZipFile:
         raise InputError(
             "it is not an Excel workbook, or is damaged", "Give a table", path
         ) from None

@@ -35,7 +35,7 @@ class Parsed:
     units: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, numbers: pl.Series) -> "Parsed":
+    def of(cls, numbers: pl.Series) -> Parsed:
         # NaN spoils a sum, which is a far quicker test than filling is.
         return cls(numbers.fill_nan(None) if math.isnan(numbers.sum()) else numbers, NO_ROWS)
 

@@ -67,7 +67,7 @@ class Broker:
             is_websocket = parts.scheme.startswith("ws")
             is_valid = parts.scheme in PORTS and (is_websocket or parts.path in ("", "/"))
             host = (parts.hostname or "").encode("idna").decode()
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             is_valid = False
         if not (is_valid and host):
             fix = "Write it as mqtt://HOST[:PORT] or ws://HOST[:PORT][/PATH]; mqtts or wss for TLS"
@@ -108,7 +108,7 @@ class Broker:
             return os.environ.get(self.password_variable)
         try:
             return Path(self.password_file).read_text(encoding="utf-8").rstrip("\r\n")
-        except (OSError, UnicodeDecodeError):
+        except OSError, UnicodeDecodeError:
             fix = "Give a readable text file that holds only the password"
             raise InputError("the password cannot be read", fix, self.password_file) from None
 

@@ -108,7 +108,7 @@ class Connection:
         """From the next connection, hear these payloads at QoS 0, if the broker allows it."""
         self._listeners[wanted] = listener
 
-    def exchange(self, timeout_s: float, beside: "Connection | None" = None) -> bool:
+    def exchange(self, timeout_s: float, beside: Connection | None = None) -> bool:
         """Send and receive. Return whether all was read.
 
         It waits at most `timeout_s` for input, here or on the connection `beside` it.
@@ -206,7 +206,7 @@ class Connection:
             self._fail(*refusals.of_certificate(error))
         except UpgradeRefusedError as error:
             self._fail(f"it refused a WebSocket ({error})", "Check the path in its address")
-        except (ssl.SSLError, ConnectionResetError):
+        except ssl.SSLError, ConnectionResetError:
             self._fail_unanswered()
         except OSError as error:
             self.is_unreachable = True
@@ -241,7 +241,7 @@ class Connection:
         self._retry_at = time.monotonic() + self._retry_s
         self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
 
-    def _is_readable(self, timeout_s: float, beside: "Connection | None") -> bool:
+    def _is_readable(self, timeout_s: float, beside: Connection | None) -> bool:
         if (own := self._socket) is None:
             return False
         if own.pending():

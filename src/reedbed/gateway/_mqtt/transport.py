@@ -37,7 +37,7 @@ class Transport:
         self._tls = tls
         self._has_properties = has_properties
 
-    def wrap_socket(self, tcp: socket.socket, **options: Any) -> "FilteredSocket":
+    def wrap_socket(self, tcp: socket.socket, **options: Any) -> FilteredSocket:
         tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         stream = self._tls.wrap_socket(tcp, **options) if self._tls else tcp
         if self._broker.path:

@@ -106,7 +106,7 @@ def locked_state(path: PathLike) -> Iterator[StateFolder]:
     except Timeout:
         fix = "Stop that one, or give each gateway its own `state`"
         raise InputError("another gateway holds this state folder", fix, folder) from None
-    except (FileExistsError, NotADirectoryError, PermissionError):
+    except FileExistsError, NotADirectoryError, PermissionError:
         fix = "Give `state` a folder that you can write"
         raise InputError("the state cannot be kept here", fix, folder) from None
     try:

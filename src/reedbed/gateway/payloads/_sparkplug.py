@@ -113,7 +113,7 @@ def _decoded(payload: bytes) -> Any:
         raise UnreadableError('Sparkplug B needs the extra: pip install ".[sparkplug]"') from None
     try:
         return _payload_class().FromString(payload)
-    except (DecodeError, UnicodeDecodeError):
+    except DecodeError, UnicodeDecodeError:
         raise UnreadableError("the payload is not Sparkplug B") from None
 
 

@@ -79,7 +79,7 @@ def zone_named(name: str) -> tzinfo:
         if name.startswith(("+", "-")):
             return cast("tzinfo", datetime.strptime(name, "%z").tzinfo)
         return ZoneInfo(name)
-    except (KeyError, OSError, ValueError):
+    except KeyError, OSError, ValueError:
         fix = "Give a name such as Europe/Oslo, or an offset such as +01:00"
         raise InputError(f'"{name}" is not a time zone', fix) from None
 

@@ -24,7 +24,7 @@ class Anchors:
     outer: Integers
 
     @classmethod
-    def find(cls, probabilities: Probabilities, given: Codes) -> "Anchors":
+    def find(cls, probabilities: Probabilities, given: Codes) -> Anchors:
         """The rows must be in random order, since that settles ties."""
         classes, rows = probabilities.shape
         predicted = probabilities.argmax(axis=0)

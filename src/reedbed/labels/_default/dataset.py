@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+lazy from scipy.sparse.csgraph import connected_components
 
 from reedbed._core.arrays import Floats32, Indices
 from reedbed._learning.classes import Codes
@@ -33,7 +34,7 @@ class Dataset:
     seed: tuple[int, ...] = (0,)
     threads: int = 1
 
-    def take(self, rows: Indices) -> "Dataset":
+    def take(self, rows: Indices) -> Dataset:
         external = None if self.external is None else self.external.take(rows, axis=1)
         features = self.features.take(rows, axis=0)
         return replace(self, given=self.given[rows], features=features, external=external)
@@ -65,8 +66,6 @@ class Dataset:
     @cached_property
     def column_clusters(self) -> Codes:
         """A number for each column. Columns linked by strong rank correlations share one."""
-        from scipy.sparse.csgraph import connected_components
-
         sample = self.features[:CORRELATED_ROWS, :MOST_CORRELATED_COLUMNS].T
         scores = np.array([ranks(column) for column in sample], float)
         scores -= scores.mean(axis=1, keepdims=True)

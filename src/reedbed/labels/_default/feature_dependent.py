@@ -124,6 +124,6 @@ def assuming_separable(data: Dataset, probabilities: Probabilities) -> Estimate:
     counts = data.one_hot(probabilities.argmax(axis=0)) @ data.one_hot(data.given).T
     seen = counts / (counts.sum(axis=1, keepdims=True) + 1)
     noise = noise_matrix(UNSEEN_FLIPS / data.classes, seen)
-    sharpened = softmax(POWER * np.log(probabilities + np.float32(PROBABILITY_FLOOR)))
+    sharpened = softmax(np.float32(POWER) * np.log(probabilities + np.float32(PROBABILITY_FLOOR)))
     error = float(1 - probabilities.max(axis=0).mean())
     return Estimate(sharpened, noise, Anchors.find(probabilities, data.given), error)

@@ -40,7 +40,7 @@ class Blocks:
     rows: Indices
 
     @classmethod
-    def of(cls, groups: Codes, given: Codes, classes: int) -> "Blocks":
+    def of(cls, groups: Codes, given: Codes, classes: int) -> Blocks:
         keys = groups.astype(np.int64) * classes + given
         distinct, of_row, rows = np.unique(keys, return_inverse=True, return_counts=True)
         return cls(of_row, distinct // classes, distinct % classes, rows)

@@ -1,7 +1,7 @@
 """Features of windows of one device's packets. Arrays in, arrays out."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,8 @@ from reedbed._capture.records import Records
 from reedbed._core.arrays import Floats, Floats32, Indices, Mask
 from reedbed._core.errors import InputError
 
-Columns: TypeAlias = dict[str, NDArray[Any]]
-Per: TypeAlias = Literal["window", "packet"]
+type Columns = dict[str, NDArray[Any]]
+type Per = Literal["window", "packet"]
 
 WINDOW, LONGEST_WINDOW = 30, 1000
 CONTEXT_COLUMNS = ("capture", "mac", "time")
@@ -123,7 +123,7 @@ def _sorted(values: Floats32, chosen: Mask) -> tuple[Floats32, Indices]:
 
 def _distribution(name: str, ordered: Floats32, count: Indices) -> Columns:
     window, last, divisor = np.arange(len(count)), np.maximum(count - 1, 0), np.maximum(count, 1)
-    features = {
+    features: Columns = {
         f"{name}_{quartile}": ordered[(share * last).astype(np.intp), window]
         for quartile, share in QUARTILES.items()
     }

@@ -44,7 +44,7 @@ class Area:
     running: Running
 
     @classmethod
-    def empty(cls, names: Names, settings: Settings, learnt: Learnt, kinds: Codes) -> "Area":
+    def empty(cls, names: Names, settings: Settings, learnt: Learnt, kinds: Codes) -> Area:
         """An area with devices of these kinds, none of which has reported yet."""
         return cls(names, settings, learnt, _empty_state(settings, learnt, kinds))
 
@@ -89,7 +89,7 @@ class Area:
         return names | settings | self.learnt._asdict() | self.running._asdict()
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Area":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Area:
         area = cls(
             Names(*(arrays[f"names.{field}"] for field in Names._fields)),
             Settings(*arrays["settings"].tolist()),

@@ -66,7 +66,7 @@ def kmeans_gaussian(
     groups = group.max() + 1
     rejected = np.zeros(len(points), bool)
     modes = np.full(len(points), "", object)
-    for rows in rows_by_code(group[both.series], groups):
+    for rows in rows_by_code(group[both.series], int(groups)):
         past = rows < known
         if not past.any():
             continue

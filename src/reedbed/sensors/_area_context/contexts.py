@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+lazy from scipy.cluster.vq import kmeans, vq
 
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
@@ -49,16 +50,12 @@ def discovered_modes(
 
 def cluster(points: Values, most: int, seed: int) -> Values:
     """The centres that k-means finds, in order of their first coordinate."""
-    from scipy.cluster.vq import kmeans
-
     sample = points[:: 1 + len(points) // POINTS_CLUSTERED]
     centres: Values = kmeans(sample, min(most, len(sample)), seed=seed)[0]
     return centres[np.argsort(centres[:, 0])]
 
 
 def nearest(points: Values, centres: Values) -> Codes:
-    from scipy.cluster.vq import vq
-
     numbers: Codes = vq(points, centres)[0]
     return numbers
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from reedbed._core.errors import InputError
 from reedbed._io.frames import Source
 from reedbed._io.read import read_table
 
-ContextTable: TypeAlias = Mapping[str, Mapping[str, str]]
+type ContextTable = Mapping[str, Mapping[str, str]]
 """For each area context, the context that each kind is in."""
 
 MOST_CONTEXTS_A_KIND = 64

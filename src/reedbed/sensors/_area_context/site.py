@@ -3,10 +3,11 @@
 import copy
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import polars as pl
 
 from reedbed._core.arrays import Indices, Mask, rows_by_code
 from reedbed.sensors._area_context.area import NO_AREA, Area
@@ -25,9 +26,7 @@ from reedbed.sensors._method import (
     Times,
     Values,
 )
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from reedbed.sensors._area_context.learning import learn_site
 
 
 class AreaContext:
@@ -64,11 +63,9 @@ class AreaContext:
         value: Values,
         options: Options,
         parameters: Parameters | None = None,
-        labels: "pl.Series | None" = None,
+        labels: pl.Series | None = None,
     ) -> Self:
         """`labels` name the context that each reading's kind was in."""
-        from reedbed.sensors._area_context.learning import learn_site
-
         history, parameters = Batch(time, series, value), parameters or Parameters()
         site = cls(*learn_site(roster, history, labels, parameters, options.seed))
         site.warm_up(history, None if parameters.threshold else options.false_alarm_rate)

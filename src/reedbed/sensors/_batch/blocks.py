@@ -28,7 +28,7 @@ class SeriesCounts(NamedTuple):
     marks: Batch
 
     @classmethod
-    def of(cls, batches: Iterable[Batch], series: int) -> "SeriesCounts":
+    def of(cls, batches: Iterable[Batch], series: int) -> SeriesCounts:
         counts, marks = np.zeros(series, np.int64), []
         first, last = np.full(series, LATEST), np.full(series, NEVER)
         for batch in batches:
@@ -69,6 +69,6 @@ def cut(shard: int, marks: Times, series: int, *, with_margins: bool) -> list[Bl
     places = np.arange(1, count) * len(marks) // count
     margin = int(MARGIN * len(marks) / count) * with_margins
     before, cuts, after = (marks[places + shift].tolist() for shift in (-margin, 0, margin))
-    judged = map(Span, [NEVER, *cuts], [*cuts, LATEST + 1])
-    read = map(Span, [NEVER, *before], [*after, LATEST + 1])
+    judged = map(Span, [NEVER, *cuts], [*cuts, LATEST + 1], strict=True)
+    read = map(Span, [NEVER, *before], [*after, LATEST + 1], strict=True)
     return [Block(shard, *spans) for spans in zip(judged, read, strict=True)]

@@ -1,17 +1,13 @@
 """Verdicts and cleaned readings as NetCDF: the input's own dataset, with QARTOD flag variables."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
+lazy from xarray import Dataset
 
 from reedbed._core.errors import InputError
 from reedbed._io.formats.netcdf import Stations
 from reedbed._io.readings import Readings
 from reedbed.sensors._method import REASON_WORDS, Flag, Judgement, Reason
-
-if TYPE_CHECKING:
-    from xarray import Dataset
 
 SOURCE = "reedbed"
 QARTOD = {
@@ -35,7 +31,7 @@ def stations_of(readings: Readings) -> Stations | None:
 
 def flagged(
     readings: Readings, judgement: Judgement, cleaned: pl.DataFrame | None = None
-) -> "Dataset":
+) -> Dataset:
     """Each variable gains `NAME_qc` and `NAME_qc_reason`, and takes any `cleaned` values."""
     if (stations := stations_of(readings)) is None:
         cause = "NetCDF is written only in the shape of one NetCDF input"

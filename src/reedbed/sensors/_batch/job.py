@@ -89,7 +89,7 @@ class Job:
             numbers = match_names(spelt, counts, model.roster, spool.batches())
             batches = (batch.renumbered(numbers) for batch in spool.batches())
             run, remarks = self._begin(start, batches, clock, known)
-            with track("Judging", total=counts.sum()) as advance:
+            with track("Judging", total=int(counts.sum())) as advance:
                 spool.judge(run, numbers, advance)
 
             def pieces() -> Iterator[Piece]:

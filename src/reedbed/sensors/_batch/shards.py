@@ -212,7 +212,12 @@ class ShardedRun:
 
     def episodes(self) -> tuple[Records, Records]:
         """Those that ended, and those still going on at the last reading."""
-        ongoing = map(_renumbered, (shard.tally.ongoing() for shard in self._shards), self.series)
+        ongoing = map(
+            _renumbered,
+            (shard.tally.ongoing() for shard in self._shards),
+            self.series,
+            strict=True,
+        )
         ended, going_on = np.concatenate(self._ended), np.concatenate(list(ongoing))
         for group, series in self._groups if self._start.is_state else ():
             since = np.full(len(self._found.first), LATEST)

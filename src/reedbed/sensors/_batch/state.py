@@ -32,7 +32,7 @@ class Judge(NamedTuple):
     seen: Times | None = None
     """None if `afresh` takes them all."""
 
-    def copy(self) -> "Judge":
+    def copy(self) -> Judge:
         return Judge(self.model.copy(), self.afresh and self.afresh.copy(), self.seen)
 
     def review(self, batch: Batch, counted: Rows, *, causal: bool, fills: bool) -> Judgement:
@@ -80,7 +80,7 @@ class Start(NamedTuple):
     last_run: LastRun | None = None
 
     @classmethod
-    def from_state(cls, path: Path, model: Model) -> "Start":
+    def from_state(cls, path: Path, model: Model) -> Start:
         """`model` is the one at `path`, with the run's settings."""
         metadata, arrays = STORED_MODEL.load(path)
         if EARLIER not in metadata:

@@ -48,12 +48,12 @@ class Tally(NamedTuple):
     votes: Integers
 
     @classmethod
-    def empty(cls, series: int) -> "Tally":
+    def empty(cls, series: int) -> Tally:
         totals = np.zeros(series, TOTALS)
         totals["last_seen"] = method.NEVER
         return cls(totals, np.zeros((series, 2), EPISODE), np.zeros((series, REASONS), np.int64))
 
-    def copy(self) -> "Tally":
+    def copy(self) -> Tally:
         return Tally(self.totals.copy(), self.running.copy(), self.votes.copy())
 
     def add(self, batch: Batch, judgement: Judgement) -> Records:

@@ -6,7 +6,6 @@ so a fault is marked from its first reading, and a surge that dies away naturall
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +26,8 @@ from reedbed.sensors._method import (
     Rows,
 )
 
-Reasons: TypeAlias = NDArray[np.uint8]
-Run: TypeAlias = Callable[[Pass, Batch, Reasons, Records, Mask], Judgement]
+type Reasons = NDArray[np.uint8]
+type Run = Callable[[Pass, Batch, Reasons, Records, Mask], Judgement]
 """Runs the kernel on a model's state."""
 
 UNSCORED_LOG_ODDS = -8

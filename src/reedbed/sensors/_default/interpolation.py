@@ -25,10 +25,10 @@ class Course(NamedTuple):
     interval: float
 
     @classmethod
-    def of(cls, time: Floats, value: Floats) -> "Course":
+    def of(cls, time: Floats, value: Floats) -> Course:
         return cls(time, value, baseline.quantile(np.sort(np.diff(time[: const.TRIALS])), 0.5))
 
-    def as_witness(self) -> "Course":
+    def as_witness(self) -> Course:
         """With a NaN in each silence, so that `at` gives NaN there."""
         silences = np.flatnonzero(np.diff(self.time) > const.FRESH_INTERVALS * self.interval) + 1
         time = np.insert(self.time, silences, self.time[silences] - self.interval)
@@ -108,7 +108,7 @@ def _lines(own: Course, witnesses: list[Course]) -> list[_Line]:
             if covariance := x @ y:
                 explained = covariance**2 / (x @ x) / (y @ y)
                 weight = (explained / (1.001 - explained)) ** 2  # The best witness counts most.
-                lines.append(_Line(witness, mean, covariance / (x @ x), weight))
+                lines.append(_Line(witness, mean, float(covariance / (x @ x)), float(weight)))
     return lines
 
 

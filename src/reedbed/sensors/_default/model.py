@@ -41,6 +41,7 @@ from reedbed.sensors._method import (
     Times,
     Values,
 )
+lazy from reedbed.sensors._default.migration import from_version_1
 
 NO_LOG = np.empty((0, features.COUNT), np.float32)
 
@@ -261,8 +262,6 @@ class Auto:
         cls, roster: Roster, arrays: Mapping[str, NDArray[Any]], options: Options
     ) -> Self:
         if "weights" in arrays:
-            from reedbed.sensors._default.migration import from_version_1
-
             model = cls.cold(roster, options)
             from_version_1(arrays, model.site, model.links)
             arrays = model.arrays()

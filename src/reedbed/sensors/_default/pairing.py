@@ -72,8 +72,8 @@ def _motion(levels: Floats32) -> Floats32:
     limit = 3 * _mean(np.abs(motion), ~np.isnan(motion))[:, None]
     motion = np.nan_to_num(np.clip(motion, -limit, limit) / np.maximum(limit, 1e-30))
     motion -= motion.mean(axis=1, keepdims=True)
-    unit: Floats32 = motion / np.maximum(np.linalg.norm(motion, axis=1, keepdims=True), 1e-30)
-    return unit
+    norm = np.maximum(np.linalg.norm(motion, axis=1, keepdims=True), 1e-30)
+    return np.asarray(motion / norm, np.float32)
 
 
 def _choose(motion: Floats32, kind: Codes, area_is_named: bool) -> Indices:

@@ -70,13 +70,13 @@ class AlarmLog:
             joined = AlarmLog.joined([self, spare])
             self.running, self.alarms = joined.running, joined.alarms
 
-    def part(self, series: Codes | Indices) -> "AlarmLog":
+    def part(self, series: Codes | Indices) -> AlarmLog:
         part = AlarmLog()
         part.running, part.alarms = self.running[series], self.alarms[series]
         return part
 
     @classmethod
-    def joined(cls, parts: Sequence["AlarmLog"]) -> "AlarmLog":
+    def joined(cls, parts: Sequence[AlarmLog]) -> AlarmLog:
         log = cls()
         log.running = joined_records([part.running for part in parts])
         log.alarms = joined_records([part.alarms for part in parts])
@@ -92,7 +92,7 @@ class AlarmLog:
         trial.follow(batch, judgement.take(np.arange(len(good))), good)
         self.take_good(trial)
 
-    def take_good(self, other: "AlarmLog") -> None:
+    def take_good(self, other: AlarmLog) -> None:
         self.alarms[: len(other.alarms), GOOD] = other.alarms[:, GOOD]
 
     def recall(self, batch: Batch, judgement: Judgement) -> None:
@@ -134,7 +134,7 @@ class AlarmLog:
         }
 
     @classmethod
-    def from_arrays(cls, count: int, arrays: Mapping[str, Any]) -> "AlarmLog":
+    def from_arrays(cls, count: int, arrays: Mapping[str, Any]) -> AlarmLog:
         log = cls(count)
         if "alarms.series" in arrays:
             log.running[arrays["alarms.series"]] = arrays["alarms.running"]

@@ -35,7 +35,7 @@ class Marks(NamedTuple):
         good: Mask = self.reason == Reason.NOTED_GOOD.value
         return good
 
-    def take(self, rows: Rows) -> "Marks":
+    def take(self, rows: Rows) -> Marks:
         return Marks._make(column[rows] if len(column) else column for column in self)
 
     def _withheld(self) -> Indices:

@@ -97,7 +97,7 @@ class Notes:
         return [note for note in self.rows if note.place]
 
     def rows_for(self, name: Name) -> list[int]:
-        areas, devices, kinds = map(_Patterns.matching, self._names, name)
+        areas, devices, kinds = map(_Patterns.matching, self._names, name, strict=True)
         if name.device == NAMELESS_DEVICE:  # In a wide file, a heading is all the name there is.
             devices |= self._names[1].matching(name.kind)
         return sorted(areas & devices & kinds)
@@ -116,7 +116,7 @@ class Notes:
         _mark(self._rules, index, batch[:], previous, marks)
         return marks
 
-    def overdue(self, newer: "Notes", roster: Roster, clock: Times) -> Iterator[Note]:
+    def overdue(self, newer: Notes, roster: Roster, clock: Times) -> Iterator[Note]:
         """A restart for now, wherever `newer` is the first to tell of a recent repair."""
         added = set(self.rows) - set(self.given)
         for name, last in zip(roster.names, clock.tolist(), strict=True):

@@ -75,7 +75,7 @@ class _Profiler:
     held_out: list[Floats32]
 
     @classmethod
-    def of(cls, devices: Sequence[Trace], seed: int) -> "_Profiler":
+    def of(cls, devices: Sequence[Trace], seed: int) -> _Profiler:
         halves = [[window_rows(half) for half in parts(device, 2)] for device in devices]
         features, codes = stacked([first for first, _ in halves])
         groups = grouping.holdable(codes, codes)

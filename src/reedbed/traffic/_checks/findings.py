@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from reedbed._core.wording import counted, listed
 
-CheckOutcome: TypeAlias = Literal["pass", "caution", "leak", "untested"]
+type CheckOutcome = Literal["pass", "caution", "leak", "untested"]
 
 
 @dataclass(frozen=True)

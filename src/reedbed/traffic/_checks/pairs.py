@@ -38,5 +38,5 @@ def check_against_all(
 
 
 def _distance(source: Trace, other: Trace) -> float:
-    ours, theirs = (np.log1p([len(trace), trace.size.sum()]) for trace in (source, other))
+    ours, theirs = (np.log1p([len(trace), int(trace.size.sum())]) for trace in (source, other))
     return float(np.abs(ours - theirs).sum())

@@ -25,7 +25,7 @@ class _Vocabulary(NamedTuple):
     """0 for a run that occurs in only one minute."""
 
     @classmethod
-    def of(cls, trace: Trace) -> "_Vocabulary":
+    def of(cls, trace: Trace) -> _Vocabulary:
         runs = run_hashes(trace.tokens, RUN)
         order = np.argsort(runs, kind="stable")
         runs, minutes = runs[order], trace.time[order] // 60
@@ -33,7 +33,7 @@ class _Vocabulary(NamedTuple):
         distinct, counts = np.unique(runs[is_new], return_counts=True)
         return cls(distinct, np.log(counts))
 
-    def share_in(self, other: "_Vocabulary") -> float:
+    def share_in(self, other: _Vocabulary) -> float:
         found = np.isin(self.runs, other.runs, assume_unique=True)
         return float(self.weights[found].sum() / self.weights.sum())
 

@@ -5,7 +5,7 @@ series was copied from the other, wherever it starts and whatever its clock.
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from reedbed._core.arrays import Indices, Integers, Mask
 from reedbed.traffic._traces.trace import Trace
 
-Hashes: TypeAlias = NDArray[np.uint64]
+type Hashes = NDArray[np.uint64]
 
 GAP_STEP_S = 1e-4
 HALF_A_TICK_S = 5e-7  # Keeps whole microseconds away from the edges of the steps.
@@ -55,7 +55,7 @@ class UniqueRuns:
     positions: Indices
 
     @classmethod
-    def of(cls, series: NDArray[Any], length: int) -> "UniqueRuns":
+    def of(cls, series: NDArray[Any], length: int) -> UniqueRuns:
         hashes = run_hashes(series, length)
         order = np.argsort(hashes)
         differs = _differs_from_previous(hashes[order])
@@ -65,7 +65,7 @@ class UniqueRuns:
     def __len__(self) -> int:
         return len(self.hashes)
 
-    def shared_with(self, other: "UniqueRuns") -> tuple[Indices, Indices]:
+    def shared_with(self, other: UniqueRuns) -> tuple[Indices, Indices]:
         """Where the runs that both have lie here, and where in `other`."""
         _, here, there = np.intersect1d(
             self.hashes, other.hashes, assume_unique=True, return_indices=True

@@ -24,7 +24,7 @@ class Generated:
     persona: Persona | None = None
     rendering: Rendering | None = None  # Without one, packet i comes from the source's packet i.
 
-    def outside(self, gaps: Sequence[tuple[float, float]]) -> "Generated":
+    def outside(self, gaps: Sequence[tuple[float, float]]) -> Generated:
         """Without the packets that were generated for times at which nothing was recorded."""
         if self.rendering is None or not gaps:
             return self

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from reedbed.traffic._disguises.default.method import disguise_trace
 from reedbed.traffic._disguises.default.persona import Persona
 from reedbed.traffic._disguises.generated import Generated
 from reedbed.traffic._traces.trace import Trace
+lazy from reedbed.traffic._disguises.published import laplace, lstm
 
-MethodName: TypeAlias = Literal["auto", "lstm", "laplace"]
+type MethodName = Literal["auto", "lstm", "laplace"]
 
 _CLUSTERS = (
     "The way in which events cluster passes too. By that, an informed reader named one test device "
@@ -41,9 +42,10 @@ class DisguiseMethod:
             ("method", self.name, MethodName),
             ("reveal", self.reveal, Reveal),
         ):
-            if value not in get_args(kind):
+            if value not in get_args(kind.__value__):
                 raise InputError(
-                    f'`{option}` cannot be "{value}"', f"It takes {quoted(get_args(kind))}"
+                    f'`{option}` cannot be "{value}"',
+                    f"It takes {quoted(get_args(kind.__value__))}",
                 )
         for option, given, owner in (
             ("reveal", self.reveal != "spans", "auto"),
@@ -55,8 +57,6 @@ class DisguiseMethod:
                     f'`{option}` belongs to `method="{owner}"`', "Leave one of them out"
                 )
         if self.name == "lstm":
-            from reedbed.traffic._disguises.published import lstm
-
             lstm.require()
 
     def pair(self, devices: int, personas: Sequence[Persona]) -> list[Sequence[Persona]]:
@@ -79,8 +79,6 @@ class DisguiseMethod:
             details = {"reveal": self.reveal, "slots": len(rendering.activity.times)}
             leaks = LEAKS_BY_REVEAL[self.reveal]
             return Generated(rendering.trace, leaks, details, personas[0], rendering)
-        from reedbed.traffic._disguises.published import laplace, lstm
-
         if self.name == "lstm":
             targets = [persona.donor for persona in personas]
             best = lstm.transform(source, targets, sizes_only=self.sizes_only, rng=rng)

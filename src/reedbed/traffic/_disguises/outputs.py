@@ -17,6 +17,7 @@ from reedbed.traffic._disguises.generated import Contents, Generated
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._traces.recording import Recording
 from reedbed.traffic._traces.table import trace_table
+lazy from reedbed.traffic._disguises.capture_output import write_capture
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,6 @@ class Outputs:
             owners = table["device"].to_numpy() - 1
         if self.traffic and self.is_capture:
             # Only a capture needs compiled code, which is slow to load.
-            from reedbed.traffic._disguises.capture_output import write_capture
-
             return table, write_capture(
                 self.traffic, generated, recordings, shift, key, keep_others, rng
             )

@@ -10,6 +10,7 @@ from reedbed.traffic._disguises.default.persona import Persona
 from reedbed.traffic._persona import persona
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._traces.recording import Recording
+lazy from reedbed._simulate.invented import MAC, invent_capture
 
 
 class RecognisableError(InputError):
@@ -18,8 +19,6 @@ class RecognisableError(InputError):
 
 def invented(key: Key, device: str | None) -> Persona:
     """The same for the same key and device."""
-    from reedbed._simulate.invented import MAC, invent_capture
-
     with tempfile.TemporaryDirectory() as folder:
         capture = Path(folder, "invented.pcap")
         capture.write_bytes(invent_capture(key.generator("persona", device)))

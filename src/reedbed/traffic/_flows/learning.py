@@ -101,7 +101,7 @@ def _learn_stack(rows: Records, templates: Records, flow: Integers) -> tuple[Any
     if len(used := rows["src_port"][chosen].astype(np.int64)):
         ascending = np.isin(np.diff(used), range(1, LARGEST_PORT_STEP))
         lowest, highest = used.min() & -PORT_BAND, used.max() | PORT_BAND - 1
-        ports = [lowest, highest, 2 * ascending.sum() > len(ascending)]
+        ports = [lowest, highest, 2 * int(ascending.sum()) > len(ascending)]
     stamped = rows["ts_value"] > 0
     return _clock_rate(rows[stamped], flow[stamped]) or clock_hz, *ports
 

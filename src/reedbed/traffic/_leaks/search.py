@@ -103,7 +103,7 @@ class Search:
         """How many bytes lay outside the headers and the framing."""
 
     @cached_property
-    def _in_payloads(self) -> "_Occurrences":
+    def _in_payloads(self) -> _Occurrences:
         identifiers: list[Identifier] = [*self._addresses, *self._names]
         return _Occurrences((form, item) for item in identifiers for form in _other_forms(item))
 

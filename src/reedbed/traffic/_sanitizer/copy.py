@@ -41,7 +41,7 @@ class Removed:
     def has_room(self) -> bool:
         return self.every_address or len(self.addresses) < MOST_ADDRESSES_COUNTED
 
-    def merge(self, other: "Removed") -> None:
+    def merge(self, other: Removed) -> None:
         self.packets += other.packets
         self.payloads += other.payloads
         self.payload_bytes += other.payload_bytes

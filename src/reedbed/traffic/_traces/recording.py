@@ -8,7 +8,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -27,8 +27,10 @@ from reedbed._io.table import Table
 from reedbed.files import Dialect
 from reedbed.traffic._traces.table import TimeLike, read_columns, seconds_of
 from reedbed.traffic._traces.trace import Trace
+lazy from reedbed._capture.census import take_census
+lazy from reedbed._capture.reader import CaptureReader
 
-Sources: TypeAlias = Trace | Source | Sequence[PathLike]
+type Sources = Trace | Source | Sequence[PathLike]
 """Captures or traces. Paths may be folders or patterns."""
 
 DEVICE_COLUMNS = ("device", "mac")
@@ -51,11 +53,11 @@ class Recording:
     device: Device | None = None
     stamps: pl.Datetime | None = None  # From a table of timestamps: their type.
 
-    def take(self, kept: Mask) -> "Recording":
+    def take(self, kept: Mask) -> Recording:
         packets = None if self.packets is None else self.packets.take(kept)
         return replace(self, trace=self.trace.take(kept), rows=self.rows[kept], packets=packets)
 
-    def between(self, start: float, end: float) -> "Recording":
+    def between(self, start: float, end: float) -> Recording:
         kept = (self.trace.time >= start) & (self.trace.time <= end)
         return replace(self.take(kept), trace=self.trace.between(start, end))
 
@@ -109,8 +111,6 @@ def _device_names(sources: Sources, dialect: Dialect | None) -> list[str]:
         return []
     paths = input_paths(sources)
     if any(map(is_capture, paths)):
-        from reedbed._capture.census import take_census
-
         return [format_address(host.address) for host in take_census(paths).devices]
     table = read_table(paths[0] if paths else cast("Source", sources), dialect)
     if (column := table.find(*DEVICE_COLUMNS)) is None:
@@ -207,9 +207,6 @@ def _read_captures(
     paths: list[Path], names: Sequence[str | None], parameter: str
 ) -> list[Recording]:
     # Imported here, so that traces do not wait for numba.
-    from reedbed._capture.census import take_census
-    from reedbed._capture.reader import CaptureReader
-
     if Path(STANDARD_INPUT) in paths:
         raise InputError("the capture must be read twice", "Save it to a file", STANDARD_INPUT)
     census = take_census(paths)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from reedbed._io.table import Table
 from reedbed.files import Dialect
 from reedbed.traffic._traces.trace import LARGEST_PACKET, Trace
 
-TimeLike: TypeAlias = float | str | datetime
+type TimeLike = float | str | datetime
 """Seconds since 1970, or a timestamp."""
 
 COLUMNS = ("time", "size", "direction")

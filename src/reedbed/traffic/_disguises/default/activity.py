@@ -10,7 +10,7 @@ The settings that reveal more give the slots to the busiest bins of the whole pe
 """
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from reedbed.traffic._traces.runs import find_episodes
 from reedbed.traffic._traces.timers import Timer, find_timers, has_partner, outside_timers
 from reedbed.traffic._traces.trace import Trace
 
-Reveal: TypeAlias = Literal["levels", "times", "half", "spans", "nothing"]
+type Reveal = Literal["levels", "times", "half", "spans", "nothing"]
 """How much passes, from most useful to most private."""
 
 LEVEL_EDGES = (0.25, 0.5)  # Of the slots, by rank: a quarter, a quarter, and the rest.

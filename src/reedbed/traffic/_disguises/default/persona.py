@@ -132,7 +132,7 @@ def _stored_trace(metadata: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> 
     try:
         time, size = arrays["time"].astype(np.float64), arrays["size"].astype(np.int64)
         trace = Trace(time, size, arrays["sent"].astype(np.bool_), 0, float(metadata["duration"]))
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
     if time.ndim != 1 or not time.shape == size.shape == trace.sent.shape:
         return None

@@ -14,6 +14,7 @@ from reedbed.traffic._disguises.generated import Generated
 from reedbed.traffic._disguises.published.distances import sot, stt
 from reedbed.traffic._disguises.published.series import activity_threshold, stretch_and_snap
 from reedbed.traffic._traces.trace import Trace
+lazy from reedbed.traffic._disguises.published.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class _Split:
     threshold: int
 
     @classmethod
-    def of(cls, trace: Trace) -> "_Split":
+    def of(cls, trace: Trace) -> _Split:
         return cls(trace, activity_threshold(trace.size))
 
     @property
@@ -144,7 +145,6 @@ def _imitate(
     source: _Split, target: _Split, setting: Setting, sizes_only: bool, rng: np.random.Generator
 ) -> Trace:
     """One candidate: a network each for the sizes and gaps of active and inactive packets."""
-    from reedbed.traffic._disguises.published.predictor import Predictor
 
     def translate(original: Floats, model: Floats) -> Floats:
         translated = np.empty_like(original)

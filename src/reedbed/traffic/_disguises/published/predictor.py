@@ -39,7 +39,7 @@ class Predictor:
     @classmethod
     def fit(
         cls, series: Floats, *, look_back: int, units: int, batch: int, rng: np.random.Generator
-    ) -> "Predictor":
+    ) -> Predictor:
         """Learn each value of the scaled series from those before it, by squared error."""
         examples = histories(series, look_back + 1)[1:].astype(np.float32)
         weights = _initial_weights(units, rng)
