@@ -49,7 +49,8 @@ def recover(settings: Recovery, data: Dataset, seed: int, jobs: Workers) -> Verd
             advance(1)
     labels = votes.argmax(axis=0).astype(np.int32)
     flips, anchors = tally(labels, data.given, data.classes), Anchors.find(votes, data.given)
-    return Verdict(labels, labels, votes.max(axis=0), flips, likeness(votes), anchors)
+    suspicion = 1 - votes[data.given, np.arange(len(labels))]
+    return Verdict(labels, labels, votes.max(axis=0), suspicion, flips, likeness(votes), anchors)
 
 
 def running_votes(

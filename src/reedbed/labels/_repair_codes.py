@@ -28,6 +28,8 @@ def repair_codes(
     *,
     groups: ArrayLike | None = None,
     swaps: Sequence[tuple[int, int]] = (),
+    verified: ArrayLike | None = None,
+    protect: Sequence[int] = (),
     probabilities: ArrayLike | None = None,
     recovery: Recovery | None = None,
     sources: Sequence[str] | None = None,
@@ -42,6 +44,9 @@ def repair_codes(
         groups: A whole number for each row's capture or device, so that one mislabelled as a
             whole is found.
         swaps: Pairs of classes whose labels are known to have been exchanged both ways.
+        verified: Each row's true class where someone has checked it, or else -1. Those rows get
+            that class, and the default method learns from them.
+        protect: Classes that no row may leave, unless it is verified.
         probabilities: Rows x classes, out of sample, to use in place of the method's own trees.
         recovery: Use the published method with these settings, in place of the default.
         sources: A name for each feature. Those that share one are set aside together if any is a
@@ -67,6 +72,10 @@ def repair_codes(
         raise InputError("`recovery` takes no `groups`, `swaps` or `probabilities`", "Leave it out")
     data = _checked(features, codes, swaps, probabilities)
     data = replace(data, seed=(seed,), threads=local_threads(jobs))
+    if verified is not None:
+        data = _with_verified(data, verified)
+    if not set(protect) <= set(range(data.classes)):
+        raise InputError(f"`protect` is {protect}", f"Give classes from 0 to {data.classes - 1}")
     if sources is not None:
         _array("sources", sources, str, data.features.shape[1:])
     group_names, group_codes = np.arange(0), None
@@ -87,7 +96,7 @@ def repair_codes(
     else:
         verdict = repair_rows(data, rows, group_codes, jobs)
     return replace(
-        _for_every_row(verdict, rows, data, seed),
+        _as_decided(_for_every_row(verdict, rows, data, seed), data, protect),
         copies=tuple(copies),
         wrong_groups=tuple(group_names[list(verdict.wrong_groups)].tolist()),
         suspect_groups=tuple(group_names[list(verdict.suspect_groups)].tolist()),
@@ -118,6 +127,16 @@ def _checked(
     return Dataset(given, classes, matrix, external, [(one, other) for one, other in pairs])
 
 
+def _with_verified(data: Dataset, verified: ArrayLike) -> Dataset:
+    """A verified row may be the first of its class."""
+    codes = _array("verified", verified, np.intp, data.given.shape)
+    most = MOST_CLASSES if data.external is None else data.classes
+    if codes.min() < UNLABELLED or codes.max() >= most:
+        fix = f"Give classes from 0 to {most - 1}, with -1 for a row that nobody has checked"
+        raise InputError("`verified` holds a class that is out of range", fix)
+    return replace(data, verified=codes, classes=max(data.classes, int(codes.max()) + 1))
+
+
 def _array(name: str, values: Any, kind: type, shape: tuple[int | None, ...]) -> NDArray[Any]:
     """`values` as an array of `kind` and `shape`, in which None stands for any length."""
     whole = np.issubdtype(kind, np.integer)
@@ -138,9 +157,9 @@ def _array(name: str, values: Any, kind: type, shape: tuple[int | None, ...]) ->
 def _for_every_row(verdict: Verdict, rows: Indices, data: Dataset, seed: int) -> Verdict:
     """Put a verdict on `rows` back in the data's order, with suggestions for unlabelled rows."""
     labels, suggested = np.full((2, len(data.given)), UNLABELLED, np.int32)
-    confidence = np.full(len(data.given), np.nan, np.float32)
+    confidence, suspicion = np.full((2, len(data.given)), np.nan, np.float32)
     labels[rows], suggested[rows] = verdict.labels, verdict.suggested
-    confidence[rows] = verdict.confidence
+    confidence[rows], suspicion[rows] = verdict.confidence, verdict.suspicion
     blank = labels == UNLABELLED
     if blank.any() and verdict.informative:
         if data.external is None:
@@ -150,4 +169,22 @@ def _for_every_row(verdict: Verdict, rows: Indices, data: Dataset, seed: int) ->
         else:
             predicted = data.external.T[blank]
         suggested[blank], confidence[blank] = predicted.argmax(axis=1), predicted.max(axis=1)
-    return replace(verdict, labels=labels, suggested=suggested, confidence=confidence)
+    return replace(
+        verdict, labels=labels, suggested=suggested, confidence=confidence, suspicion=suspicion
+    )
+
+
+def _as_decided(verdict: Verdict, data: Dataset, protect: Sequence[int]) -> Verdict:
+    """What the user has decided holds, whatever the method found."""
+    labels = np.where(np.isin(data.given, protect), data.given, verdict.labels).astype(np.int32)
+    if data.verified is None:
+        return replace(verdict, labels=labels)
+    true, known = data.verified.astype(np.int32), data.verified != UNLABELLED
+    was_wrong = np.where(data.given == UNLABELLED, np.nan, true != data.given)
+    return replace(
+        verdict,
+        labels=np.where(known, true, labels),
+        suggested=np.where(known, true, verdict.suggested),
+        confidence=np.where(known, 1, verdict.confidence),
+        suspicion=np.where(known, was_wrong, verdict.suspicion).astype(np.float32),
+    )

@@ -20,6 +20,7 @@ class Verdict:
         labels: Each row's repaired class, or -1 if it had none.
         suggested: Each row's likeliest class, or -1 if it had none and none can be suggested.
         confidence: The probability that each suggestion is right.
+        suspicion: The probability that each given label is wrong; NaN where there is none.
         flips: `flips[k, j]` is the expected number of rows of class k that were labelled j.
         likeness: `likeness[k, j]` is the expected number of rows of class k that pass for class j.
         anchors: The labels of the most typical rows: `anchors.counts[k, j]` of those of class k
@@ -34,6 +35,7 @@ class Verdict:
     labels: NDArray[np.int32]
     suggested: NDArray[np.int32]
     confidence: Floats32
+    suspicion: Floats32
     flips: Floats
     likeness: Floats
     anchors: Anchors
@@ -54,7 +56,10 @@ def unchanged(given: Codes, classes: int) -> Verdict:
     labels, counts = given.astype(np.int32), np.bincount(given, minlength=classes)
     confidence = (counts[given] / len(given)).astype(np.float32)
     kept, none = np.diag(counts).astype(float), np.zeros((classes, classes), np.int64)
-    return Verdict(labels, labels, confidence, kept, kept, Anchors(none, none), informative=False)
+    anchors = Anchors(none, none)
+    return Verdict(
+        labels, labels, confidence, 1 - confidence, kept, kept, anchors, informative=False
+    )
 
 
 def concatenated(parts: Sequence[Verdict]) -> Verdict:
@@ -64,6 +69,7 @@ def concatenated(parts: Sequence[Verdict]) -> Verdict:
         np.concatenate([part.labels for part in parts]),
         np.concatenate([part.suggested for part in parts]),
         np.concatenate([part.confidence for part in parts]),
+        np.concatenate([part.suspicion for part in parts]),
         np.sum([part.flips for part in parts], axis=0),
         np.sum([part.likeness for part in parts], axis=0),
         Anchors(inner, outer),

@@ -31,8 +31,7 @@ def of_certificate(error: ssl.SSLCertVerificationError) -> tuple[str, str]:
     found = error.verify_message.rstrip(".")
     if error.verify_code in _ONLY_WHEN_STRICT:
         return (
-            f"its certificate or the authority's breaks RFC 5280 ({found}),"
-            " which Python checks",
+            f"its certificate or the authority's breaks RFC 5280 ({found}), which Python checks",
             "Issue both again: the authority's with keyUsage=critical,keyCertSign and"
             " basicConstraints=critical,CA:TRUE, the broker's with authorityKeyIdentifier=keyid",
         )

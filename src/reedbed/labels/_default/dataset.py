@@ -31,13 +31,17 @@ class Dataset:
     features: FeatureMatrix
     external: Probabilities | None = None  # From the caller's model, in place of the trees.
     swaps: Sequence[Pair] = ()
+    verified: Codes | None = None  # Each row's true class, or -1 if nobody has checked it.
     seed: tuple[int, ...] = (0,)
     threads: int = 1
 
     def take(self, rows: Indices) -> Dataset:
         external = None if self.external is None else self.external.take(rows, axis=1)
         features = self.features.take(rows, axis=0)
-        return replace(self, given=self.given[rows], features=features, external=external)
+        verified = None if self.verified is None else self.verified[rows]
+        return replace(
+            self, given=self.given[rows], features=features, external=external, verified=verified
+        )
 
     def vote(
         self,

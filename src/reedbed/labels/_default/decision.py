@@ -29,6 +29,7 @@ def decide(data: Dataset, estimate: Estimate) -> Verdict:
         labels=np.where(change, suggested, given).astype(np.int32),
         suggested=suggested,
         confidence=shown.max(axis=0) * discount.astype(np.float32),
+        suspicion=1 - supposed[given, np.arange(len(given))],
         flips=np.array([np.bincount(given, weights, data.classes) for weights in proven]),
         likeness=likeness(probabilities),
         anchors=estimate.anchors,
