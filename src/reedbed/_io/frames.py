@@ -129,4 +129,6 @@ def _restore_type(column: Any, series: pl.Series, before: Any) -> Any:
     as_read = _from_pandas(before, series.name)
     if series.equals(as_read):
         return before
+    if _is_instance(before.dtype, "pandas", "CategoricalDtype"):  # It would lose a new value.
+        before = before.cat.add_categories(sorted(set(series) - {None, *before.cat.categories}))
     return column.astype(before.dtype) if series.dtype == as_read.dtype else column

@@ -147,7 +147,7 @@ class Table:
 
     def _parse_text(self, text: pl.Series, column: str) -> Parsed:
         try:
-            return parse_numbers(text, self.dialect.decimal, self._usual_mark)
+            return parse_numbers(text, self.dialect.decimal, self.usual_mark)
         except AmbiguousMarkError as unclear:
             cause = f'"{text[unclear.row]}" in column "{column}" may have a decimal comma, or not'
             fix = 'Pass `Dialect(decimal=",")` or `Dialect(decimal=".")` to say which'
@@ -173,10 +173,11 @@ class Table:
 
     def decimal_mark(self, column: str) -> DecimalMark:
         shown = marks_shown(self.cells[column].drop_nulls().head(SAMPLE_ROWS))
-        return self.dialect.decimal or next(iter(shown), None) or self._usual_mark or "."
+        return self.dialect.decimal or next(iter(shown), None) or self.usual_mark or "."
 
     @cached_property
-    def _usual_mark(self) -> DecimalMark | None:
+    def usual_mark(self) -> DecimalMark | None:
+        """The decimal mark that the top rows prove, if they prove just one."""
         rows = min(SAMPLE_ROWS, SAMPLE_CELLS // self.cells.width)
         sample = [column for column in self.cells.head(rows) if column.dtype == pl.String]
         cells = pl.concat([pl.Series(dtype=pl.String), *sample], rechunk=True)

@@ -11,7 +11,7 @@ from reedbed._core.arrays import Floats32, Indices
 from reedbed._io.table import Table
 from reedbed._learning.identifiers import is_identifier
 
-ADDED_SUFFIXES = ("_given", "_suggested", "_confidence")
+ADDED_SUFFIXES = ("_given", "_suggested", "_confidence", "_suspicion")
 MOST_CATEGORIES = 1_000  # Rarer values of a text column count as missing.
 MOST_INDICATORS = 12
 CELLS_PARSED_AT_ONCE = 4_000_000
@@ -73,21 +73,25 @@ class Encoding:
 
 def encode(table: Table, *, label: str, ignore: Iterable[str] = ()) -> tuple[Encoding, Floats32]:
     """Make features of all but the label, `ignore`, identifiers and columns that a repair added."""
-    left_out = {table.column(name) for name in [label, *ignore]}
-    left_out |= _added_by_repair(table.cells.columns)
-    plain = [
-        name
-        for name, kind in table.cells.schema.items()
-        if name not in left_out and not kind.is_nested() and kind not in (pl.Object, pl.Binary)
-    ]
     recipe, identifiers, features = [], [], []
-    for name, values in _parsed(table, plain):
+    for name, values in candidate_columns(table, [label, *ignore]):
         if is_identifier(name, values):
             identifiers.append(name)
         elif values.null_count() < len(values):
             recipe.append(Column(name, _categories(values) if values.dtype == pl.String else None))
             features += recipe[-1].features(values)
     return Encoding(tuple(recipe), tuple(identifiers)), _as_matrix(features, len(table.cells))
+
+
+def candidate_columns(table: Table, ignore: Iterable[str]) -> Iterator[tuple[str, pl.Series]]:
+    """Each column that may be a feature or an identifier, as numbers or else as text."""
+    left_out = {table.column(name) for name in ignore} | _added_by_repair(table.cells.columns)
+    plain = [
+        name
+        for name, kind in table.cells.schema.items()
+        if name not in left_out and not kind.is_nested() and kind not in (pl.Object, pl.Binary)
+    ]
+    return _parsed(table, plain)
 
 
 def ranks(column: Floats32) -> Indices:
@@ -103,7 +107,7 @@ def _added_by_repair(headings: Sequence[str]) -> set[str]:
 
 
 def _parsed(table: Table, names: Sequence[str]) -> Iterator[tuple[str, pl.Series]]:
-    """Each column as numbers or else as text, a few at a time to keep memory low."""
+    """A few columns at a time, to keep memory low."""
     step = max(1, CELLS_PARSED_AT_ONCE // max(len(table.cells), 1))
     for first in range(0, len(names), step):
         numbers = table.numeric_columns(names[first : first + step])

@@ -16,6 +16,7 @@ EPOCH_OF_2001 = 1e9
 NAMING_HEADING = re.compile(
     r"(?i:(^|[\W_])(id|uuid|index|row|timestamp|epoch|date|datetime)$|^(time|ts|no\.?)$)|[a-z]I[Dd]$"
 )
+FILE_HEADING = re.compile(r"(?i)file(_\d+|[ _]?name)?")
 ADDRESS_OR_DATE = (
     r"(?i)^(([0-9a-f]{2}[:-]){5}[0-9a-f]{2}"  # MAC
     r"|(\d{1,3}\.){3}\d{1,3}|[0-9a-f:]*::[0-9a-f:]*|([0-9a-f]{1,4}:){7}[0-9a-f]{1,4}"  # IP
@@ -25,7 +26,9 @@ ADDRESS_OR_DATE = (
 
 
 def is_identifier(heading: str, values: pl.Series) -> bool:
-    """Whether `values`, numbers or text, are row numbers, clock times, addresses or unique."""
+    """Whether `values` are files' names, row numbers, clock times, addresses or unique text."""
+    if FILE_HEADING.fullmatch(heading):
+        return True
     present = values.drop_nulls()
     if len(present) < FEWEST_ROWS:
         return False

@@ -41,9 +41,27 @@ def _repair_command(table: Path, label: str) -> str:
 
 @command(app, example="reedbed labels repair devices.csv --label device -o repaired.csv")
 def repair(
-    table: TableArgument,
+    tables: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="TABLE...",
+            help='One row an example. Several files are joined, and gain a column, "file", that '
+            '--label or --group may name, as they may "folder".',
+        ),
+    ],
     label: LabelOption,
     output: Output,
+    action: Annotated[
+        Literal["relabel", "drop", "suggest"],
+        typer.Option(help="What to do with a wrong label's row; suggest changes nothing."),
+    ] = "relabel",
+    verified: Annotated[
+        Path | None,
+        _option("TABLE", "Checked labels, to keep and learn from: row (of data, from 1), label."),
+    ] = None,
+    protect: Annotated[
+        list[str] | None, _option("CLASS", "Let no row leave this class; repeatable.")
+    ] = None,
     method: Annotated[
         Literal["auto", "olr"],
         typer.Option(help="olr is the published Overlapping Label Recovery."),
@@ -73,10 +91,13 @@ def repair(
 ) -> Done:
     """Find wrong labels in a training table, put them right, and say how they went wrong."""
     result = labels.repair(
-        table,
+        tables,
         label=label,
         output=output,
         method=method,
+        action=action,
+        verified=verified,
+        protect=protect or (),
         ignore=ignore or (),
         group=group,
         swap=swap or (),
@@ -89,6 +110,8 @@ def repair(
         jobs=jobs,
         dialect=dialect,
     )
+    if action == "suggest":
+        return Done(result, "review the rows in a --report, and run again with --verified")
     train = ["reedbed", "profiler", "train", str(output), "--label", label, "-o", "profiler.npz"]
     return Done(result, shlex.join(train))
 

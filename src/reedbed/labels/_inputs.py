@@ -27,15 +27,16 @@ type NamePair = str | tuple[object, object]
 
 
 def as_list[Item](items: Iterable[Item]) -> list[Item]:
-    """A lone string is one item, not a run of letters."""
-    return [cast("Item", items)] if isinstance(items, str) else list(items)
+    """A lone string is one item, not a run of letters; so is a lone number."""
+    lone = isinstance(items, str) or not isinstance(items, Iterable)
+    return [cast("Item", items)] if lone else list(items)
 
 
 def with_column(table: Table, column: ColumnOrValues, name: str) -> tuple[Table, str]:
     """The table and the heading of `column`; loose values are added to it under `name`."""
     if isinstance(column, str | int):
         return table, table.column(str(column))
-    values = _as_series(column)
+    values = as_series(column)
     if len(values) != len(table.cells):
         cause = f"there are {counted(len(values), name)} for {counted(len(table.cells), 'row')}"
         raise InputError(cause, f"Give one {name} a row")
@@ -44,7 +45,7 @@ def with_column(table: Table, column: ColumnOrValues, name: str) -> tuple[Table,
     return replace(table, cells=table.cells.with_columns(values.alias(name))), name
 
 
-def _as_series(values: Any) -> pl.Series:
+def as_series(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
     if hasattr(values, "to_frame"):
@@ -63,6 +64,22 @@ def read_groups(table: Table, column: str) -> tuple[Integers, list[str]]:
     alone = numbers < 0
     numbers[alone] = len(names) + np.arange(alone.sum())
     return numbers, names.to_list()
+
+
+def find_class(classes: Classes, name: object) -> int | None:
+    """The class that `name` spells, also as a spreadsheet would respell it: 7 or 7.0 for 007."""
+    if (code := classes.find(name)) is not None:
+        return code
+    numbers = pl.Series([str(name).strip(), *classes.names]).cast(pl.Float64, strict=False)
+    equal = (numbers[1:] == numbers[:1]).arg_true()
+    return int(equal[0]) if len(equal) == 1 else None
+
+
+def read_class(classes: Classes, name: object, parameter: str) -> int:
+    if (code := find_class(classes, name)) is None:
+        fix = f"Give one of {quoted(classes.names, 12)}"
+        raise InputError(f'`{parameter}` "{name}" is not a class', fix)
+    return code
 
 
 def read_pair(classes: Classes, pair: NamePair, parameter: str) -> Pair:
@@ -86,7 +103,8 @@ def read_probabilities(
     given = read_table(source, dialect)
     if frames.is_numpy(source) and given.cells.width == len(classes.names):
         numbers = classes.usual_cells.cast(pl.Float64, strict=False)
-        as_sorted = numbers if table.path and not numbers.has_nulls() else classes.usual_cells
+        from_file = table.path or table.original is None
+        as_sorted = numbers if from_file and not numbers.has_nulls() else classes.usual_cells
         headings = [str(place - 1) for place in as_sorted.rank("ordinal")]
     else:
         found = {classes.find(heading): heading for heading in given.cells.columns}
