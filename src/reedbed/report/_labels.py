@@ -3,27 +3,32 @@
 import numpy as np
 import polars as pl
 
-from reedbed.labels._repair import Repair
+from reedbed.labels._repaired import Repair
 from reedbed.labels._study import METRICS, Study
 from reedbed.report import _charts as charts
 from reedbed.report._page import Block, Chart, Listing, Page, Section, Stat, page
+from reedbed.report._review import review
 
 MOST_DRAWN_CLASSES = 30
+HEADLINES = {
+    "relabel": ("changed", "labels changed"),
+    "drop": ("dropped", "rows dropped"),
+    "suggest": ("wrong", "labels would change"),
+}
 
 
 @page.register
 def _repair_page(repair: Repair) -> Page:
     summary = repair.summary()
+    count, done = HEADLINES[repair.action]
     stats = [
-        Stat(f"{summary['changed']:,}", f"of {summary['rows']:,} labels changed"),
+        Stat(f"{summary[count]:,}", f"of {summary['rows']:,} {done}"),
         Stat(f"{repair.diagnosis.wrong_share:.1%}", "estimated to have been wrong"),
         Stat(f"{summary['doubtful']:,}", "doubtful rows kept their label"),
     ]
     sections = [Section("How the labels went wrong", _noise_blocks(repair))]
-    if len(review := repair.to_review()):
-        order = "First the surest suggestions that were not taken; then the least sure changes."
-        sections.append(Section("Rows to review first", [order, Listing(review)]))
     sections.append(Section("Changes by class", [Listing(repair.by_class(), most=1000)]))
+    sections.append(Section("Rows to review", review(repair)))
     return Page("Label repair", sections, stats)
 
 

@@ -38,6 +38,13 @@ class Explorer:
 
 
 @dataclass(frozen=True)
+class Review:
+    """Suspect rows, to accept or correct. `_review` makes the data for `review.js`."""
+
+    data: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
 class Listing:
     """A table, of which the top `most` rows are shown."""
 
@@ -45,7 +52,7 @@ class Listing:
     most: int = 50
 
 
-type Block = str | Chart | Explorer | Listing
+type Block = str | Chart | Explorer | Review | Listing
 
 
 @dataclass(frozen=True)

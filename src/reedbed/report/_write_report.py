@@ -16,10 +16,17 @@ from reedbed._core.results import Result
 from reedbed._core.wording import cell_text
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim
-from reedbed.report._page import Chart, Explorer, Page, page
+from reedbed.report._page import Chart, Explorer, Page, Review, page
 
 # The modules here that lay out each package's results. They import that package, and so load late.
 TOPICS = {"labels": ["labels"], "sensors": ["sensors"], "traffic": ["audit", "disguise"]}
+# In the order in which they run, each with the blocks that need it.
+SCRIPTS: dict[str, set[type]] = {
+    "charts.js": {Chart, Explorer},
+    "download.js": {Explorer, Review},
+    "explorer.js": {Explorer},
+    "review.js": {Review},
+}
 
 
 def claim_report(path: PathLike, inputs: Iterable[Path], force: bool) -> Destination:
@@ -78,6 +85,7 @@ def _render(result: Result, respell: Callable[[str], str]) -> str:
     environment.filters["cell"] = lambda value: respell(cell_text(value))
     environment.tests["chart"] = lambda block: isinstance(block, Chart)
     environment.tests["explorer"] = lambda block: isinstance(block, Explorer)
+    environment.tests["review"] = lambda block: isinstance(block, Review)
     laid_out = lay_out(result)
     return environment.get_template("page.html").render(
         page=laid_out,
@@ -90,10 +98,8 @@ def _render(result: Result, respell: Callable[[str], str]) -> str:
 def _scripts(laid_out: Page) -> list[str]:
     """The page's policy names each by its digest, so that no other can run."""
     sorts = {type(block) for section in laid_out.sections for block in section.blocks}
-    if not sorts & {Chart, Explorer}:
-        return []
-    own = ["charts.js", "explorer.js"] if Explorer in sorts else ["charts.js"]
-    return [get_plotlyjs(), *map(_resource, own)]
+    own = [_resource(name) for name, users in SCRIPTS.items() if sorts & users]
+    return [get_plotlyjs(), *own] if sorts & SCRIPTS["charts.js"] else own
 
 
 def _resource(name: str) -> str:

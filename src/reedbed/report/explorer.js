@@ -156,15 +156,8 @@ function showNotes() {
   shaders.forEach((shade) => shade());
 }
 
-function csvCell(cell) {
-  // A quote keeps a spreadsheet from taking a name for a formula.
-  return typeof cell === "string" ? `"${cell.replace(/^(?=[-+=@])/, "'").replaceAll('"', '""')}"` : cell;
-}
-
 document.getElementById("download").onclick = () => {
-  const rows = [COLUMNS, ...notes.map((note) => COLUMNS.map((key) => csvCell(note[key])))];
-  const file = new Blob([rows.map((row) => `${row.join(",")}\r\n`).join("")], { type: "text/csv" });
-  Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "notes.csv" }).click();
+  downloadCsv("notes.csv", COLUMNS, notes.map((note) => COLUMNS.map((key) => note[key])));
 };
 
 site.series.forEach(addSeries);
