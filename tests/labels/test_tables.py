@@ -12,7 +12,7 @@ from reedbed import InputError
 from reedbed.labels import poison, repair
 from tests.labels.tables import NAMES, clusters, devices, wrong
 
-ADDED = ["device_given", "device_suggested", "device_confidence"]
+ADDED = ["device_given", "device_suggested", "device_confidence", "device_suspicion"]
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,7 @@ def test_arrays_give_labels_of_the_same_form(names):
     result = repair(features, label=given)
     assert wrong(result.labels, names[codes]) < 0.01
     assert type(result.labels.tolist()[0]) is type(names.tolist()[0])
-    assert result.table.shape == (600, features.shape[1] + 4)
+    assert result.table.shape == (600, features.shape[1] + 5)
 
 
 @pytest.mark.compiled
