@@ -71,6 +71,10 @@ def identify(
         Path | None, typer.Option("--output", "-o", metavar="TABLE", help="Also write the table.")
     ] = None,
     group: GroupOption = None,
+    unknown_above: Annotated[
+        float,
+        typer.Option(metavar="X", help="The strangeness beyond which a device is unknown."),
+    ] = 1.0,
     force: Force = False,
     *,
     jobs: Workers,
@@ -78,6 +82,13 @@ def identify(
 ) -> Done:
     """Name each device, with a confidence, or call it unknown."""
     result = profiler.identify(
-        source, model=model, output=output, group=group, force=force, jobs=jobs, dialect=dialect
+        source,
+        model=model,
+        output=output,
+        group=group,
+        unknown_above=unknown_above,
+        force=force,
+        jobs=jobs,
+        dialect=dialect,
     )
     return Done(result, next_step=None if output else "to keep the names, add -o devices.csv")

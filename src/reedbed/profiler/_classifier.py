@@ -7,13 +7,14 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._core.arrays import Floats, Floats32, Indices
+from reedbed._core.arrays import Floats, Floats32, Indices, Mask
 from reedbed._core.tasks import Workers
 from reedbed._learning import grouping
 from reedbed._learning.classes import Codes
 from reedbed._learning.forest import Forest
 from reedbed._learning.network import Network
-from reedbed.profiler._novelty import NoveltyDetector
+from reedbed.profiler._limit import ExpectedRates, least_cost_limits
+from reedbed.profiler._novelty import LimitRule, NoveltyDetector
 
 type ModelKind = Literal["forest", "network"]
 
@@ -57,6 +58,7 @@ class OpenSetClassifier:
         *,
         classes: int,
         model: ModelKind = "forest",
+        limit_rule: LimitRule = least_cost_limits,
         seed: int = 0,
         jobs: Workers = None,
     ) -> Self:
@@ -66,7 +68,7 @@ class OpenSetClassifier:
             classifier = Forest.fit(features, codes, classes, seed=seed, jobs=jobs)
         else:
             classifier = Network.fit(features, codes, classes, seed=seed)
-        return cls(classifier, NoveltyDetector.fit(features, codes, groups))
+        return cls(classifier, NoveltyDetector.fit(features, codes, groups, limit_rule))
 
     @property
     def model(self) -> ModelKind:
@@ -95,6 +97,15 @@ class OpenSetClassifier:
     def strangeness(self, scores: GroupScores) -> Floats:
         """Above 1, a group is of no class that was learnt."""
         return self.novelty.strangeness(scores.distances, scores.rows)
+
+    def expected_rates(self, groups: Codes, recognised: Mask) -> ExpectedRates | None:
+        """Given the `groups` of `fit`, and which got their own name when held out."""
+        if (held_out := self.novelty.held_out) is None:
+            return None
+        rows = np.bincount(groups)[held_out.groups]
+        known = self.novelty.strangeness(held_out.known, rows)
+        stranger = self.novelty.strangeness(held_out.stranger, rows)
+        return ExpectedRates(np.where(recognised[held_out.groups], known, np.nan), stranger)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         parts = {self.model: self.classifier.arrays(), NOVELTY_PREFIX: self.novelty.arrays()}

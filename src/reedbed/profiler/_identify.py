@@ -76,7 +76,7 @@ class Identification(Result):
         }
 
     def describe(self) -> list[str]:
-        unknown = int((self.verdicts["strangeness"] > 1).sum())
+        unknown = int((self.verdicts["identified"] == UNKNOWN).sum())
         judged = counted(len(self.verdicts), "row" if self.devices is None else "device")
         rest = f"; {unknown:,} resembled nothing that the profiler has seen" if unknown else ""
         return [f"Named {len(self.verdicts) - unknown:,} of {judged}{rest}.", *self.notes]
@@ -100,6 +100,7 @@ def identify(
     model: Profiler | PathLike,
     output: PathLike | None = None,
     group: str | None = None,
+    unknown_above: float = 1.0,
     force: bool = False,
     jobs: Workers = None,
     dialect: Dialect | None = None,
@@ -112,6 +113,8 @@ def identify(
         output: Where to write the table of names, if anywhere.
         group: A column whose equal values mark the rows of one device. By default `capture` and
             `mac`, if there is a `mac`; otherwise rows are named one by one.
+        unknown_above: The strangeness above which a device is unknown. Less catches more
+            strangers and names fewer known devices; infinity names everything.
         force: Replace `output` if it exists.
         jobs: Threads, or an executor; by default, every core.
         dialect: How a file's text is written, where that cannot be found from it.
@@ -131,6 +134,8 @@ def identify(
         >>> found.filter(mac="02:00:00:00:00:01")["identified"].item()
         'camera'
     """
+    if not unknown_above > 0:
+        raise InputError(f"`unknown_above` is {unknown_above}", "Give a number above 0, such as 1")
     given = _paths_of(source)
     paths = expand_paths(given) if given else []
     destination = None if output is None else claim_table(output, [*paths, model], force)
@@ -143,7 +148,7 @@ def identify(
     else:
         table = read_table(paths[0] if paths else cast("Source", source), dialect)
         scored = _score_table(table, profiler, grouping.grouping_columns(table, group))
-    verdicts = _verdicts(scored.scores, profiler)
+    verdicts = _verdicts(scored.scores, profiler, unknown_above)
     by_row = table is not None and scored.keys is table.cells
     rows = [] if by_row else [pl.Series("rows", scored.scores.rows)]
     frame = _without_clashes(scored.keys).with_columns(*rows, *verdicts)
@@ -229,7 +234,7 @@ def _merged(parts: list[_Scored]) -> _Scored:
     return _Scored(keys, GroupScores.pooled([part.scores for part in parts], groups))
 
 
-def _verdicts(scores: GroupScores, profiler: Profiler) -> pl.DataFrame:
+def _verdicts(scores: GroupScores, profiler: Profiler, unknown_above: float) -> pl.DataFrame:
     judged = pl.DataFrame(
         {
             "confidence": scores.probabilities.max(axis=1).round(3),
@@ -237,5 +242,5 @@ def _verdicts(scores: GroupScores, profiler: Profiler) -> pl.DataFrame:
             "strangeness": profiler._classifier.strangeness(scores).round(3),
         }
     )
-    name = pl.when(pl.col("strangeness") > 1).then(pl.lit(UNKNOWN)).otherwise("closest")
+    name = pl.when(pl.col("strangeness") > unknown_above).then(pl.lit(UNKNOWN)).otherwise("closest")
     return judged.select(name.alias("identified"), pl.all())

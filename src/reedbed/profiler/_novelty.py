@@ -2,11 +2,11 @@
 
 A classifier's confidence cannot do this: with few classes it is sure of itself everywhere. So a
 sample of the training rows is kept, on a standardised log scale, and a row's score is the distance
-to the nearest. The limit is set on the training groups, each scored as if it had been held out.
+to the nearest. The limit is set on the training groups: see `_limit`.
 """
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,12 +16,14 @@ from reedbed._core.arrays import Floats, Floats32, Indices, Integers
 from reedbed._core.kernels import kernel
 from reedbed._learning import grouping
 from reedbed._learning.classes import Codes
+from reedbed.profiler._limit import HeldOutDistances
+
+type LimitRule = Callable[[HeldOutDistances, HeldOutDistances], tuple[float, float]]
+"""From the distances of held-out rows and groups, to the limit for each."""
 
 MOST_EXAMPLES = 8_000
 MOST_QUERIES = 3_000
-KNOWN_GROUPS_KEPT, KNOWN_ROWS_KEPT = 0.98, 0.99
 LARGEST_DIFFERENCE = np.float32(0.25)  # In deviations, so that no few features decide alone.
-MARGIN = 0.15  # Of the way from the farthest known devices to the next class.
 RESOLUTION = np.finfo(np.float32).resolution
 NO_GROUP = -1
 FILL_ROWS, FEWEST_LEARNT_MISSING = 24, 10
@@ -35,9 +37,10 @@ class NoveltyDetector:
     centre: Floats32
     spread: Floats32
     limits: Floats32  # For one row, and for the mean of a group's rows.
+    held_out: HeldOutDistances | None = None  # Of the training groups. It is not stored.
 
     @classmethod
-    def fit(cls, features: Floats32, codes: Codes, groups: Codes) -> Self:
+    def fit(cls, features: Floats32, codes: Codes, groups: Codes, limit_rule: LimitRule) -> Self:
         """Set the limits by the distance to the nearest other group, and to another class."""
         rows = _balanced_sample(codes, MOST_EXAMPLES)
         logs = np.ma.masked_invalid(_signed_log(features[rows]))
@@ -51,12 +54,16 @@ class NoveltyDetector:
         queried = queried[:: max(len(queried) // MOST_QUERIES, 1)]  # There may be more groups.
         queries = _scaled(features[queried], centre, spread)
         partitions = np.array([groups, codes], np.int64)
-        distances = np.column_stack(
-            [_nearest(queries, part[queried], examples, part[rows]) for part in partitions]
+        known, stranger = (
+            _nearest(queries, part[queried], examples, part[rows]) for part in partitions
         )
-        by_group = grouping.means(distances, grouping.renumbered(groups[queried]))
-        limits = [_limit(distances, KNOWN_ROWS_KEPT), _limit(by_group, KNOWN_GROUPS_KEPT)]
-        return cls(examples, centre, spread, np.array(limits, np.float32))
+        by_row = np.column_stack([known, stranger, known < stranger])
+        numbers, places = np.unique(groups[queried], return_inverse=True)
+        by_group = grouping.means(by_row, places)
+        of_rows = HeldOutDistances(by_row[:, 0], by_row[:, 1], by_row[:, 2], groups[queried])
+        of_groups = HeldOutDistances(by_group[:, 0], by_group[:, 1], by_group[:, 2], numbers)
+        limits = np.maximum(np.array(limit_rule(of_rows, of_groups), np.float32), RESOLUTION)
+        return cls(examples, centre, spread, limits, of_groups)
 
     def distances(self, features: Floats32) -> Floats32:
         """From each row to the nearest example, as a mean over the scaled features."""
@@ -78,16 +85,17 @@ class NoveltyDetector:
         return np.asarray(mean_distances / limits, np.float64)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return asdict(self)
+        return {name: getattr(self, name) for name in ("examples", "centre", "spread", "limits")}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         width = len(arrays["centre"])
         # The kernel checks no index, so the examples must have exactly this shape.
         shapes = {"examples": (-1, width), "centre": width, "spread": width, "limits": 2}
-        return cls(
-            **{name: arrays[name].astype(np.float32).reshape(shapes[name]) for name in shapes}
+        examples, centre, spread, limits = (
+            arrays[name].astype(np.float32).reshape(shapes[name]) for name in shapes
         )
+        return cls(examples, centre, spread, limits)
 
 
 def _balanced_sample(groups: Codes, total: int) -> Indices:
@@ -96,13 +104,6 @@ def _balanced_sample(groups: Codes, total: int) -> Indices:
     taken_by_smaller = np.cumsum(sizes) - sizes
     most = ((total - taken_by_smaller) // np.arange(len(sizes), 0, -1)).max()
     return grouping.thinned(groups, max(int(most), 1))
-
-
-def _limit(distances: NDArray[Any], kept: float) -> float:
-    """The distance within which a share `kept` lie, plus a margin where classes are far apart."""
-    known = np.quantile(distances[:, 0], kept)
-    other_class = np.median(distances[:, 1])
-    return float(max(known, known + MARGIN * (other_class - known), RESOLUTION))
 
 
 def _signed_log(features: Floats32) -> Floats32:
@@ -120,7 +121,7 @@ def _nearest(
 ) -> Floats32:
     """The least mean capped difference between each row and an example of another group."""
     width = rows.shape[1]
-    least = np.full(len(rows), 1e30, np.float32)
+    least = np.full(len(rows), LARGEST_DIFFERENCE, np.float32)
     for row in range(len(rows)):
         for example in range(len(examples)):
             if example_groups[example] != row_groups[row]:

@@ -28,10 +28,12 @@ from reedbed.labels._inputs import as_list
 from reedbed.profiler._classifier import CLASSIFIERS, ModelKind, OpenSetClassifier
 from reedbed.profiler._features.windows import CONTEXT_COLUMNS, Recipe
 from reedbed.profiler._identify import verdict_columns
+from reedbed.profiler._limit import describe_rates
 from reedbed.profiler._model import Profiler
 from reedbed.profiler._repair import repair_recordings, repair_rows
 
 ESTIMATING_TREES = 30
+REPORTED_LIMITS = (0.5, 0.7, 1.0, 1.4, 2.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +71,7 @@ class Training(Result):
             "unlabelled": self.unlabelled,
             "repaired": self.repaired,
             "held_out_accuracy": self.held_out_accuracy,
+            "expected_rates": list(map(self.profiler.expected_rates, REPORTED_LIMITS)),
             "grouped_by": self.grouped_by,
             "features": self.profiler.encoding.columns,
             "identifiers": list(self.profiler.encoding.identifiers),
@@ -88,6 +91,8 @@ class Training(Result):
             f"{counted(len(encoding.columns), 'feature')}.",
             f"A forest gave {self.held_out_accuracy:.1%} of held-out {held_out} the table's label.",
         ]
+        if rates := self.profiler.expected_rates():
+            sentences.append(describe_rates(rates))
         if self.repaired is not None:
             sentences.append(f"Repaired {counted(self.repaired, 'label')} first.")
         if self.unlabelled:
@@ -181,7 +186,10 @@ def train(
         )
         truth = grouping.majority(given, groups)
         right = _held_out_names(features, codes, groups, count, seed, jobs) == truth
-    profiler = Profiler(classes.column, classes.names, encoding, _recipe_of(read), classifier)
+    rates = classifier.expected_rates(groups, right)
+    profiler = Profiler(
+        classes.column, classes.names, encoding, _recipe_of(read), classifier, rates
+    )
     if destination is not None:
         profiler.save(destination.path, force=True)
     tested = np.bincount(truth, minlength=count)

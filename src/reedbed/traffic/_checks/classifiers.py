@@ -11,6 +11,7 @@ from reedbed._core.arrays import Floats, Floats32
 from reedbed._learning import grouping
 from reedbed.profiler._classifier import OpenSetClassifier
 from reedbed.profiler._features.windows import WINDOW
+from reedbed.profiler._limit import HeldOutDistances
 from reedbed.traffic._checks.feature_rows import parts, stacked, window_rows
 from reedbed.traffic._checks.findings import Check, Measure, measured, untested
 from reedbed.traffic._checks.quick import TOO_FEW_PACKETS
@@ -22,6 +23,8 @@ FEWEST_WINDOWS, SHORTEST_WINDOW = 40, 10
 CONFUSION_LIMIT = 0.25  # Halfway between two unrelated devices and two copies of one.
 FEWEST_PACKETS = 4 * WINDOW
 LEAST_SKILL = 0.3
+KNOWN_ROWS_KEPT, KNOWN_GROUPS_KEPT = 0.99, 0.98
+LIMIT_MARGIN = 0.15  # Of the way from the farthest known windows to the next device.
 TWO_SAMPLE_MARGIN = 0.1
 NEEDS_REFERENCES = "Give recordings of other devices with `references`."
 
@@ -67,6 +70,16 @@ def check_resemblance(source: Trace, published: Trace, seed: int) -> Check:
     )
 
 
+def _wide_limits(rows: HeldOutDistances, groups: HeldOutDistances) -> tuple[float, float]:
+    """An auditor must not miss the source, however many strangers that lets through."""
+
+    def limit(distances: HeldOutDistances, kept: float) -> float:
+        known = np.quantile(distances.known, kept)
+        return float(known + LIMIT_MARGIN * max(np.median(distances.stranger) - known, 0))
+
+    return limit(rows, KNOWN_ROWS_KEPT), limit(groups, KNOWN_GROUPS_KEPT)
+
+
 @dataclass(frozen=True, eq=False)
 class _Profiler:
     """A profiler trained on the first half of each device's packets, to judge second halves."""
@@ -79,7 +92,9 @@ class _Profiler:
         halves = [[window_rows(half) for half in parts(device, 2)] for device in devices]
         features, codes = stacked([first for first, _ in halves])
         groups = grouping.holdable(codes, codes)
-        classifier = OpenSetClassifier.fit(features, codes, groups, classes=len(devices), seed=seed)
+        classifier = OpenSetClassifier.fit(
+            features, codes, groups, classes=len(devices), limit_rule=_wide_limits, seed=seed
+        )
         return cls(classifier, [second for _, second in halves])
 
     def called(self, rows: Floats32) -> Floats:

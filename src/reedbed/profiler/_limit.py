@@ -1,0 +1,74 @@
+"""Where to draw the line between known devices and strangers, and what to expect of it.
+
+The training groups play both parts. Held out by itself, a group is a known device on another day.
+With its whole class left out, it is a stranger. The limit is the distance that makes the fewest
+mistakes over both, so an odd recording is one mistake among many, however far away it lies.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reedbed._core.arrays import Floats, Indices
+
+LOST_DEVICE_COST = 3  # In strangers named: the right weight if one device in four is a stranger.
+STEEPNESS = 6  # A distance is taken to change by up to a fifth on half of all days.
+TIED_COST = 0.02  # Limits whose costs differ by less are equally good.
+CANDIDATES, WIDEST_CANDIDATE = 400, 2  # The widest is in farthest distances.
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutDistances:
+    """From some training rows, or groups, to the nearest example that they may be compared with."""
+
+    known: Floats  # With its own group left out.
+    stranger: Floats  # With its whole class left out.
+    nearest_own_class: Floats  # The share of its rows whose nearest example is of its own class.
+    groups: Indices
+
+
+def least_cost_limits(rows: HeldOutDistances, groups: HeldOutDistances) -> tuple[float, float]:
+    """The limits for one row, and for the mean of a group's rows."""
+    return _least_cost_limit(rows), _least_cost_limit(groups)
+
+
+def _least_cost_limit(distances: HeldOutDistances) -> float:
+    # A group that is nearer to another class than to its own, such as a device's only set-up
+    # run, is a stranger itself: it says nothing of where known devices lie.
+    typical = distances.nearest_own_class > 0.5
+    known = distances.known[typical] if typical.any() else distances.known
+    farthest = max(known.max(), distances.stranger.max())
+    if not farthest:
+        return 0.0
+    limits = np.linspace(0, WIDEST_CANDIDATE * farthest, CANDIDATES + 1)[1:]
+    lost = 1 - _share_within(known, limits)
+    cost = LOST_DEVICE_COST * lost + _share_within(distances.stranger, limits)
+    best = limits[cost <= cost.min() + TIED_COST]
+    return float(np.sqrt(best[0] * best[-1]))
+
+
+def _share_within(distances: Floats, limits: Floats) -> Floats:
+    """Smoothed, or one far recording would draw the limit to the very edge of the strangers."""
+    return np.asarray((1 / (1 + (distances[:, None] / limits) ** STEEPNESS)).mean(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedRates:
+    """The strangeness of the training groups in each part, from which any limit's rates follow."""
+
+    known: Floats  # NaN where the held-out group got a wrong name, which no limit puts right.
+    stranger: Floats
+
+    def at(self, unknown_above: float) -> dict[str, float]:
+        return {
+            "unknown_above": unknown_above,
+            "known_named": float(np.mean(self.known <= unknown_above)),
+            "strangers_unknown": float(np.mean(self.stranger > unknown_above)),
+        }
+
+
+def describe_rates(rates: dict[str, float]) -> str:
+    return (
+        f"To judge by the training table, {rates['known_named']:.0%} of known devices get their "
+        f"name and {rates['strangers_unknown']:.0%} of strangers are called unknown."
+    )
