@@ -71,10 +71,18 @@ def identify(
         Path | None, typer.Option("--output", "-o", metavar="TABLE", help="Also write the table.")
     ] = None,
     group: GroupOption = None,
+    per: Annotated[
+        Literal["capture", "device"],
+        typer.Option(help="A row for a device in each capture, or one for all its captures."),
+    ] = "capture",
     unknown_above: Annotated[
         float,
         typer.Option(metavar="X", help="The strangeness beyond which a device is unknown."),
     ] = 1.0,
+    truth: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="The true names: adds accuracy and a confusion matrix."),
+    ] = None,
     force: Force = False,
     *,
     jobs: Workers,
@@ -86,7 +94,9 @@ def identify(
         model=model,
         output=output,
         group=group,
+        per=per,
         unknown_above=unknown_above,
+        truth=truth,
         force=force,
         jobs=jobs,
         dialect=dialect,

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reedbed._core.arrays import Floats, Indices
+from reedbed._core.arrays import Floats
+from reedbed._learning.classes import Codes
 
 LOST_DEVICE_COST = 3  # In strangers named: the right weight if one device in four is a stranger.
 STEEPNESS = 6  # A distance is taken to change by up to a fifth on half of all days.
@@ -24,7 +25,7 @@ class HeldOutDistances:
     known: Floats  # With its own group left out.
     stranger: Floats  # With its whole class left out.
     nearest_own_class: Floats  # The share of its rows whose nearest example is of its own class.
-    groups: Indices
+    groups: Codes
 
 
 def least_cost_limits(rows: HeldOutDistances, groups: HeldOutDistances) -> tuple[float, float]:

@@ -38,6 +38,7 @@ class Profiler:
     recipe: Recipe | None
     _classifier: OpenSetClassifier
     _rates: ExpectedRates | None = None  # Profilers of reedbed 0.1.0 have none.
+    _routers: tuple[str, ...] = ()  # The classes that forwarded packets in training.
 
     def __repr__(self) -> str:
         return f"<Profiler of {len(self.names)} classes ({self.model})>"
@@ -58,7 +59,7 @@ class Profiler:
             share of strangers that are called unknown (`strangers_unknown`). None for a profiler
             that reedbed 0.1.0 wrote.
         """
-        return self._rates and self._rates.at(unknown_above)
+        return None if self._rates is None else self._rates.at(unknown_above)
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write the profiler to an .npz file.
@@ -76,6 +77,7 @@ class Profiler:
             "model": self.model,
             "encoding": self.encoding.to_json(),
             "recipe": self.recipe and asdict(self.recipe),
+            "routers": self._routers,
         }
         arrays = self._classifier.arrays()
         if self._rates is not None:
@@ -101,6 +103,7 @@ class Profiler:
                 recipe=metadata["recipe"] and Recipe(**metadata["recipe"]),
                 _classifier=OpenSetClassifier.from_arrays(metadata["model"], arrays),
                 _rates=_stored_rates(arrays),
+                _routers=tuple(map(str, metadata.get("routers", ()))),
             )
             profiler._check_shapes()
         except KeyError, IndexError, TypeError, ValueError:

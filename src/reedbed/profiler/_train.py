@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,11 @@ from reedbed.files import Dialect
 from reedbed.labels._inputs import as_list
 from reedbed.profiler._classifier import CLASSIFIERS, ModelKind, OpenSetClassifier
 from reedbed.profiler._features.windows import CONTEXT_COLUMNS, Recipe
-from reedbed.profiler._identify import verdict_columns
 from reedbed.profiler._limit import describe_rates
 from reedbed.profiler._model import Profiler
 from reedbed.profiler._repair import repair_recordings, repair_rows
+from reedbed.profiler._routers import are_routers, forwarded_shares
+from reedbed.profiler._verdicts import verdict_columns
 
 ESTIMATING_TREES = 30
 REPORTED_LIMITS = (0.5, 0.7, 1.0, 1.4, 2.0)
@@ -187,15 +189,17 @@ def train(
         truth = grouping.majority(given, groups)
         right = _held_out_names(features, codes, groups, count, seed, jobs) == truth
     rates = classifier.expected_rates(groups, right)
-    profiler = Profiler(
-        classes.column, classes.names, encoding, _recipe_of(read), classifier, rates
-    )
+    rows = np.bincount(codes, minlength=count)
+    forwarded = np.bincount(codes, forwarded_shares(read)[labelled], count)
+    routers = tuple(compress(classes.names, are_routers(forwarded, rows)))
+    recipe = _recipe_of(read)
+    profiler = Profiler(classes.column, classes.names, encoding, recipe, classifier, rates, routers)
     if destination is not None:
         profiler.save(destination.path, force=True)
     tested = np.bincount(truth, minlength=count)
     by_class = {
         "class": classes.names,
-        "rows": np.bincount(codes, minlength=count),
+        "rows": rows,
         "recognised": np.bincount(truth, right, count) / np.maximum(tested, 1),
     }
     return Training(

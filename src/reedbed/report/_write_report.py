@@ -19,7 +19,12 @@ from reedbed._io.outputs import Destination, claim
 from reedbed.report._page import Chart, Explorer, Page, Review, page
 
 # The modules here that lay out each package's results. They import that package, and so load late.
-TOPICS = {"labels": ["labels"], "sensors": ["sensors"], "traffic": ["audit", "disguise"]}
+TOPICS = {
+    "labels": ["labels"],
+    "profiler": ["profiler"],
+    "sensors": ["sensors"],
+    "traffic": ["audit", "disguise"],
+}
 # In the order in which they run, each with the blocks that need it.
 SCRIPTS: dict[str, set[type]] = {
     "charts.js": {Chart, Explorer},

@@ -2,19 +2,21 @@
 
 from collections.abc import Container, Sequence
 from ipaddress import ip_address
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reedbed._capture import records
-from reedbed._capture.addresses import GROUP_BIT, MAC_BYTES, is_identifier
+from reedbed._capture.addresses import GROUP_BIT, MAC_BYTES, is_identifier, is_local
 from reedbed._capture.device import has_macs
 from reedbed._capture.records import Packets, Record, Records, record_type
 from reedbed._core.arrays import Mask
-from reedbed._core.kernels import kernel
+from reedbed._core.kernels import inlined, kernel
 from reedbed.profiler._features import windows
 
 FIRST_CLIENT_PORT = 32768  # Linux's lowest; the standard range starts higher still.
+FIRST_TTLS = (32, 64, 128, 255)  # What a packet starts with, before any router lowers it.
 DEVICE_PACKET = record_type(
     [
         ("time", "i8"),
@@ -40,6 +42,37 @@ def _service_bits() -> NDArray[np.uint32]:
 
 SERVICE_BITS = _service_bits()
 FIRST_OTHER_BIT = len(windows.SERVICES)
+FORWARDED_BIT = windows.FLAGS.index("forwarded")
+
+
+class Roles(NamedTuple):
+    """What kernels need to know of a chunk's addresses."""
+
+    linked: Mask  # For each packet: whether its ends go by their MACs, whatever their IPs.
+    is_device: Mask  # This and the rest are for each address.
+    is_group: Mask
+    is_public: Mask
+
+
+def roles_in(packets: Packets, wanted: Container[bytes] | None) -> Roles:
+    """A device is a MAC, or an IP address where the link names no MACs or `wanted` asks for it."""
+    addresses = packets.addresses
+    return Roles(
+        has_macs(packets) if wanted is None else np.zeros(len(packets), np.bool_),
+        np.array([_is_host(a) if wanted is None else a in wanted for a in addresses]),
+        np.array([len(a) == MAC_BYTES and bool(a[0] & GROUP_BIT) for a in addresses]),
+        _public_sources(packets),
+    )
+
+
+def _public_sources(packets: Packets) -> Mask:
+    """Only those of forwarded packets are looked up, since a flood may forge millions."""
+    is_public = np.zeros(len(packets.addresses), np.bool_)
+    _mark_distant_sources(packets.rows, is_public)
+    for position in np.flatnonzero(is_public).tolist():
+        address = packets.addresses[position]
+        is_public[position] = is_identifier(address) and not is_local(address)
+    return is_public
 
 
 def grouped_by_device(parts: Sequence[Packets]) -> Packets:
@@ -60,20 +93,11 @@ def grouped_by_device(parts: Sequence[Packets]) -> Packets:
 
 
 def device_packets(packets: Packets, first: int, wanted: Container[bytes] | None) -> Packets:
-    """The `DEVICE_PACKET` records of a chunk whose first packet is number `first` of its file.
-
-    A device is a MAC address, or an IP address where the link does not name both ends or where
-    `wanted` asks for it.
-    """
-    addresses = packets.addresses
-    is_device = np.array([_is_host(a) if wanted is None else a in wanted for a in addresses])
-    is_group = np.array([len(a) == MAC_BYTES and bool(a[0] & GROUP_BIT) for a in addresses])
-    linked = has_macs(packets) if wanted is None else np.zeros(len(packets), np.bool_)
+    """The `DEVICE_PACKET` records of a chunk whose first packet is number `first` of its file."""
     assigned = np.empty(2 * len(packets), DEVICE_PACKET)
-    count = _assign_to_devices(
-        packets.rows, first, linked, is_device, is_group, SERVICE_BITS, assigned
-    )
-    return Packets(assigned[:count], addresses)
+    roles = roles_in(packets, wanted)
+    count = _assign_to_devices(packets.rows, first, *roles, SERVICE_BITS, assigned)
+    return Packets(assigned[:count], packets.addresses)
 
 
 def _is_host(address: bytes) -> bool:
@@ -88,22 +112,27 @@ def _assign_to_devices(
     linked: Mask,
     is_device: Mask,
     is_group: Mask,
+    is_public: Mask,
     service_bits: NDArray[np.uint32],
     assigned: Records,
 ) -> int:
     count = 0
     for number in range(len(rows)):
         row = rows[number]
-        sender = _device_at(row.src_mac, row.src_ip, linked[number], is_device)
-        receiver = _device_at(row.dst_mac, row.dst_ip, linked[number], is_device)
-        port = _service_port(row)
+        sender = device_at(row.src_mac, row.src_ip, linked[number], is_device)
+        receiver = device_at(row.dst_mac, row.dst_ip, linked[number], is_device)
+        port = service_port(row)
+        forwarded = sender != row.src_ip and is_forwarded(row, is_public, is_group)
         flag_bits = service_bits[port] | _flag_bits(row, is_group[row.dst_mac])
         for device, sent in ((sender, True), (receiver, False)):
             if is_device[device] and (sent or receiver != sender):
                 record = assigned[count]
                 record.number, record.device = first + number, device
                 record.time, record.size = row.time, row.size
-                record.sent, record.flag_bits = sent, flag_bits
+                record.sent, record.flag_bits = (
+                    sent,
+                    flag_bits | (sent and forwarded) << FORWARDED_BIT,
+                )
                 record.ttl, record.service_port = row.ttl, port
                 record.tcp_window, record.tcp_header = row.window, row.tcp_length
                 count += 1
@@ -111,7 +140,22 @@ def _assign_to_devices(
 
 
 @kernel
-def _device_at(mac: int, ip: int, linked: bool, is_device: Mask) -> int:
+def _mark_distant_sources(rows: Records, marks: Mask) -> None:
+    for number in range(len(rows)):
+        row = rows[number]
+        if row.ip_version and row.ttl not in FIRST_TTLS:
+            marks[row.src_ip] = True
+
+
+@inlined()
+def is_forwarded(row: Record, is_public: Mask, is_group: Mask) -> bool:
+    """Whether the packet came from the internet, so that its source MAC is a router's."""
+    distant = row.ip_version != 0 and row.ttl not in FIRST_TTLS
+    return bool(distant and is_public[row.src_ip] and not is_group[row.dst_mac])
+
+
+@inlined()
+def device_at(mac: int, ip: int, linked: bool, is_device: Mask) -> int:
     return mac if linked or not is_device[ip] else ip
 
 
@@ -141,7 +185,7 @@ def _flag_bits(row: Record, multicast: bool) -> int:
 
 
 @kernel
-def _service_port(row: Record) -> int:
+def service_port(row: Record) -> int:
     """The lower port of a TCP or UDP packet, or 0 if both look like a client's."""
     lower: int = min(row.src_port, row.dst_port)
     has_ports = row.transport in (records.TCP, records.UDP)
@@ -152,5 +196,5 @@ def _service_port(row: Record) -> int:
 def service_ports(rows: Records) -> NDArray[np.uint16]:
     ports = np.empty(len(rows), np.uint16)
     for number in range(len(rows)):
-        ports[number] = _service_port(rows[number])
+        ports[number] = service_port(rows[number])
     return ports

@@ -28,7 +28,7 @@ SERVICES = {
 }
 PROTOCOLS = ("arp", "eapol", "llc", "ipv6", "tcp", "udp", "icmp", "igmp")
 HEADER_FLAGS = ("multicast", "dont_fragment", "syn", "fin", "rst", "psh")
-FLAGS = (*SERVICES, *PROTOCOLS, *HEADER_FLAGS)
+FLAGS = (*SERVICES, *PROTOCOLS, *HEADER_FLAGS, "forwarded")
 """The yes-or-no facts about a packet, in the order of their bits in its `flag_bits`."""
 HEADER_NUMBERS = ("ttl", "tcp_window", "tcp_header", "service_port")
 """Header numbers, each 0 where the packet has none."""
