@@ -24,7 +24,10 @@ def run(race: Race, folder: Path) -> list[str]:
     row = [race.work, seconds(ours.seconds), f"{ours.peak_mb:,.0f} MB"]
     if race.theirs is None:
         return row + [""] * (len(HEADINGS) - len(row))
-    theirs = in_fresh_process(measure, race.theirs, folder)
+    try:
+        theirs = in_fresh_process(measure, race.theirs, folder)
+    except FileNotFoundError as reason:
+        return [*row, str(race.peer), f"skipped: {reason}", "", ""]
     ratio = theirs.seconds / ours.seconds
     peer = [str(race.peer), seconds(theirs.seconds), f"{theirs.peak_mb:,.0f} MB"]
     return [*row, *peer, f"{ratio:.3g}×"]

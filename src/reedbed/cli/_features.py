@@ -24,7 +24,7 @@ def features(
         typer.Option(metavar="TABLE", help="Columns mac and device: label these, skip the rest."),
     ] = None,
     per: Annotated[
-        Literal["window", "packet"], typer.Option(help="What a row describes.")
+        Literal["window", "packet", "flow"], typer.Option(help="What a row describes.")
     ] = "window",
     window: Annotated[
         int, typer.Option(metavar="N", help="Packets in a window, or in the rolling statistics.")

@@ -14,7 +14,7 @@ def forwarded_shares(table: Table) -> Floats:
     """For each row of `traffic.features`, the share of its packets that its device forwarded."""
     columns = table.cells.columns
     for name in ("forwarded_share", "forwarded"):
-        if name in columns and "turn_share" in columns:
+        if name in columns and {"turn_share", "outbound"} & set(columns):
             return table.numbers(name).fill_null(0).to_numpy().astype(np.float64)
     return np.zeros(len(table.cells))
 

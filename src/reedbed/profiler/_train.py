@@ -163,7 +163,9 @@ def train(
     if len(classes.names) < 2:
         raise read.error(f'column "{classes.column}" has one class', "Give rows of two or more")
     grouped_by = grouping.grouping_columns(read, group)
-    context = [heading for name in CONTEXT_COLUMNS if (heading := read.find(name))]
+    recipe = _recipe_of(read)
+    context_columns = CONTEXT_COLUMNS if recipe is None else recipe.context_columns
+    context = [heading for name in context_columns if (heading := read.find(name))]
     context += verdict_columns(read.cells.columns)
     encoding, features = encode(read, label=label, ignore=[*as_list(ignore), *context, *grouped_by])
     if not encoding.columns:
@@ -192,7 +194,6 @@ def train(
     rows = np.bincount(codes, minlength=count)
     forwarded = np.bincount(codes, forwarded_shares(read)[labelled], count)
     routers = tuple(compress(classes.names, are_routers(forwarded, rows)))
-    recipe = _recipe_of(read)
     profiler = Profiler(classes.column, classes.names, encoding, recipe, classifier, rates, routers)
     if destination is not None:
         profiler.save(destination.path, force=True)
@@ -226,6 +227,8 @@ def _held_out_names(
 
 def _recipe_of(table: Table) -> Recipe | None:
     """How `traffic.features` made this table, if it did."""
+    if {"outbound", "forward_size_mean", "backward_gap_std"} <= set(table.cells.columns):
+        return Recipe("flow")
     if not {"packets", "turn_share"} <= set(table.cells.columns):
         return None
     longest = table.numbers("packets").fill_null(0).to_numpy().max()

@@ -63,6 +63,8 @@ class Features(Result):
     @property
     def _skipped(self) -> dict[str, int]:
         reason = "of no named device" if self.named else "with no host's address"
+        if self.recipe.per == "flow":
+            reason = f"that are not IP, or {reason}"
         skipped = self.packets - self.packets_used
         return {reason: skipped} if skipped else {}
 
@@ -83,10 +85,14 @@ class Features(Result):
         }
 
     def describe(self) -> list[str]:
-        unit = f"{self.recipe.window} packets" if self.recipe.per == "window" else "packet"
+        units = {
+            "window": f"every {self.recipe.window} packets that a device sent or received",
+            "packet": "every packet that a device sent or received",
+            "flow": "every two-way flow",
+        }
         sentences = [
             f"Made {counted(self.rows, 'row')} of {len(self.columns)} features, "
-            f"one for every {unit} that a device sent or received.",
+            f"one for {units[self.recipe.per]}.",
             f"Read {counted(self.packets, 'packet')} in {counted(self.captures, 'capture')}.",
             *(f"Skipped {counted(n, 'packet')} {reason}." for reason, n in self._skipped.items()),
         ]
@@ -119,8 +125,9 @@ def features(
         output: A table to stream the rows to, so that memory does not grow.
         names: A table of `mac` and `device`, or a mapping from one to the other. Only these devices
             get rows, labelled in the column `device`.
-        per: Whether a row describes a window of packets, or one packet and those before it.
-        window: The packets in a window, from 2 to 1,000.
+        per: Whether a row describes a window of packets, one packet and those before it, or a
+            two-way flow between two addresses and ports.
+        window: The packets in a window, from 2 to 1,000. Flows have no window.
         force: Replace outputs that exist.
         jobs: A number of threads, or an executor. By default, every core.
         dialect: How to read `names`.
@@ -149,7 +156,7 @@ def features(
         nonlocal rows, columns
         for piece in pieces_in_order(extractions, destination, jobs):
             rows += len(piece)
-            columns = [name for name in piece.columns if name not in CONTEXT_COLUMNS]
+            columns = [name for name in piece.columns if name not in recipe.context_columns]
             devices = piece["mac"]
             if known:
                 devices = devices.replace_strict(known, return_dtype=pl.String).alias(LABEL)
@@ -160,8 +167,9 @@ def features(
             yield piece
         if not rows:
             cause = "belongs to a named device" if known else "has a host's address"
+            packet = "IP packet" if per == "flow" else "packet"
             fix = "Run `reedbed traffic devices` to see who is there"
-            raise InputError(f"no packet {cause}", fix, None if paths[1:] else paths[0])
+            raise InputError(f"no {packet} {cause}", fix, None if paths[1:] else paths[0])
 
     table = write_or_join(pieces(), destination)
     return Features(

@@ -1,7 +1,8 @@
 """The feature extractor: a capture in, pieces of a table out, in bounded memory.
 
 A few chunks at a time are decoded and grouped by device. Each device's packets are cut into
-windows, and those that later windows still need are carried over to the next chunks.
+windows, and those that later windows still need are carried over to the next chunks. Flows keep
+their own state, in a `FlowTable`.
 """
 
 from collections.abc import Container, Iterator
@@ -20,6 +21,7 @@ from reedbed._capture.reader import CaptureReader, chunk_threads
 from reedbed._capture.records import NANOSECONDS, NO_TIME, Frames, Packets
 from reedbed._core.arrays import Indices
 from reedbed._core.tasks import Workers, run_tasks
+from reedbed._core.wording import counted
 from reedbed.profiler._features.device_packets import device_packets, grouped_by_device
 from reedbed.profiler._features.windows import (
     FLAGS,
@@ -31,6 +33,8 @@ from reedbed.profiler._features.windows import (
     header_features,
     shape_features,
 )
+lazy from reedbed.profiler._features.flow_table import FlowTable
+lazy from reedbed.profiler._features.flows import flow_rows
 
 CHUNKS_AT_ONCE = 3
 MOST_PENDING = 1 << 17  # Packets of unfinished windows: thousands of devices' worth.
@@ -56,10 +60,26 @@ class Extraction:
     home: Path = field(default_factory=Path.cwd)  # A cluster's workers start in other folders.
 
     def tables(self, jobs: Workers) -> Iterator[pl.DataFrame]:
-        """Pieces of the table, with rows in the order in which their windows end."""
-        describe = partial(_table, str(self.path), self.recipe.per)
+        """Pieces of the table. Windows come in the order in which they end."""
         threads = chunk_threads(jobs)
+        if self.recipe.per == "flow":
+            return self._flows(threads)
+        describe = partial(_table, str(self.path), self.recipe.per)
         return run_tasks(describe, self._batches(threads), threads)
+
+    def _reader(self) -> CaptureReader:
+        return CaptureReader(self.path if self.home == Path.cwd() else self.home / self.path)
+
+    def _flows(self, threads: int) -> Iterator[pl.DataFrame]:
+        reader, table = self._reader(), FlowTable(self.wanted)
+        for flows in table.flows_in(run_tasks(decode, reader.frames(), threads)):
+            yield flow_rows(str(self.path), flows, table.forwarded_shares())
+        self.packets, self.used, self.notes = reader.count, table.packets, reader.notes
+        if table.ended_early:
+            self.notes.append(
+                f"{self.path.name} has so many flows at once that "
+                f"{counted(table.ended_early, 'quiet one')} had to end early."
+            )
 
     def _batches(self, threads: int) -> Iterator[_Batch]:
         pending: list[Packets] = []
@@ -78,7 +98,7 @@ class Extraction:
 
     def _chunk_groups(self, threads: int) -> Iterator[tuple[int, list[Packets]]]:
         """Several chunks at a time, with the number of their first packet."""
-        reader = CaptureReader(self.path if self.home == Path.cwd() else self.home / self.path)
+        reader = self._reader()
         numbered = ((frames, reader.count) for frames in reader.frames())
         chunks = run_tasks(partial(_decode_by_device, self.wanted), numbered, threads)
         self.packets = self.used = 0

@@ -11,11 +11,13 @@ from reedbed._core.arrays import Floats, Floats32, Indices, Mask
 from reedbed._core.errors import InputError
 
 type Columns = dict[str, NDArray[Any]]
-type Per = Literal["window", "packet"]
+type Per = Literal["window", "packet", "flow"]
 
 WINDOW, LONGEST_WINDOW = 30, 1000
 CONTEXT_COLUMNS = ("capture", "mac", "time")
 """They say where a row of a feature table came from, and are never features."""
+FLOW_ENDS = ("src_ip", "src_port", "dst_ip", "dst_port", "vlan")
+"""The same, in a table of flows."""
 SERVICES = {
     "dns": (53,),
     "dhcp": (67, 68, 546, 547),
@@ -39,16 +41,20 @@ SHORTEST_GAP_S = 1e-6
 
 @dataclass(frozen=True)
 class Recipe:
-    """One row for every `window` packets of a device, or for each packet and those before it."""
+    """A row for every `window` packets of a device, for each packet, or for each flow."""
 
     per: Per = "window"
     window: int = WINDOW
 
     def __post_init__(self) -> None:
-        if self.per not in ("window", "packet"):
-            raise InputError(f'`per` is "{self.per}"', 'Choose "window" or "packet"')
+        if self.per not in ("window", "packet", "flow"):
+            raise InputError(f'`per` is "{self.per}"', 'Choose "window", "packet" or "flow"')
         if not 2 <= self.window <= LONGEST_WINDOW:
             raise InputError(f"`window` is {self.window}", f"Give 2 to {LONGEST_WINDOW} packets")
+
+    @property
+    def context_columns(self) -> tuple[str, ...]:
+        return (*CONTEXT_COLUMNS, *FLOW_ENDS) if self.per == "flow" else CONTEXT_COLUMNS
 
 
 class Windows:
