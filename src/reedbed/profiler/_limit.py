@@ -13,7 +13,7 @@ from reedbed._core.arrays import Floats
 from reedbed._learning.classes import Codes
 
 LOST_DEVICE_COST = 3  # In strangers named: the right weight if one device in four is a stranger.
-STEEPNESS = 6  # A distance is taken to change by up to a fifth on half of all days.
+STEEPNESS = 10  # A distance is taken to change by up to a tenth or so on half of all days.
 TIED_COST = 0.02  # Limits whose costs differ by less are equally good.
 CANDIDATES, WIDEST_CANDIDATE = 400, 2  # The widest is in farthest distances.
 
