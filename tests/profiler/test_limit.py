@@ -108,3 +108,13 @@ def test_identical_rows_are_known():
 def test_an_impossible_limit_is_refused(overlapping, limit):
     with pytest.raises(InputError, match="`unknown_above`"):
         profiler.identify(overlapping[1], model=overlapping[0].profiler, unknown_above=limit)
+
+
+def test_few_known_rows_are_given_up_where_classes_lie_close():
+    def rows(seed):
+        rng, kind = np.random.default_rng(seed), np.arange(1500) % 3
+        noise = rng.normal(size=(1500, WIDTH)) * rng.lognormal(-1.5, 1, (1500, 1))
+        return pl.DataFrame(HABITS[kind] + noise).with_columns(kind=kind)
+
+    model = profiler.train(rows(0), label="kind", repair=False).profiler
+    assert (profiler.identify(rows(1), model=model).table["identified"] == "unknown").mean() < 0.02

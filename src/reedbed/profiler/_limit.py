@@ -13,9 +13,10 @@ from reedbed._core.arrays import Floats
 from reedbed._learning.classes import Codes
 
 LOST_DEVICE_COST = 3  # In strangers named: the right weight if one device in four is a stranger.
-STEEPNESS = 10  # A distance is taken to change by up to a tenth or so on half of all days.
+LOST_ROW_COST = 20  # Rows are judged by the thousand, and few of them are strangers'.
+LEAST_STEEPNESS = 10  # Of the smoothing. It blurs each of a few distances by about a tenth.
 TIED_COST = 0.02  # Limits whose costs differ by less are equally good.
-CANDIDATES, WIDEST_CANDIDATE = 400, 2  # The widest is in farthest distances.
+CANDIDATES = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +31,10 @@ class HeldOutDistances:
 
 def least_cost_limits(rows: HeldOutDistances, groups: HeldOutDistances) -> tuple[float, float]:
     """The limits for one row, and for the mean of a group's rows."""
-    return _least_cost_limit(rows), _least_cost_limit(groups)
+    return _least_cost_limit(rows, LOST_ROW_COST), _least_cost_limit(groups, LOST_DEVICE_COST)
 
 
-def _least_cost_limit(distances: HeldOutDistances) -> float:
+def _least_cost_limit(distances: HeldOutDistances, lost_cost: float) -> float:
     # A group that is nearer to another class than to its own, such as a device's only set-up
     # run, is a stranger itself: it says nothing of where known devices lie.
     typical = distances.nearest_own_class > 0.5
@@ -41,16 +42,17 @@ def _least_cost_limit(distances: HeldOutDistances) -> float:
     farthest = max(known.max(), distances.stranger.max())
     if not farthest:
         return 0.0
-    limits = np.linspace(0, WIDEST_CANDIDATE * farthest, CANDIDATES + 1)[1:]
+    limits = np.linspace(0, farthest, CANDIDATES + 1)[1:]
     lost = 1 - _share_within(known, limits)
-    cost = LOST_DEVICE_COST * lost + _share_within(distances.stranger, limits)
+    cost = lost_cost * lost + _share_within(distances.stranger, limits)
     best = limits[cost <= cost.min() + TIED_COST]
     return float(np.sqrt(best[0] * best[-1]))
 
 
 def _share_within(distances: Floats, limits: Floats) -> Floats:
     """Smoothed, or one far recording would draw the limit to the very edge of the strangers."""
-    return np.asarray((1 / (1 + (distances[:, None] / limits) ** STEEPNESS)).mean(axis=0))
+    steepness = max(LEAST_STEEPNESS, np.sqrt(len(distances)))
+    return np.asarray((1 / (1 + (distances[:, None] / limits) ** steepness)).mean(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
