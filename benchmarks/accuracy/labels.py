@@ -7,11 +7,16 @@ from itertools import product
 
 import numpy as np
 import polars as pl
+from sklearn.metrics import average_precision_score
 
 from benchmarks.harness import real_data
 from reedbed import labels
+from reedbed._io.read import read_table
+from reedbed._learning.encoding import encode
+lazy from benchmarks.cleanlab_peer import relabel
 
 TABLES = ("cic_category", "cic_device", "aalto_device", "room_occupancy")
+UNSEEN = ("nsl_kdd", "unsw_nb15", "batadal", "occupancy", "cic_device", "cic_category")
 CLEAN = ("symmetric", 0.0)
 FLIPS = [("symmetric", rate) for rate in (0.1, 0.3, 0.5, 0.6)]
 FLIPS += [("pair", 0.2), ("pair", 0.4), ("targeted", 0.4), ("feature", 0.2)]
@@ -25,19 +30,16 @@ Row = dict[str, object]
 
 
 def load(name: str) -> Labelled:
-    table = pl.read_csv(real_data() / "tables" / f"{name}.csv.gz", infer_schema_length=None)
-    codes = np.unique(table["label"].cast(pl.String).to_numpy(), return_inverse=True)[1]
-    return table.drop("label").to_numpy().astype(np.float32), codes
+    table = read_table(real_data() / "tables" / f"{name}.csv.gz")
+    codes = np.unique(table.text("label").to_numpy(), return_inverse=True)[1]
+    return encode(table, label="label")[1], codes
 
 
 def trial(table: Labelled, flips: tuple[str, float], seed: int, method: str = "auto") -> Row:
     features, true = table
     given = labels.poison(features, label=true, kind=flips[0], rate=flips[1], seed=seed).labels
     if method == "cleanlab":
-        from benchmarks.cleanlab_peer import relabel
-
-        names, codes = np.unique(given, return_inverse=True)
-        repaired, sure = names[relabel(features, codes)], np.zeros(len(true), bool)
+        repaired, sure = repaired_by(method, features, given)[0], np.zeros(len(true), bool)
     else:
         result = labels.repair(features, label=given, method=method)
         repaired, sure = result.labels, result.changed & (result.confidence > SURE)
@@ -86,12 +88,12 @@ def flips(seeds: range, methods: list[str]) -> pl.DataFrame:
 
 def overlapping_tables(seed: int) -> Iterator[tuple[str, Labelled]]:
     random = np.random.default_rng(seed)
-    for name in TABLES:
+    for name in UNSEEN:
         features, true = load(name)
         commonest = [np.unique(column, return_counts=True)[1].max() for column in features.T]
         varied = np.flatnonzero(np.array(commonest) < 0.85 * len(true))
         for count in (1, 2, 3, 5):
-            columns = random.choice(varied, count, replace=False)
+            columns = random.permutation(varied)[:count]
             yield f"{count} random columns of a real table", (features[:, columns], true)
     for classes, distance in NORMAL_CLASSES:
         true = random.integers(classes, size=3000)
@@ -111,18 +113,69 @@ def overlap(seeds: range, methods: list[str]) -> pl.DataFrame:
     )
 
 
-def unseen(seeds: range, methods: list[str]) -> pl.DataFrame:
-    """The tables that come with scikit-learn, on which nothing was tuned."""
-    from sklearn import datasets
+def usual_flips(table: Labelled, seed: int) -> dict[str, np.ndarray]:
+    """The given labels under each kind of noise that `usual` scores."""
+    features, true = table
+    random, sizes = np.random.default_rng(seed), np.bincount(true)
+    rates = np.where(sizes == sizes.max(), 0.05, random.uniform(0.05, 0.45, len(sizes)))
+    kinds = {"few": ("symmetric", 0.02), "hidden": ("targeted", 0.3), "feature": ("feature", 0.3)}
+    return {
+        "clean": true,
+        "uneven": (true + (random.random(len(true)) < rates[true])) % len(sizes),
+        **{
+            name: labels.poison(features, label=true, kind=kind, rate=rate, seed=seed).labels
+            for name, (kind, rate) in kinds.items()
+        },
+    }
 
-    names = ("digits", "breast_cancer", "wine", "iris")
-    tables = {name: getattr(datasets, f"load_{name}")(return_X_y=True) for name in names}
-    return tally(
-        [
-            {"table": name, **trial(tables[name], noise, seed, method)}
-            for method, name, noise, seed in product(methods, names, [CLEAN, *MILD_FLIPS], seeds)
-        ]
-    )
+
+def usual(seeds: range, methods: list[str]) -> pl.DataFrame:
+    """Flips such as people have, on tables that the judge was not trained on."""
+    rows = []
+    for method, name, seed in product(methods, UNSEEN, seeds):
+        features, true = table = load(name)
+        sizes, row, harms, ranking = np.bincount(true), {"method": method, "table": name}, [], []
+        for kind, given in usual_flips(table, seed).items():
+            repaired, suspicion = repaired_by(method, features, given)
+            row[kind] = 100 * np.mean(repaired != true)
+            rise = np.bincount(true, 1.0 * (repaired != true) - (given != true)) / sizes
+            harms.append(100 * rise[sizes >= 30].max())
+            if kind in ("few", "feature") and suspicion is not None:
+                ranking.append(average_precision_score(given != true, suspicion))
+        rows.append(row | {"class_harm": max(harms), "ranking": np.mean(ranking or np.nan)})
+    worst = pl.col("clean", "class_harm").max()
+    means = pl.col("few", "uneven", "hidden", "feature", "ranking").mean()
+    each = pl.DataFrame(rows).group_by("method", "table", maintain_order=True).agg(means, worst)
+    overall = each.group_by("method", maintain_order=True).agg(means, worst, table=pl.lit("all"))
+    return pl.concat([each, overall.select(each.columns)])
+
+
+def repaired_by(
+    method: str, features: np.ndarray, given: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    if method == "cleanlab":
+        names, codes = np.unique(given, return_inverse=True)
+        return names[relabel(features, codes)], None
+    result = labels.repair(features, label=given, method=method)
+    return result.labels, result.suspicion
+
+
+def verified(seeds: range, _methods: list[str]) -> pl.DataFrame:
+    """The percentage still wrong, before and after the 150 most suspect rows are verified."""
+    rows = []
+    for name, seed in product((*UNSEEN, "aalto_device"), seeds):
+        features, true = load(name)
+        row: Row = {"table": name}
+        for kind, rate in (("feature", 0.3), ("symmetric", 0.3), CLEAN):
+            given = labels.poison(features, label=true, kind=kind, rate=rate, seed=seed).labels
+            first, checked = labels.repair_codes(features, given), np.full(len(true), -1)
+            most_suspect = np.argsort(-first.suspicion, kind="stable")[:150]
+            checked[most_suspect] = true[most_suspect]
+            second = labels.repair_codes(features, given, verified=checked)
+            for when, verdict in (("before", first), ("after", second)):
+                row[f"{kind} {rate}, {when}"] = 100 * np.mean(verdict.labels != true)
+        rows.append(row)
+    return pl.DataFrame(rows).group_by("table", maintain_order=True).mean()
 
 
 def swaps(seeds: range, _methods: list[str]) -> pl.DataFrame:
@@ -178,7 +231,7 @@ def groups(seeds: range, _methods: list[str]) -> pl.DataFrame:
 
 
 PARTS: dict[str, Callable[[range, list[str]], pl.DataFrame]] = {
-    part.__name__: part for part in (flips, overlap, unseen, swaps, groups)
+    part.__name__: part for part in (usual, flips, overlap, verified, swaps, groups)
 }
 
 

@@ -188,3 +188,48 @@ def test_small_clean_tables_that_overlap_are_left_alone(rows):
     tables = [clusters(rows, *shape, seed) for shape in shapes for seed in range(100, 110)]
     broken = [repair(features, label=true).changed.mean() for features, true in tables]
     assert np.mean(broken) <= 0.003
+
+
+def rare_and_often_unseen(seed, columns):
+    """A tenth are attacks, of which two in three leave no trace."""
+    random = np.random.default_rng(seed)
+    true = (random.random(4000) < 0.12).astype(int)
+    shows = true * (random.random(4000) < 0.35)
+    return random.normal(size=(4000, columns)) + 4 * shows[:, None], true
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3])
+def test_a_class_within_another_is_left_alone_through_few_columns(columns):
+    for seed in range(3):
+        features, true = rare_and_often_unseen(seed, columns)
+        assert repair(features, label=true).changed.mean() <= 0.003
+        flag = np.random.default_rng(seed).random((4000, columns)) < 0.2 + 0.6 * true[:, None]
+        assert repair(flag.astype(float), label=true).changed.mean() <= 0.003
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_repair_hides_no_more_attacks_than_were_hidden(seed):
+    features, true = rare_and_often_unseen(0, 20)
+    given = poison(features, label=true, kind="targeted", rate=0.3).labels
+    repaired = repair(features, label=given, seed=seed).labels
+    assert (repaired < true).sum() <= (given < true).sum()
+
+
+def test_disagreement_that_is_left_alone_is_told_and_ranked():
+    features, true = overlapping(2, 2.5)
+    clean = repair(features, label=true)
+    assert clean.diagnosis.disagreement == pytest.approx(0.11, abs=0.025)  # Bayes' error is 0.106.
+    assert "The features disagree with" in repr(clean)
+    given = poison(features, label=true, kind="feature", rate=0.2).labels
+    most_suspect = np.argsort(-repair(features, label=given).suspicion)[:100]
+    assert wrong(given[most_suspect], true[most_suspect]) > 0.7
+
+
+def test_verified_rows_settle_whether_a_swap_is_flips_or_overlap():
+    features, true = clusters(3000)
+    given = poison(features, label=true, kind="swap", rate=0.3).labels
+    checked = np.argsort(-repair(features, label=given).suspicion)[:100]
+    for truth in (true, given):
+        verified = np.where(np.isin(np.arange(3000), checked), truth, None)
+        repaired = repair(features, label=given, verified=verified).labels
+        assert wrong(repaired, truth) < wrong(given, true) / 5

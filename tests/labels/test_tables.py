@@ -42,7 +42,7 @@ def test_the_command_changes_only_labels_and_counts_them(reedbed, csv, noisy):
     assert after["device_given"].equals(before["device"])
     assert summary["changed"] == (after["device"] != before["device"]).sum() > 100
     assert after["device_confidence"].cast(float).is_between(0, 1).all()
-    assert wrong(after["device"], noisy.true) < 0.02
+    assert wrong(after["device"], noisy.true) < 0.01
     assert "The noise matrix" in report.read_text()
 
 
@@ -74,7 +74,7 @@ def test_a_second_repair_keeps_the_first_given_labels_and_ignores_its_columns(no
     assert second.frame.columns == first.columns
     assert second.frame["device_given"].equals(first["device_given"])
     assert not second.diagnosis.copies
-    assert wrong(second.labels, noisy.true) < 0.02
+    assert wrong(second.labels, noisy.true) < 0.01
 
 
 def test_a_users_own_column_is_not_overwritten(noisy):
@@ -89,7 +89,7 @@ def test_pandas_keeps_its_index_and_types(noisy):
     repaired = repair(frame, label="device").table
     assert repaired.index.equals(frame.index)
     assert repaired.dtypes[frame.columns].equals(frame.dtypes)
-    assert wrong(repaired["device"], noisy.true) < 0.02
+    assert wrong(repaired["device"], noisy.true) < 0.01
     apart = repair(frame.drop(columns="device"), label=frame["device"])
     assert apart.table["label"].tolist() == repaired["device"].tolist()
 

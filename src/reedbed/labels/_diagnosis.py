@@ -8,14 +8,16 @@ import numpy as np
 
 from reedbed._core.arrays import Floats
 from reedbed._core.wording import counted, listed, quoted
+from reedbed._learning.classes import UNLABELLED, Codes
 from reedbed._learning.encoding import Encoding
 from reedbed.labels._arrays import Pair
-from reedbed.labels._default.routes import possible_swaps
-from reedbed.labels._verdict import Verdict, row_shares
+from reedbed.labels._default.anchors import possible_swaps
+from reedbed.labels._verdict import Verdict, row_shares, tally
 
 LEAST_ROUTE_SHARE, FEWEST_ROUTE_ROWS = 0.05, 6
 STANDS_OUT = 2.0  # A route carries this many times what the other pairs do.
 ALIKE, FEWEST_ALIKE_ROWS = 0.15, 10
+LEAST_UNSETTLED = 0.01
 MOST_TOLD = 3
 
 
@@ -35,7 +37,9 @@ class Diagnosis:
     Attributes:
         classes: The names of the classes, in the order of `noise`.
         informative: Whether the features say anything about the labels.
-        wrong_share: The estimated share of wrong labels. It counts only proven noise.
+        wrong_share: The estimated share of wrong labels.
+        disagreement: The share of the rows whose features point to another class than their
+            label, whether through flips or because the classes overlap.
         noise: `noise[k, j]` is the estimated share of class k that was labelled j.
         depends_on_features: Whether some kinds of row were flipped more often than others.
         routes: Flips that stand out, busiest first: a `share` of class `true`, or that many
@@ -51,6 +55,7 @@ class Diagnosis:
     classes: list[str]
     informative: bool
     wrong_share: float
+    disagreement: float
     noise: Floats
     depends_on_features: bool
     routes: list[Route]
@@ -65,6 +70,7 @@ class Diagnosis:
         return {
             **vars(self),
             "wrong_share": round(self.wrong_share, 4),
+            "disagreement": round(self.disagreement, 4),
             "noise": self.noise.round(4).tolist(),
             "routes": [route._asdict() for route in self.routes],
         }
@@ -78,6 +84,12 @@ class Diagnosis:
             yield (
                 f"These groups look like another class: {quoted(self.suspect_groups)}. They keep "
                 "their labels, because groups differ too much here for that to be proof."
+            )
+        if self.disagreement > self.wrong_share + LEAST_UNSETTLED:
+            yield (
+                f"The features disagree with {self.disagreement:.1%} of the labels, and cannot "
+                "show how much of that is overlap. Check the most suspect rows, and pass them "
+                "as `verified`."
             )
         if self.depends_on_features:
             yield "Some kinds of row were flipped more often than others."
@@ -105,6 +117,7 @@ class Diagnosis:
 
 def diagnose(
     verdict: Verdict,
+    given: Codes,
     names: list[str],
     encoding: Encoding,
     confirmed_swaps: Sequence[Pair],
@@ -112,15 +125,19 @@ def diagnose(
 ) -> Diagnosis:
     """Put names to the class, feature and group numbers of a verdict."""
     swaps = [] if verdict.uneven else possible_swaps(verdict.anchors)
+    labelled = given != UNLABELLED
+    repaired = tally(verdict.labels[labelled], given[labelled], len(names))
+    swaps = [pair for pair in swaps if repaired[pair] < verdict.anchors.counts[pair] / 2]
     swaps = [pair for pair in swaps if not {pair, pair[::-1]} & set(confirmed_swaps)]
     alike = [pair for pair in _inseparable(verdict) if pair not in swaps]
     return Diagnosis(
         classes=names,
         informative=verdict.informative,
         wrong_share=float(1 - np.trace(verdict.flips) / verdict.flips.sum()),
+        disagreement=verdict.disagreement,
         noise=verdict.noise,
         depends_on_features=verdict.uneven,
-        routes=_routes(verdict, names),
+        routes=_routes(verdict, repaired, names),
         possible_swaps=[(names[one], names[other]) for one, other in swaps],
         inseparable=[(names[one], names[other]) for one, other in alike],
         identifiers=list(encoding.identifiers),
@@ -130,13 +147,13 @@ def diagnose(
     )
 
 
-def _routes(verdict: Verdict, names: Sequence[str]) -> list[Route]:
-    """Pairs whose flips stand out from those of the others."""
+def _routes(verdict: Verdict, repaired: Floats, names: Sequence[str]) -> list[Route]:
+    """Pairs whose flips stand out from those of the others, and were sure enough to repair."""
     others = ~np.eye(len(names), dtype=bool)
     noise, flips = verdict.noise, verdict.flips
     usual = np.quantile(noise[others], 0.4) if len(names) > 2 else noise.T
     beyond_chance = flips - 4 * np.sqrt(flips) > usual * flips.sum(axis=1, keepdims=True)
-    busy = (noise >= LEAST_ROUTE_SHARE) & (flips >= FEWEST_ROUTE_ROWS)
+    busy = (noise >= LEAST_ROUTE_SHARE) & (repaired >= FEWEST_ROUTE_ROWS)
     routes = [
         Route(names[k], names[j], round(noise.item(k, j), 4), round(flips.item(k, j)))
         for k, j in np.argwhere(others & busy & beyond_chance & (noise > STANDS_OUT * usual))

@@ -50,7 +50,16 @@ def recover(settings: Recovery, data: Dataset, seed: int, jobs: Workers) -> Verd
     labels = votes.argmax(axis=0).astype(np.int32)
     flips, anchors = tally(labels, data.given, data.classes), Anchors.find(votes, data.given)
     suspicion = 1 - votes[data.given, np.arange(len(labels))]
-    return Verdict(labels, labels, votes.max(axis=0), suspicion, flips, likeness(votes), anchors)
+    return Verdict(
+        labels,
+        labels,
+        votes.max(axis=0),
+        suspicion,
+        flips,
+        likeness(votes),
+        anchors,
+        float(np.mean(labels != data.given)),
+    )
 
 
 def running_votes(

@@ -146,7 +146,7 @@ def repair(
         jobs=jobs,
     )
     del features  # Writing needs the memory.
-    diagnosis = diagnose(verdict, classes.names, encoding, swaps, group_names)
+    diagnosis = diagnose(verdict, classes.codes, classes.names, encoding, swaps, group_names)
     request = Request(stack, source, classes, left_out, protected, checked)
     path = destination.path if destination else None
     result = Repair(method, action, diagnosis, path, request, verdict)

@@ -1,6 +1,5 @@
 """The outcome of a repair in class numbers, whichever method made it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +24,7 @@ class Verdict:
         likeness: `likeness[k, j]` is the expected number of rows of class k that pass for class j.
         anchors: The labels of the most typical rows: `anchors.counts[k, j]` of those of class k
             were labelled j.
+        disagreement: The share of the rows whose features point to another class than their label.
         informative: Whether the features say anything about the labels.
         uneven: Whether flips were found to depend on the features.
         copies: The numbers of the features that were set aside as copies of the label.
@@ -39,6 +39,7 @@ class Verdict:
     flips: Floats
     likeness: Floats
     anchors: Anchors
+    disagreement: float = 0.0
     informative: bool = True
     uneven: bool = False
     copies: tuple[int, ...] = ()
@@ -58,23 +59,14 @@ def unchanged(given: Codes, classes: int) -> Verdict:
     kept, none = np.diag(counts).astype(float), np.zeros((classes, classes), np.int64)
     anchors = Anchors(none, none)
     return Verdict(
-        labels, labels, confidence, 1 - confidence, kept, kept, anchors, informative=False
-    )
-
-
-def concatenated(parts: Sequence[Verdict]) -> Verdict:
-    """The verdicts on several sets of rows, end to end."""
-    inner, outer = np.sum([(part.anchors.inner, part.anchors.outer) for part in parts], axis=0)
-    return Verdict(
-        np.concatenate([part.labels for part in parts]),
-        np.concatenate([part.suggested for part in parts]),
-        np.concatenate([part.confidence for part in parts]),
-        np.concatenate([part.suspicion for part in parts]),
-        np.sum([part.flips for part in parts], axis=0),
-        np.sum([part.likeness for part in parts], axis=0),
-        Anchors(inner, outer),
-        informative=any(part.informative for part in parts),
-        uneven=any(part.uneven for part in parts),
+        labels,
+        labels,
+        confidence,
+        np.zeros_like(confidence),
+        kept,
+        kept,
+        anchors,
+        informative=False,
     )
 
 

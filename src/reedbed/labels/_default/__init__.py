@@ -1,10 +1,11 @@
 """The default repair. `method` runs the stages, and is the place to start reading.
 
-copies, missing      prepare the features
-dataset              held-out votes for each row
-fitting              the noise matrix (anchors, noise, routes) and the class probabilities
-                     (logits, calibration), fitted in turn
-feature_dependent    the cases that no noise matrix fits
-decision             which labels change
-groups               captures that are wrong as a whole
+copies, missing   prepare the features
+evidence          held-out votes for each row, from all the columns and from each half
+fitting           the noise matrix (anchors, noise) and the class probabilities
+                  (logits, calibration), fitted in turn
+signs, judge      whether each disagreement is a flip or overlap
+beliefs           the same, in the light of the rows that the user has verified
+decision          which labels change
+groups            captures that are wrong as a whole
 """

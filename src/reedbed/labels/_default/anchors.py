@@ -11,9 +11,12 @@ import numpy as np
 
 from reedbed._core.arrays import Floats, Integers
 from reedbed._learning.classes import Codes
-from reedbed.labels._arrays import Probabilities
+from reedbed.labels._arrays import Pair, Probabilities
 
 BAND_ENDS = (0.35, 0.7)  # Of each predicted class, surest first. The rest are no anchors.
+FEWEST_SWAPPED, LEAST_SWAP_RATE = 6, 0.08
+RETURN_SHARE = 0.25  # Flips the other way beyond this make a pair two-way.
+LASTING_SHARE = 0.6  # Of a swap's rate, what must remain among the most typical rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,3 +89,12 @@ class Anchors:
         """Anchors with each wrong label beyond the background, where that is more than chance."""
         rate, own = self.background
         return np.where(own > 0.2, self.counts - rate * self.sizes, 0)
+
+
+def possible_swaps(anchors: Anchors) -> list[Pair]:
+    """Pairs whose labels go both ways even in their most typical rows."""
+    share = anchors.excess / (anchors.sizes + 1)
+    busy = (anchors.excess >= FEWEST_SWAPPED) & (anchors.rates >= LEAST_SWAP_RATE)
+    busy &= RETURN_SHARE * share < share.T
+    lasting = anchors.floors + anchors.floors.T > LASTING_SHARE * (anchors.rates + anchors.rates.T)
+    return [(int(one), int(other)) for one, other in np.argwhere(np.triu(busy & busy.T & lasting))]

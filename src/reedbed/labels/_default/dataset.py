@@ -1,4 +1,4 @@
-"""The labelled rows that the default method starts from, and the estimate that it ends with."""
+"""The labelled rows that a repair starts from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +12,8 @@ from reedbed._learning.classes import Codes
 from reedbed._learning.encoding import ranks
 from reedbed._learning.held_out import HeldOutForest
 from reedbed.labels._arrays import FeatureMatrix, Noise, Pair, Probabilities, Votes
-from reedbed.labels._default.anchors import Anchors
 
 RELATED = 0.9  # The rank correlation above which two columns count as one.
-FEW_COLUMNS = 4  # Unrelated ones.
 CORRELATED_ROWS, MOST_CORRELATED_COLUMNS = 1_000, 500
 
 
@@ -80,18 +78,3 @@ class Dataset:
     def unrelated_columns(self) -> float:
         """The number of clusters. An external model is taken to have had plenty."""
         return float(self.column_clusters.max() + 1 if self.external is None else np.inf)
-
-    @property
-    def has_few_columns(self) -> bool:
-        return self.unrelated_columns <= FEW_COLUMNS
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """What the decision needs to judge each label."""
-
-    probabilities: Probabilities  # Of each true class, judging by the features alone.
-    noise: Noise
-    anchors: Anchors
-    error: float  # The share of rows whose likeliest class is thought to be wrong.
-    uneven: bool = False  # Whether flips were found to depend on the features.

@@ -1,40 +1,65 @@
-"""From an estimate to a verdict: which labels change, and which only get a suggestion."""
+"""From beliefs to a verdict: which labels change, and which only get a suggestion."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from reedbed._core.arrays import Floats, Floats32, Mask
 from reedbed._learning.classes import Codes
-from reedbed.labels._default.calibration import posterior
-from reedbed.labels._default.dataset import Dataset, Estimate
-from reedbed.labels._verdict import Verdict, likeness
+from reedbed.labels._default.beliefs import Beliefs
+from reedbed.labels._default.dataset import Dataset
+from reedbed.labels._verdict import Verdict
 
-ODDS_TO_CHANGE = 1.15  # How much likelier than the given label another must be.
-EXTRA_NOISE = 0.1  # Suggestions suppose this much more noise than was proven.
-OVERLAP_DISCOUNT = 1.3  # Of the confidence in another label, for each unit of the estimate's error.
+FEW_COLUMNS, NARROW_POWER = 4.6, 6  # With that many the odds to change double, and with fewer soar.
+FEW_CHANGES, MANY_CHANGES = 0.001, 0.003  # Shares of the rows that cost little, and much.
+MOST_SIZE_RATIO, SIZE_POWER = 10, 1.5  # The power is for two classes, and falls fast with more.
+FREE_SIZE_RATIO = 2  # Beyond it, flips that depend on the features count for less and less.
+USUAL_VOTES, VOTE_FLOOR = 0.1, 0.01  # For a label that is as likely wrong as right.
 
 
-def decide(data: Dataset, estimate: Estimate) -> Verdict:
-    """Combine each row's class probabilities with its label, by Bayes' rule."""
-    probabilities, given = estimate.probabilities, data.given
-    likelihood = data.likelihood(estimate.noise)
-    proven = posterior(probabilities, likelihood)
-    supposed = posterior(probabilities, likelihood + np.float32(EXTRA_NOISE / data.classes))
-    change = proven.max(axis=0) > ODDS_TO_CHANGE * proven[given, np.arange(len(given))]
-    shown = np.where(change, proven, supposed)
-    suggested = shown.argmax(axis=0).astype(np.int32)
-    # The more the classes overlap, the more of the supposed noise may be overlap too.
-    discount = np.where(suggested == given, 1, 1 / (1 + OVERLAP_DISCOUNT * estimate.error))
-    return Verdict(
-        labels=np.where(change, suggested, given).astype(np.int32),
-        suggested=suggested,
-        confidence=shown.max(axis=0) * discount.astype(np.float32),
-        suspicion=1 - supposed[given, np.arange(len(given))],
-        flips=np.array([np.bincount(given, weights, data.classes) for weights in proven]),
-        likeness=likeness(probabilities),
-        anchors=estimate.anchors,
-        uneven=estimate.uneven,
-    )
+def changes(beliefs: Beliefs, data: Dataset, columns: float) -> Mask:
+    """The rival must be likelier than the label, and more so where a mistake would cost more.
+
+    Through a few columns, a class within another is too like flips to change many rows on even
+    odds. And a small class is easily drained of the rows that do not look the part: most easily
+    where no third class shows the rate of flips, or where no rate explains them. Where hardly
+    any row is suspect, little is at stake, and suspicion is enough.
+    """
+    given, rival = data.given, beliefs.rival
+    agrees = beliefs.at_face_value < 0.5
+    sizes = np.bincount(np.where(agrees, given, rival), minlength=data.classes) + 1
+    agreeing = np.bincount(given, agrees, data.classes) + 1
+    caution = np.maximum(1 - FREE_SIZE_RATIO * agreeing[given] / sizes[rival], 0)
+    wrong = beliefs.wrong - caution * beliefs.uneven
+
+    suspect = np.maximum(suspicion(beliefs), wrong)
+    at_stake = np.interp(np.mean(suspect > 0.5), (FEW_CHANGES, MANY_CHANGES), (0, 1))
+    wrong += (1 - at_stake) * (suspect - wrong)
+
+    power = SIZE_POWER / (data.classes - 1) ** 3
+    odds = np.clip(sizes[rival] / sizes[given], 1, MOST_SIZE_RATIO) ** power
+    odds *= 1 + at_stake * (FEW_COLUMNS / columns) ** NARROW_POWER
+    return np.asarray(wrong * beliefs.rival_if_wrong > odds * (1 - wrong))
+
+
+def expected_flips(beliefs: Beliefs, data: Dataset, changed: Mask) -> Floats:
+    """True class x label: the changed rows, and the flips that are expected among the rest.
+
+    What is for neither the label nor the rival is spread evenly.
+    """
+    classes, given = data.classes, data.given
+    wrong, for_rival = np.where(changed, 1, [beliefs.wrong, beliefs.for_rival])
+    flips = np.bincount(beliefs.rival * classes + given, for_rival, classes**2)
+    spread = np.bincount(given, wrong - for_rival, classes) / (classes - 1)
+    kept = np.bincount(given, 1 - wrong, classes)
+    return np.asarray(flips.reshape(classes, classes) + spread + np.diag(kept - spread))
+
+
+def suspicion(beliefs: Beliefs) -> Floats32:
+    """The judge's odds, tilted by the plain votes, which rank well where it dares not act."""
+    against = beliefs.wrong * USUAL_VOTES
+    in_favour = (1 - beliefs.wrong) * (beliefs.votes_for_label + VOTE_FLOOR)
+    return np.asarray(against / (against + in_favour), np.float32)
 
 
 def keep_every_class(verdict: Verdict, given: Codes) -> Verdict:

@@ -179,6 +179,11 @@ def _amend(verdict: Verdict, given: Codes, blocks: Blocks, finding: _Finding) ->
         labels=labels.astype(np.int32),
         suggested=np.where(shown, predicted, verdict.suggested).astype(np.int32),
         confidence=np.where(shown, confidence, verdict.confidence).astype(np.float32),
+        suspicion=np.select(
+            [shown, restored],
+            [np.maximum(confidence, verdict.suspicion), 1 - confidence],
+            verdict.suspicion,
+        ).astype(np.float32),
         flips=tally(labels, given, len(verdict.flips)) if amended else verdict.flips,
         wrong_groups=tuple(blocks.group[whole & finding.proven].tolist()),
         suspect_groups=tuple(blocks.group[whole & finding.suspect & ~finding.proven].tolist()),

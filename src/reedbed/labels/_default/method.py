@@ -1,37 +1,40 @@
 """The default method, from class numbers and features to a verdict.
 
-Predict each row without its own label, learn how labels were flipped, and combine the two by
-Bayes' rule. A large table is divided into shards that are repaired apart, so that time stays linear
-and memory flat. `docs/methods/labels.md` gives the reason for each step.
+Predict each row without its own label, fit the noise generously, and let the judge say how much of
+that to believe. A large table is divided into shards that are judged apart, so that time stays
+linear and memory flat. `docs/methods/labels.md` gives the reason for each step.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from reedbed._core.arrays import Indices
+from reedbed._core.arrays import Floats, Indices, Mask
 from reedbed._core.progress import track
 from reedbed._core.tasks import Workers, run_tasks
 from reedbed._learning.classes import Codes
-from reedbed.labels._arrays import Probabilities, Votes
-from reedbed.labels._default import feature_dependent
-from reedbed.labels._default.calibration import softmax
-from reedbed.labels._default.dataset import Dataset, Estimate
-from reedbed.labels._default.decision import decide, keep_every_class
-from reedbed.labels._default.fitting import Fit, fit_noise, with_equal_values
+from reedbed.labels._default import decision
+from reedbed.labels._default.anchors import Anchors
+from reedbed.labels._default.beliefs import Beliefs, beliefs_from, in_light_of_verified
+from reedbed.labels._default.dataset import Dataset
+from reedbed.labels._default.evidence import gather, trees_for
 from reedbed.labels._default.groups import repair_groups
 from reedbed.labels._default.missing import fill_rare_missing
-from reedbed.labels._verdict import Verdict, concatenated, unchanged
+from reedbed.labels._verdict import Verdict, unchanged
 
 SHARD_ROWS = 50_000
 SHARD_CELLS, FEWEST_SHARD_ROWS = 4_000_000, 12_000  # With many classes: rows x classes, and rows.
-SCALES = (1, 6, 24, 96)  # The fewest rows in a node that votes: more blur detail, but also noise.
-TREES_UP_TO_ROWS = {12_000: 60, 30_000: 40}  # With more rows, fewer trees do as well.
-FEWEST_TREES = 20
-LEAST_GAIN_NATS = 5.0
-LEAST_MINORITY_FOUND = 0.04  # Rows predicted outside the largest class, over those labelled so.
-CONFIDENCES, POWERS = (0.88, 0.96), (1.0, 1.4)  # Mean confidence, and the power that sharpens it.
-LEAST_FLIPS_TO_SHARPEN = 0.03
+LEAST_GAIN_NATS = 5.0  # Of each shard, below which the features say nothing of the labels.
+CLUSTER_EXCESS, CLUSTER_ERRORS = 0.1, 4  # Of the usual votes, and in standard errors.
+
+
+class _Judged(NamedTuple):
+    beliefs: Beliefs
+    anchors: Anchors
+    likeness: Floats
+    gain_nats: float
+    columns: float  # Between their number, and that of the unrelated ones.
 
 
 def repair_rows(whole: Dataset, rows: Indices, groups: Codes | None, jobs: Workers) -> Verdict:
@@ -42,15 +45,17 @@ def repair_rows(whole: Dataset, rows: Indices, groups: Codes | None, jobs: Worke
     shards = (
         _shard(shared, part, number) for number, part in enumerate(np.array_split(rows, count))
     )
-    verdicts = []
+    parts = []
     with track("Repairing labels", count if count > 1 else None) as advance:
-        for verdict in run_tasks(_repair_shard, shards, jobs if count > 1 else 1):
-            verdicts.append(verdict)
+        for part in run_tasks(_judge_shard, shards, jobs if count > 1 else 1):
+            parts.append(part)
             advance(1)
-    verdict = concatenated(verdicts)
-    if groups is not None and verdict.informative:
+    if np.mean([part.gain_nats for part in parts]) < LEAST_GAIN_NATS:
+        return unchanged(whole.given[rows], whole.classes)
+    verdict = _verdict(parts, replace(whole, features=whole.features[:, :0]).take(rows))
+    if groups is not None:
         verdict = repair_groups(verdict, whole.take(rows), groups[rows])
-    return keep_every_class(verdict, whole.given[rows])
+    return decision.keep_every_class(verdict, whole.given[rows])
 
 
 def _shard(whole: Dataset, rows: Indices, number: int) -> Dataset:
@@ -59,45 +64,38 @@ def _shard(whole: Dataset, rows: Indices, number: int) -> Dataset:
     return replace(data, features=features, seed=(*whole.seed, number))
 
 
-def _repair_shard(data: Dataset) -> Verdict:
-    estimate = _estimate(data)
-    return unchanged(data.given, data.classes) if estimate is None else decide(data, estimate)
+def _judge_shard(data: Dataset) -> _Judged:
+    evidence = gather(data, *trees_for(len(data.given)))
+    fit, beliefs = evidence.fit, beliefs_from(evidence)
+    believed = data.one_hot(data.given) * (1 - beliefs.wrong).astype(np.float32)
+    believed[beliefs.rival, np.arange(len(data.given))] = beliefs.wrong
+    alike = (believed @ fit.calibrated.probabilities.T).astype(float)
+    columns = np.sqrt(data.unrelated_columns * max(data.features.shape[1], 1))
+    return _Judged(beliefs, fit.anchors, alike, fit.gain_nats, columns)
 
 
-def _estimate(data: Dataset) -> Estimate | None:
-    """An estimate of the true class of every row, or None if the features say nothing of it."""
-    votes = _votes(data)
-    fit = with_equal_values(fit_noise(data, votes), votes)
-    if not _is_informative(fit):
-        return None
-    if feature_dependent.depends_on_features(fit, votes):
-        return feature_dependent.relearn(fit)
-    if feature_dependent.is_separable(fit, votes):
-        return feature_dependent.assuming_separable(data, fit.calibrated.probabilities)
-    # Disagreement that the noise does not explain is the classifier's error, diluted by the noise.
-    signal = max(1 - fit.flipped - fit.noise.min(), 1e-3)
-    return Estimate(_sharpened(fit), fit.noise, fit.anchors, error=min(fit.unexplained / signal, 1))
+def _verdict(parts: list[_Judged], data: Dataset) -> Verdict:
+    beliefs = Beliefs._make(map(np.concatenate, zip(*(p.beliefs for p in parts), strict=True)))
+    beliefs = in_light_of_verified(beliefs, data)
+    changed = decision.changes(beliefs, data, parts[0].columns)
+    disputed = changed | beliefs.is_doubtful | (beliefs.for_rival > 1 - beliefs.wrong)
+    labels = np.where(changed, beliefs.rival, data.given).astype(np.int32)
+    inner, outer = np.sum([(part.anchors.inner, part.anchors.outer) for part in parts], axis=0)
+    return Verdict(
+        labels=labels,
+        suggested=np.where(disputed, beliefs.rival, data.given).astype(np.int32),
+        confidence=np.where(disputed, beliefs.for_rival, 1 - beliefs.wrong).astype(np.float32),
+        suspicion=decision.suspicion(beliefs),
+        flips=decision.expected_flips(beliefs, data, changed),
+        likeness=np.sum([part.likeness for part in parts], axis=0),
+        anchors=Anchors(inner, outer),
+        disagreement=float(np.mean(beliefs.at_face_value > 0.5)),
+        uneven=_are_clustered(beliefs, changed),
+    )
 
 
-def _votes(data: Dataset) -> Votes:
-    if data.external is not None:
-        return data.external[None]
-    enough = (trees for rows, trees in TREES_UP_TO_ROWS.items() if len(data.given) <= rows)
-    labels = data.one_hot(data.given)
-    return data.vote(data.features, labels, next(enough, FEWEST_TREES), SCALES)
-
-
-def _is_informative(fit: Fit) -> bool:
-    """The features must beat the class shares, and find more than the largest class."""
-    predicted, given = (np.bincount(codes) for codes in (fit.predicted, fit.data.given))
-    found, labelled = (counts.sum() - counts.max() for counts in (predicted, given))
-    return bool(fit.gain_nats >= LEAST_GAIN_NATS and found >= LEAST_MINORITY_FOUND * labelled)
-
-
-def _sharpened(fit: Fit) -> Probabilities:
-    """Noisy labels cannot tell 95% sure from certain, so on an easy table the fit stops short."""
-    probabilities = fit.calibrated.probabilities
-    if fit.flipped < LEAST_FLIPS_TO_SHARPEN:
-        return probabilities
-    power = np.interp(probabilities.max(axis=0).mean(), CONFIDENCES, POWERS)
-    return softmax(np.float32(power) * np.log(probabilities))
+def _are_clustered(beliefs: Beliefs, changed: Mask) -> bool:
+    """Whether the rows near a flip share its label more often than the rest of its class does."""
+    near, usual = beliefs.votes_for_label[changed], beliefs.usual_votes[changed]
+    by_chance = CLUSTER_ERRORS * np.linalg.norm(near - usual)
+    return bool((near - usual).sum() > max(by_chance, CLUSTER_EXCESS * usual.sum()))
