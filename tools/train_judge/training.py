@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from reedbed.labels._default.judge import weigh
+from reedbed.labels._default.judge import chance_wrong, weigh
 from reedbed.labels._default.signs import Signs
 from tools.train_judge.cases import Case
 
@@ -62,7 +62,7 @@ def _fit(
 
     def loss(fitted: Arrays, batch: Arrays, outcome: jax.Array, counts: jax.Array) -> jax.Array:
         odds = weigh(Signs(**batch, pair_of_row=np.arange(BATCH_ROWS)), fitted | ranges, jnp)
-        wrong, rival = (jnp.clip(own, 1e-6, 1 - 1e-6) for own in (odds.wrong, odds.rival_if_wrong))
+        wrong, rival = (jnp.clip(own, 1e-6, 1 - 1e-6) for own in (chance_wrong(*odds[:2]), odds[2]))
         likelihood = jnp.where(
             outcome, wrong * jnp.where(outcome == 1, rival, 1 - rival), 1 - wrong
         )

@@ -3,31 +3,39 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reedbed._core.arrays import Floats, Floats32, Mask
 from reedbed._learning.classes import UNLABELLED, Codes
 from reedbed.labels._default.calibration import posterior
 from reedbed.labels._default.dataset import Dataset
 from reedbed.labels._default.evidence import Evidence
-from reedbed.labels._default.judge import judge
+from reedbed.labels._default.judge import chance_wrong, judge
 from reedbed.labels._default.signs import signs
 
 EXTRA_NOISE = 0.1  # Suggestions suppose this much more noise than was fitted.
-PRIOR_VARIANCE = 2.0  # Of the error in the judge's log-odds, for the table and for each pair.
-STEPS = 20
+PRIOR_VARIANCE = 4.0  # Of the error in the log-odds of a trust, for the table and for each pair.
+SURPRISES = 0.01  # The share of verified rows that may go against any odds.
+FACE_VALUE_TRUST = 0.005
+STEPS = 40
 
 
 class Beliefs(NamedTuple):
-    """One entry a row."""
+    """The last axis of each is the rows. Trust is explanations x judges x rows."""
 
     rival: Codes
-    wrong: Floats  # The probability that the label is.
-    rival_if_wrong: Floats
-    uneven: Floats  # The part of `wrong` that only flips which depend on the features explain.
+    trust: Floats32  # In random flips, a route, and flips that depend on the features.
+    wrong_if_so: Floats32
+    rival_if_wrong: Floats32
     at_face_value: Floats32  # The chance of a wrong label, if classes never overlapped.
     votes_for_label: Floats32
     usual_votes: Floats32  # Those that the rows of the rival class give this label, on average.
     is_doubtful: Mask
+
+    @property
+    def wrong(self) -> Floats:
+        """The probability that each label is."""
+        return np.asarray(chance_wrong(self.trust.astype(float), self.wrong_if_so).mean(axis=0))
 
     @property
     def for_rival(self) -> Floats:
@@ -37,22 +45,24 @@ class Beliefs(NamedTuple):
 def beliefs_from(evidence: Evidence) -> Beliefs:
     data, rival, fit = evidence.data, evidence.rival, evidence.fit
     rows, chances = np.arange(len(rival)), fit.calibrated.probabilities
-    wrong, wrong_if_even, rival_if_wrong = judge(signs(evidence))
+    trust, wrong_if_so, rival_if_wrong = judge(signs(evidence))
     likelihood = data.likelihood(fit.noise)
     for pair in data.swaps:  # Here the user has said that the fit is right.
         swapped = np.flatnonzero(np.isin(data.given, pair) & np.isin(rival, pair))
         fitted = posterior(chances[:, swapped], likelihood[:, swapped])
-        doubt = 1 - fitted[data.given[swapped], np.arange(len(swapped))]
-        wrong[swapped] = wrong_if_even[swapped] = doubt
+        trust[:2, :, swapped], trust[2, :, swapped] = 1, 0
+        wrong_if_so[..., swapped] = 1 - fitted[data.given[swapped], np.arange(len(swapped))]
     supposed = chances * (likelihood + np.float32(EXTRA_NOISE / data.classes))
     own, other = (evidence.support[classes, rows] for classes in (data.given, rival))
-    believed = data.one_hot(np.where(wrong > 0.5, rival, data.given))
+    believed = data.one_hot(
+        np.where(chance_wrong(trust, wrong_if_so).mean(axis=0) > 0.5, rival, data.given)
+    )
     usual = believed @ evidence.middling_votes.T / np.maximum(believed.sum(axis=1)[:, None], 1)
     return Beliefs(
         rival,
-        wrong,
-        rival_if_wrong,
-        np.maximum(wrong - wrong_if_even, 0),
+        trust,
+        wrong_if_so,
+        rival_if_wrong.mean(axis=0),
         other / (own + other),
         evidence.middling_votes[data.given, rows],
         usual[rival, data.given],
@@ -61,31 +71,39 @@ def beliefs_from(evidence: Evidence) -> Beliefs:
 
 
 def in_light_of_verified(beliefs: Beliefs, data: Dataset) -> Beliefs:
-    """Move the log-odds of a flip until they fit the verified rows, but not past face value.
+    """Shift the log-odds of each trust, for the table and for each pair, to fit verified rows.
 
-    One shift is for the whole table, and one for each pair of a label and a rival class.
+    They can also prove a last explanation, which the features alone never could: that all
+    disagreement is flips.
     """
     if data.verified is None:
         return beliefs
+    last = np.ones_like(beliefs.trust[:1])
+    beliefs = beliefs._replace(
+        trust=np.vstack([beliefs.trust, last * FACE_VALUE_TRUST]),
+        wrong_if_so=np.vstack([beliefs.wrong_if_so, last * beliefs.at_face_value]),
+    )
     known = data.verified != UNLABELLED
-    was_wrong = (data.verified != data.given)[known]
+    was_wrong, wrong_if_so = (data.verified != data.given)[known], beliefs.wrong_if_so[..., known]
     pair = beliefs.rival * data.classes + data.given
-    doubt = np.clip(beliefs.wrong, 1e-6, 1 - 1e-6)
-    log_odds = np.log(doubt / (1 - doubt))
-    levels = [(np.zeros_like(pair), np.zeros(1)), (pair, np.zeros(data.classes**2))]
-    for groups, shifts in STEPS * levels:
-        expected = _logistic(log_odds[known] + sum(own[of[known]] for of, own in levels))
-        slope, curvature = (
-            np.bincount(groups[known], terms, len(shifts))
-            for terms in (was_wrong - expected, expected * (1 - expected))
-        )
-        step = (slope - shifts / PRIOR_VARIANCE) / (curvature + 1 / PRIOR_VARIANCE)
-        shifts += np.clip(step, -1, 1)
-    shifted = _logistic(log_odds + sum(own[of] for of, own in levels))
-    revised = np.minimum(shifted, np.maximum(doubt, beliefs.at_face_value))
-    unsettled = np.minimum((1 - revised) / (1 - doubt), revised / doubt)
-    return beliefs._replace(wrong=revised, uneven=beliefs.uneven * unsettled)
+    for_table, for_pair = np.zeros((4, 1)), np.zeros((4, data.classes**2))
+    seen, seen_pair = beliefs.trust[..., known], pair[known]
+    for shifts, groups in STEPS * [(for_table, 0 * seen_pair), (for_pair, seen_pair)]:
+        trust = _shifted(seen, for_table + for_pair[:, seen_pair])
+        wrong = chance_wrong(trust, wrong_if_so).mean(axis=0)
+        expected = SURPRISES + (1 - 2 * SURPRISES) * wrong
+        variance = expected * (1 - expected)
+        for own, nudge in zip(shifts, 0.01 * np.eye(4)[:, :, None], strict=True):
+            nudged = chance_wrong(_shifted(trust, nudge), wrong_if_so).mean(axis=0)
+            effect = (nudged - wrong) / 0.01
+            slope = np.bincount(groups, (was_wrong - expected) * effect / variance, len(own))
+            curvature = np.bincount(groups, effect**2 / variance, len(own))
+            step = (slope - own / PRIOR_VARIANCE) / (curvature + 1 / PRIOR_VARIANCE)
+            own += np.clip(step, -1, 1) / 3  # All of them move at once.
+    revised = _shifted(beliefs.trust, for_table + for_pair[:, pair])
+    return beliefs._replace(trust=revised.astype(np.float32))
 
 
-def _logistic(log_odds: Floats) -> Floats:
-    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)
+def _shifted(trust: NDArray[np.floating], log_odds: Floats) -> Floats:
+    scaled = trust * np.exp(log_odds)[:, None]
+    return np.asarray(scaled / (scaled + 1 - trust))

@@ -8,12 +8,13 @@ from reedbed._core.arrays import Floats, Floats32, Mask
 from reedbed._learning.classes import Codes
 from reedbed.labels._default.beliefs import Beliefs
 from reedbed.labels._default.dataset import Dataset
+from reedbed.labels._default.judge import chance_wrong
 from reedbed.labels._verdict import Verdict
 
-FEW_COLUMNS, NARROW_POWER = 4.6, 6  # With that many the odds to change double, and with fewer soar.
+FEW_COLUMNS, NARROW_POWER = 5, 6  # With that many the odds to change double, and with fewer soar.
 FEW_CHANGES, MANY_CHANGES = 0.001, 0.003  # Shares of the rows that cost little, and much.
 MOST_SIZE_RATIO, SIZE_POWER = 10, 1.5  # The power is for two classes, and falls fast with more.
-FREE_SIZE_RATIO = 2  # Beyond it, flips that depend on the features count for less and less.
+FREE_SIZE_RATIO = 1.4  # Beyond it, flips that depend on the features count for less and less.
 USUAL_VOTES, VOTE_FLOOR = 0.1, 0.01  # For a label that is as likely wrong as right.
 
 
@@ -29,8 +30,10 @@ def changes(beliefs: Beliefs, data: Dataset, columns: float) -> Mask:
     agrees = beliefs.at_face_value < 0.5
     sizes = np.bincount(np.where(agrees, given, rival), minlength=data.classes) + 1
     agreeing = np.bincount(given, agrees, data.classes) + 1
-    caution = np.maximum(1 - FREE_SIZE_RATIO * agreeing[given] / sizes[rival], 0)
-    wrong = beliefs.wrong - caution * beliefs.uneven
+    spared = np.minimum(FREE_SIZE_RATIO * agreeing[given] / sizes[rival], 1) ** 2
+    trust = beliefs.trust.astype(float)
+    trust[2] *= spared / (trust[2] * spared + 1 - trust[2])  # Its odds shrink.
+    wrong = np.minimum(chance_wrong(trust, beliefs.wrong_if_so).mean(axis=0), beliefs.wrong)
 
     suspect = np.maximum(suspicion(beliefs), wrong)
     at_stake = np.interp(np.mean(suspect > 0.5), (FEW_CHANGES, MANY_CHANGES), (0, 1))
@@ -38,7 +41,7 @@ def changes(beliefs: Beliefs, data: Dataset, columns: float) -> Mask:
 
     power = SIZE_POWER / (data.classes - 1) ** 3
     odds = np.clip(sizes[rival] / sizes[given], 1, MOST_SIZE_RATIO) ** power
-    odds *= 1 + at_stake * (FEW_COLUMNS / columns) ** NARROW_POWER
+    odds += at_stake * (FEW_COLUMNS / columns) ** NARROW_POWER
     return np.asarray(wrong * beliefs.rival_if_wrong > odds * (1 - wrong))
 
 

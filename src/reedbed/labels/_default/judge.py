@@ -18,17 +18,26 @@ from reedbed.labels._default.signs import Signs
 WEIGHTS = Path(__file__).with_name("judge.npz")
 
 
-class Odds(NamedTuple):
-    """Probabilities, one a row."""
+class Judgement(NamedTuple):
+    """Probabilities, each with one entry a row. The first two are for each explanation."""
 
-    wrong: Any
-    wrong_if_even: Any  # If no flip depended on the features.
+    trust: Any
+    wrong_if_so: Any
     rival_if_wrong: Any
 
 
-def judge(signs: Signs) -> Odds:
-    """The mean of several judges, which were trained apart."""
-    return Odds(*np.mean([weigh(signs, weights) for weights in _judges()], axis=0, dtype=float))
+def judge(signs: Signs) -> Judgement:
+    """Of several judges that were trained apart, along the last axis but one."""
+    each = [weigh(signs, weights) for weights in _judges()]
+    return Judgement._make(np.stack(own, axis=-2) for own in zip(*each, strict=True))
+
+
+def chance_wrong(trust: Any, wrong_if_so: Any) -> Any:
+    """Each explanation takes over from those before it, as far as it is trusted."""
+    wrong = 0
+    for share, own in zip(trust, wrong_if_so, strict=True):
+        wrong += share * (own - wrong)
+    return wrong
 
 
 @cache
@@ -38,7 +47,7 @@ def _judges() -> list[dict[str, Any]]:
     return [dict(zip(stored, own, strict=True)) for own in zip(*stored.values(), strict=True)]
 
 
-def weigh(signs: Signs, weights: Mapping[str, Any], xp: Any = np) -> Odds:
+def weigh(signs: Signs, weights: Mapping[str, Any], xp: Any = np) -> Judgement:
     """`xp` is numpy, or jax's copy of it for training."""
 
     def scaled(name: str, values: Any) -> Any:
@@ -59,12 +68,14 @@ def weigh(signs: Signs, weights: Mapping[str, Any], xp: Any = np) -> Odds:
     against, at_random, on_route, rival = signs.log_odds.T
     against = against * (1 + xp.tanh(sharpness) / 2)
 
-    even = chance(2 * random) * chance(against + at_random + random_shift)
-    even += chance(2 * route) * (chance(against + on_route + route_shift) - even)
-    at_face_value = chance(3 * rows @ weights["row_wrong"] + 2 * uneven_shift)
+    given_each = [
+        against + at_random + random_shift,
+        against + on_route + route_shift,
+        3 * rows @ weights["row_wrong"] + 2 * uneven_shift,
+    ]
     slope, offset = weights["rival_line"]
-    return Odds(
-        even + chance(2 * uneven) * (at_face_value - even),
-        even,
+    return Judgement(
+        chance(2 * xp.array([random, route, uneven])),
+        chance(xp.array(given_each)),
         chance(slope * rival + offset + rows @ weights["row_rival"]),
     )
