@@ -1,7 +1,6 @@
 """Logins, TLS, and what the user is told when something is set up wrongly."""
 
 import socket
-import ssl
 import subprocess
 import threading
 from contextlib import contextmanager, nullcontext, suppress
@@ -157,7 +156,7 @@ def test_tls_is_verified_both_ways(tmp_path):
 
 @pytest.mark.needs("mosquitto", "openssl")
 @pytest.mark.parametrize("cure", ["", "-addext keyUsage=critical,keyCertSign"])
-def test_an_authority_that_newer_pythons_refuse_is_named_with_its_cure(tmp_path, monkeypatch, cure):
+def test_an_authority_that_python_refuses_is_named_with_its_cure(tmp_path, cure):
     """The recipe is that of mosquitto-tls(7), with a name for the server."""
     key = "-nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
     (tmp_path / "names").write_text(f"subjectAltName=IP:{HOST}")
@@ -168,15 +167,9 @@ def test_an_authority_that_newer_pythons_refuse_is_named_with_its_cure(tmp_path,
     ):
         subprocess.run(["openssl", *line.split()], cwd=tmp_path, check=True, capture_output=True)
 
-    def as_from_3_13(usual=ssl.create_default_context, **options):
-        context = usual(**options)
-        context.verify_flags |= ssl.VERIFY_X509_STRICT
-        return context
-
-    monkeypatch.setattr(ssl, "create_default_context", as_from_3_13)
     files = [f"certfile {tmp_path}/server.crt", f"keyfile {tmp_path}/server.key"]
     with Mosquitto(tmp_path, [*files, "allow_anonymous true"]) as broker:
         trusting = Broker(broker.url.replace("mqtt:", "mqtts:"), ca_file=tmp_path / "ca.crt")
-        refused = pytest.raises(InputError, match=r"key usage.*3\.13.*keyUsage=critical")
+        refused = pytest.raises(InputError, match=r"RFC 5280.*key usage.*keyUsage=critical")
         with nullcontext() if cure else refused:
             assert replay(READINGS, broker=trusting).readings == 4

@@ -11,7 +11,7 @@ from reedbed.labels._default.dataset import Dataset
 from reedbed.labels._default.judge import chance_wrong
 from reedbed.labels._verdict import Verdict
 
-FEW_COLUMNS, NARROW_POWER = 5, 6  # With that many the odds to change double, and with fewer soar.
+FEW_COLUMNS, NARROW_POWER = 6.5, 4  # With that many the odds to change double, and with fewer soar.
 FEW_CHANGES, MANY_CHANGES = 0.001, 0.003  # Shares of the rows that cost little, and much.
 MOST_SIZE_RATIO, SIZE_POWER = 10, 1.5  # The power is for two classes, and falls fast with more.
 FREE_SIZE_RATIO = 1.4  # Beyond it, flips that depend on the features count for less and less.
@@ -21,10 +21,10 @@ USUAL_VOTES, VOTE_FLOOR = 0.1, 0.01  # For a label that is as likely wrong as ri
 def changes(beliefs: Beliefs, data: Dataset, columns: float) -> Mask:
     """The rival must be likelier than the label, and more so where a mistake would cost more.
 
-    Through a few columns, a class within another is too like flips to change many rows on even
-    odds. And a small class is easily drained of the rows that do not look the part: most easily
-    where no third class shows the rate of flips, or where no rate explains them. Where hardly
-    any row is suspect, little is at stake, and suspicion is enough.
+    Through a few columns, and most of all with only two classes, a class within another is too like
+    flips to change many rows on even odds. And a small class is easily drained of the rows that do
+    not look the part: most easily where no third class shows the rate of flips, or where no rate
+    explains them. Where hardly any row is suspect, little is at stake, and suspicion is enough.
     """
     given, rival = data.given, beliefs.rival
     agrees = beliefs.at_face_value < 0.5
@@ -41,7 +41,7 @@ def changes(beliefs: Beliefs, data: Dataset, columns: float) -> Mask:
 
     power = SIZE_POWER / (data.classes - 1) ** 3
     odds = np.clip(sizes[rival] / sizes[given], 1, MOST_SIZE_RATIO) ** power
-    odds += at_stake * (FEW_COLUMNS / columns) ** NARROW_POWER
+    odds += at_stake * (FEW_COLUMNS / columns / min(data.classes - 1, 2)) ** NARROW_POWER
     return np.asarray(wrong * beliefs.rival_if_wrong > odds * (1 - wrong))
 
 
