@@ -14,6 +14,7 @@ from reedbed.labels._verdict import Verdict
 FEW_COLUMNS, NARROW_POWER = 6.5, 4  # With that many the odds to change double, and with fewer soar.
 FEW_CHANGES, MANY_CHANGES = 0.001, 0.003  # Shares of the rows that cost little, and much.
 MOST_SIZE_RATIO, SIZE_POWER = 10, 1.5  # The power is for two classes, and falls fast with more.
+MUCH_DRAINED = 0.2  # The share of a class's rows at risk from which that power applies in full.
 FREE_SIZE_RATIO = 1.4  # Beyond it, flips that depend on the features count for less and less.
 USUAL_VOTES, VOTE_FLOOR = 0.1, 0.01  # For a label that is as likely wrong as right.
 
@@ -39,7 +40,8 @@ def changes(beliefs: Beliefs, data: Dataset, columns: float) -> Mask:
     at_stake = np.interp(np.mean(suspect > 0.5), (FEW_CHANGES, MANY_CHANGES), (0, 1))
     wrong += (1 - at_stake) * (suspect - wrong)
 
-    power = SIZE_POWER / (data.classes - 1) ** 3
+    drained = np.bincount(given, wrong > 0.5) / np.maximum(np.bincount(given), 1)
+    power = SIZE_POWER / (data.classes - 1) ** 3 * np.minimum(drained / MUCH_DRAINED, 1)[given]
     odds = np.clip(sizes[rival] / sizes[given], 1, MOST_SIZE_RATIO) ** power
     odds += at_stake * (FEW_COLUMNS / columns / min(data.classes - 1, 2)) ** NARROW_POWER
     return np.asarray(wrong * beliefs.rival_if_wrong > odds * (1 - wrong))
