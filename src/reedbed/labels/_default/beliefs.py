@@ -1,6 +1,9 @@
 """What is believed of each label: by the judge, and then in the light of the user's word."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +23,8 @@ FACE_VALUE_TRUST = 0.005
 STEPS = 40
 
 
-class Beliefs(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Beliefs:
     """The last axis of each is the rows. Trust is explanations x judges x rows."""
 
     rival: Codes
@@ -32,12 +36,17 @@ class Beliefs(NamedTuple):
     usual_votes: Floats32  # Those that the rows of the rival class give this label, on average.
     is_doubtful: Mask
 
-    @property
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
+        return cls(*(np.concatenate(own, axis=-1) for own in columns))
+
+    @cached_property
     def wrong(self) -> Floats:
         """The probability that each label is."""
         return np.asarray(chance_wrong(self.trust.astype(float), self.wrong_if_so).mean(axis=0))
 
-    @property
+    @cached_property
     def for_rival(self) -> Floats:
         return self.wrong * self.rival_if_wrong
 
@@ -79,7 +88,8 @@ def in_light_of_verified(beliefs: Beliefs, data: Dataset) -> Beliefs:
     if data.verified is None:
         return beliefs
     last = np.ones_like(beliefs.trust[:1])
-    beliefs = beliefs._replace(
+    beliefs = replace(
+        beliefs,
         trust=np.vstack([beliefs.trust, last * FACE_VALUE_TRUST]),
         wrong_if_so=np.vstack([beliefs.wrong_if_so, last * beliefs.at_face_value]),
     )
@@ -101,7 +111,7 @@ def in_light_of_verified(beliefs: Beliefs, data: Dataset) -> Beliefs:
             step = (slope - own / PRIOR_VARIANCE) / (curvature + 1 / PRIOR_VARIANCE)
             own += np.clip(step, -1, 1) / 3  # All of them move at once.
     revised = _shifted(beliefs.trust, for_table + for_pair[:, pair])
-    return beliefs._replace(trust=revised.astype(np.float32))
+    return replace(beliefs, trust=revised.astype(np.float32))
 
 
 def _shifted(trust: NDArray[np.floating], log_odds: Floats) -> Floats:

@@ -75,9 +75,7 @@ def _judge_shard(data: Dataset) -> _Judged:
 
 
 def _verdict(parts: list[_Judged], data: Dataset) -> Verdict:
-    fields = zip(*(part.beliefs for part in parts), strict=True)
-    beliefs = Beliefs._make(np.concatenate(own, axis=-1) for own in fields)
-    beliefs = in_light_of_verified(beliefs, data)
+    beliefs = in_light_of_verified(Beliefs.joined([part.beliefs for part in parts]), data)
     changed = decision.changes(beliefs, data, parts[0].columns)
     disputed = changed | beliefs.is_doubtful | (beliefs.for_rival > 1 - beliefs.wrong)
     labels = np.where(changed, beliefs.rival, data.given).astype(np.int32)
