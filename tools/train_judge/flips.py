@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from reedbed._simulate.faults import log_uniform
 from reedbed.labels._flips import flip
-from tools.train_judge.tables import Random, log_uniform
+from tools.train_judge.tables import Random
 
 KINDS = {"none": 0.28, "random": 0.22, "routes": 0.12, "shift": 0.14, "mixed": 0.04, "feature": 0.2}
 

@@ -9,6 +9,7 @@ from sklearn import datasets
 from benchmarks.harness import real_data
 from reedbed._io.read import read_table
 from reedbed._learning.encoding import encode
+from reedbed._simulate.faults import log_uniform
 from tools.train_scorer.backgrounds import SITES
 
 type Table = tuple[np.ndarray, np.ndarray]
@@ -17,10 +18,6 @@ type Random = np.random.Generator
 MOST_ROWS = 5000
 NARROW_SHARE, MIXED_SHARE, UNSEEN_SHARE = 0.38, 0.08, 0.12
 TABLES = ("aalto_device", "room_occupancy")  # Those whose terms allow training.
-
-
-def log_uniform(random: Random, low: float, high: float) -> float:
-    return float(np.exp(random.uniform(np.log(low), np.log(high))))
 
 
 def simulated_clusters(random: Random) -> Table:
