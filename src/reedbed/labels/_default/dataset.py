@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-lazy from scipy.sparse.csgraph import connected_components
 
 from reedbed._core.arrays import Floats32, Indices
 from reedbed._learning.classes import Codes
@@ -72,7 +71,11 @@ class Dataset:
         scores = np.array([ranks(column) for column in sample], float)
         scores -= scores.mean(axis=1, keepdims=True)
         scores /= np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-9)
-        return np.asarray(connected_components(np.abs(scores @ scores.T) > RELATED)[1])
+        # scipy's connected_components takes longer to import than a small table takes to repair.
+        linked, first = np.abs(scores @ scores.T) > RELATED, np.arange(len(scores))
+        while ((reached := np.where(linked, first, first[:, None]).min(axis=1)) < first).any():
+            first = np.minimum(reached, first)
+        return np.unique_inverse(first).inverse_indices
 
     @property
     def unrelated_columns(self) -> float:

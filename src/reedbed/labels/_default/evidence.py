@@ -1,10 +1,12 @@
 """All that the features say of each row's class. No vote is from a tree that saw the row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from reedbed._core.arrays import Floats32
+from reedbed._core.tasks import run_tasks
 from reedbed._learning.classes import Codes
 from reedbed.labels._arrays import Probabilities, Votes
 from reedbed.labels._default.dataset import Dataset
@@ -59,7 +61,9 @@ def _halves(data: Dataset, chances: Probabilities, trees: int) -> Floats32:
     if data.external is not None or data.unrelated_columns == 1:
         return np.array([chances, chances])
     predicted = data.one_hot(chances.argmax(axis=0))
-    sides = (np.flatnonzero(data.column_clusters % 2 == side) for side in (0, 1))
-    return np.array(
-        [data.vote(data.features.take(side, axis=1), predicted, trees)[0] for side in sides]
-    )
+    sides = [
+        data.features.take(np.flatnonzero(data.column_clusters % 2 == side), 1) for side in (0, 1)
+    ]
+    shared = replace(data, threads=max(data.threads // 2, 1))
+    vote = partial(shared.vote, targets=predicted, trees=trees)
+    return np.concatenate(list(run_tasks(vote, sides, min(data.threads, 2))))
