@@ -232,6 +232,17 @@ def test_disagreement_that_is_left_alone_is_told_and_ranked():
     assert wrong(given[most_suspect], true[most_suspect]) > 0.7
 
 
+def test_verified_rows_can_prove_that_small_classes_are_mostly_flips():
+    features, cluster = clusters(3000, classes=16)
+    true, left = np.maximum(cluster - 12, 0), []
+    for seed in range(3):
+        given = poison(features, label=true, kind="feature", rate=0.3, seed=seed).labels
+        checked = np.argsort(-repair(features, label=given).suspicion)[:150]
+        verified = np.where(np.isin(np.arange(3000), checked), true, None)
+        left.append(wrong(repair(features, label=given, verified=verified).labels, true))
+    assert np.mean(left) < 0.075
+
+
 def test_verified_rows_settle_whether_a_swap_is_flips_or_overlap():
     features, true = clusters(3000)
     given = poison(features, label=true, kind="swap", rate=0.3).labels

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._core.arrays import Floats, Floats32, Mask
+from reedbed._core.arrays import Floats, Floats32, Integers, Mask
 from reedbed._learning.classes import UNLABELLED, Codes
 from reedbed.labels._default.calibration import posterior
 from reedbed.labels._default.dataset import Dataset
@@ -21,6 +21,7 @@ PRIOR_VARIANCE = 4.0  # Of the error in the log-odds of a trust, for the table a
 SURPRISES = 0.01  # The share of verified rows that may go against any odds.
 FACE_VALUE_TRUST = 0.005
 STEPS = 40
+FREE_SIZE_RATIO = 1.4  # Beyond it, flips that depend on the features count for less and less.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,11 @@ class Beliefs:
     def for_rival(self) -> Floats:
         return self.wrong * self.rival_if_wrong
 
+    def class_sizes(self, data: Dataset) -> Integers:
+        """The rows of each class, and one more, if the features are taken at face value."""
+        likeliest = np.where(self.at_face_value < 0.5, data.given, self.rival)
+        return np.bincount(likeliest, minlength=data.classes) + 1
+
 
 def beliefs_from(evidence: Evidence) -> Beliefs:
     data, rival, fit = evidence.data, evidence.rival, evidence.fit
@@ -77,6 +83,17 @@ def beliefs_from(evidence: Evidence) -> Beliefs:
         usual[rival, data.given],
         supposed[rival, rows] > supposed[data.given, rows],
     )
+
+
+def sparing_small_classes(beliefs: Beliefs, data: Dataset) -> Beliefs:
+    """Trust flips that depend on the features less where they would drain a class into a larger.
+
+    No rate bounds such flips, so they could explain away every row that does not look the part.
+    """
+    agreeing = np.bincount(data.given, beliefs.at_face_value < 0.5, data.classes) + 1
+    ratio = FREE_SIZE_RATIO * agreeing[data.given] / beliefs.class_sizes(data)[beliefs.rival]
+    log_odds = np.outer([0, 0, 2], np.log(np.minimum(ratio, 1)))
+    return replace(beliefs, trust=_shifted(beliefs.trust, log_odds).astype(np.float32))
 
 
 def in_light_of_verified(beliefs: Beliefs, data: Dataset) -> Beliefs:

@@ -8,42 +8,32 @@ from reedbed._core.arrays import Floats, Floats32, Mask
 from reedbed._learning.classes import Codes
 from reedbed.labels._default.beliefs import Beliefs
 from reedbed.labels._default.dataset import Dataset
-from reedbed.labels._default.judge import chance_wrong
 from reedbed.labels._verdict import Verdict
 
 FEW_COLUMNS, NARROW_POWER = 6.5, 4  # With that many the odds to change double, and with fewer soar.
 FEW_CHANGES, MANY_CHANGES = 0.001, 0.003  # Shares of the rows that cost little, and much.
-MOST_SIZE_RATIO, SIZE_POWER = 10, 1.5  # The power is for two classes, and falls fast with more.
-MUCH_DRAINED = 0.2  # The share of a class's rows at risk from which that power applies in full.
-FREE_SIZE_RATIO = 1.4  # Beyond it, flips that depend on the features count for less and less.
+MUCH_DRAINED = 0.2  # The share of a class's rows at risk from which its size counts in full.
+MOST_SIZE_RATIO = 10
 USUAL_VOTES, VOTE_FLOOR = 0.1, 0.01  # For a label that is as likely wrong as right.
 
 
-def changes(beliefs: Beliefs, data: Dataset, columns: float) -> Mask:
+def changes(beliefs: Beliefs, sparing: Beliefs, data: Dataset, columns: float) -> Mask:
     """The rival must be likelier than the label, and more so where a mistake would cost more.
 
     Through a few columns, and most of all with only two classes, a class within another is too like
-    flips to change many rows on even odds. And a small class is easily drained of the rows that do
-    not look the part: most easily where no third class shows the rate of flips, or where no rate
-    explains them. Where hardly any row is suspect, little is at stake, and suspicion is enough.
+    flips to change many rows on even odds. A small class is easily drained, most of all where no
+    third class shows the rate of flips. Where hardly any row is suspect, suspicion is enough.
     """
-    given, rival = data.given, beliefs.rival
-    agrees = beliefs.at_face_value < 0.5
-    sizes = np.bincount(np.where(agrees, given, rival), minlength=data.classes) + 1
-    agreeing = np.bincount(given, agrees, data.classes) + 1
-    spared = np.minimum(FREE_SIZE_RATIO * agreeing[given] / sizes[rival], 1) ** 2
-    trust = beliefs.trust.astype(float)
-    trust[2] *= spared / (trust[2] * spared + 1 - trust[2])  # Its odds shrink.
-    wrong = np.minimum(chance_wrong(trust, beliefs.wrong_if_so).mean(axis=0), beliefs.wrong)
-
+    wrong = np.minimum(sparing.wrong, beliefs.wrong)
     suspect = np.maximum(suspicion(beliefs), wrong)
     at_stake = np.interp(np.mean(suspect > 0.5), (FEW_CHANGES, MANY_CHANGES), (0, 1))
     wrong += (1 - at_stake) * (suspect - wrong)
 
-    drained = np.bincount(given, wrong > 0.5) / np.maximum(np.bincount(given), 1)
-    power = SIZE_POWER / (data.classes - 1) ** 3 * np.minimum(drained / MUCH_DRAINED, 1)[given]
-    odds = np.clip(sizes[rival] / sizes[given], 1, MOST_SIZE_RATIO) ** power
-    odds += at_stake * (FEW_COLUMNS / columns / min(data.classes - 1, 2)) ** NARROW_POWER
+    sizes, others = beliefs.class_sizes(data), data.classes - 1
+    drained = np.bincount(data.given, wrong > 0.5) / np.maximum(np.bincount(data.given), 1)
+    power = 2 / others**3 * np.minimum(drained / MUCH_DRAINED, 1)[data.given]
+    odds = np.clip(sizes[beliefs.rival] / sizes[data.given], 1, MOST_SIZE_RATIO) ** power
+    odds += at_stake * (FEW_COLUMNS / columns / min(others, 2)) ** NARROW_POWER
     return np.asarray(wrong * beliefs.rival_if_wrong > odds * (1 - wrong))
 
 

@@ -16,7 +16,12 @@ from reedbed._core.tasks import Workers, run_tasks
 from reedbed._learning.classes import Codes
 from reedbed.labels._default import decision
 from reedbed.labels._default.anchors import Anchors
-from reedbed.labels._default.beliefs import Beliefs, beliefs_from, in_light_of_verified
+from reedbed.labels._default.beliefs import (
+    Beliefs,
+    beliefs_from,
+    in_light_of_verified,
+    sparing_small_classes,
+)
 from reedbed.labels._default.dataset import Dataset
 from reedbed.labels._default.evidence import gather, trees_for
 from reedbed.labels._default.groups import repair_groups
@@ -75,8 +80,10 @@ def _judge_shard(data: Dataset) -> _Judged:
 
 
 def _verdict(parts: list[_Judged], data: Dataset) -> Verdict:
-    beliefs = in_light_of_verified(Beliefs.joined([part.beliefs for part in parts]), data)
-    changed = decision.changes(beliefs, data, parts[0].columns)
+    judged = Beliefs.joined([part.beliefs for part in parts])
+    beliefs = in_light_of_verified(judged, data)
+    sparing = in_light_of_verified(sparing_small_classes(judged, data), data)
+    changed = decision.changes(beliefs, sparing, data, parts[0].columns)
     disputed = changed | beliefs.is_doubtful | (beliefs.for_rival > 1 - beliefs.wrong)
     labels = np.where(changed, beliefs.rival, data.given).astype(np.int32)
     inner, outer = np.sum([(part.anchors.inner, part.anchors.outer) for part in parts], axis=0)
