@@ -2,37 +2,27 @@
 
 import gzip
 import os
-import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from reedbed._core.drafts import Draft, together
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
 
 GZIP_LEVEL = 3  # Within a tenth of the smallest size, several times sooner.
 
-_held: ContextVar[ExitStack | None] = ContextVar("held", default=None)
-
-
-@contextmanager
-def last_outputs_held() -> Iterator[None]:
-    """For a caller with more to write after a job, such as its report."""
-    with ExitStack() as stack:
-        stack.callback(_held.reset, _held.set(stack))
-        yield
-
 
 @dataclass(frozen=True)
 class Destination:
-    """A path that `claim` found safe to write."""
+    """A path that is safe to write. Those from `claim` wait for the run's other outputs."""
 
     path: Path
     private: bool = False
-    last: bool = False  # Within `last_outputs_held`, it takes its name only when that ends well.
+    replaces: bool = True
+    claimed: bool = False
 
     @property
     def gzipped(self) -> bool:
@@ -46,21 +36,14 @@ class Destination:
     @contextmanager
     def staged(self) -> Iterator[Path]:
         """Give an empty hidden file that takes the real name only if the block ends well."""
-        with ExitStack() as own:
-            yield ((self.last and _held.get()) or own).enter_context(self._draft())
-
-    @contextmanager
-    def _draft(self) -> Iterator[Path]:
         final = self.path.resolve()
-        draft = final.with_name(f".{secrets.token_hex(6)}.{final.name[-100:]}")
-        try:
-            draft.touch(mode=0o600 if self.private else 0o666, exist_ok=False)
+        with together(alone=not self.claimed) as drafts:
+            draft = drafts.new_path(final.name, final.parent)
+            draft.touch(mode=0o600 if self.private else 0o666)
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())  # Some file systems report a full disk only now.
-            draft.replace(final)
-        finally:
-            draft.unlink(missing_ok=True)
+            drafts.add(Draft(draft, final, self.private, self.replaces))
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
@@ -83,6 +66,10 @@ def claim(
     readable by its owner alone.
     """
     target = Path(path)
+    try:
+        final = Path(os.path.realpath(target, strict=os.path.ALLOW_MISSING))
+    except OSError as error:
+        raise InputError(str(error.strerror).lower(), "Check the path", target) from None
     if target.exists():
         sources = (Path(given) for given in inputs if isinstance(given, str | os.PathLike))
         if any(source.exists() and source.samefile(target) for source in sources):
@@ -91,8 +78,8 @@ def claim(
             raise InputError("the output is a folder or a device", "Name a file", target)
         if not force:
             raise InputError("the file exists", "Choose another name, or pass `force=True`", target)
-    if not target.parent.is_dir():
+    if not final.parent.is_dir():
         raise InputError("the output's folder does not exist", "Create it first", target)
-    if not os.access(target.resolve().parent, os.W_OK):
+    if not os.access(final.parent, os.W_OK):
         raise InputError("the output's folder is read-only", "Choose another folder", target)
-    return Destination(target, private)
+    return Destination(target, private, replaces=force, claimed=True)

@@ -67,10 +67,18 @@ def _let_ctrl_c_end_reads() -> None:
         signal.siginterrupt(signal.SIGINT, True)
 
 
+def _hang_up(*_: object) -> None:
+    """The terminal and the shell may each send one, and the second must not stop the clean-up."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     """Run the command. Settings that affect the whole process belong here, not in the library."""
     # Ending as for Ctrl-C lets unfinished outputs be removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup.
+        signal.signal(signal.SIGHUP, _hang_up)
     # The jobs run their own threads. These would spin beside them, and stall on a busy machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OMP_NUM_THREADS", "1")

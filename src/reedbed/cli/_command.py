@@ -15,8 +15,9 @@ from reedbed._core.errors import InputError
 from reedbed.cli import _options as options
 from reedbed.cli import _terminal as terminal
 from reedbed.cli._flags import with_flags
+lazy from reedbed._core.drafts import together
 lazy from reedbed._core.results import Result
-lazy from reedbed._io.outputs import Destination, last_outputs_held
+lazy from reedbed._io.outputs import Destination
 lazy from reedbed.parallel import cluster
 lazy from reedbed.report._write_report import claim_report, save_report
 
@@ -104,11 +105,10 @@ def _run(job: Job, given: dict[str, Any], flags: dict[str, str]) -> int:
     report = _claim_report(given) if given.get("report") else None
 
     with ExitStack() as stack:
+        stack.enter_context(together())
         stack.enter_context(terminal.progress_bars())
         if given.get("scheduler"):
             arguments["jobs"] = stack.enter_context(cluster(given["scheduler"]))
-        if report:
-            stack.enter_context(last_outputs_held())
         done = job(**arguments)
         if report:
             save_report(done.result, report, partial(with_flags, flags=flags))

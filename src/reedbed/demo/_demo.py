@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from reedbed._core.drafts import together
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.results import Result
+from reedbed._core.scratch import clear_abandoned
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import claim
 from reedbed.demo._stages import STAGES, Stage
@@ -67,10 +69,16 @@ def demo(output: PathLike = "reedbed-demo", *, seed: int = 0, force: bool = Fals
     folder = Path(output)
     if folder.exists() and not folder.is_dir():
         raise InputError("it is a file", "Name a folder", folder)
+    clear_abandoned(folder)
     if folder.exists() and any(folder.iterdir()) and not force:
         raise InputError("the folder is not empty", "Choose another, or pass `force=True`", folder)
-    (folder / "results").mkdir(parents=True, exist_ok=True)
+    with together() as drafts:
+        drafts.at_once = True  # Each step reads what the last one wrote.
+        drafts.make_folder(folder / "results")
+        return _fill(folder, seed)
 
+
+def _fill(folder: Path, seed: int) -> Demo:
     stages = []
     with track("Running the demo", len(STAGES)) as advance:
         for run in STAGES:

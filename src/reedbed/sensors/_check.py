@@ -5,6 +5,7 @@ import os
 import numpy as np
 import polars as pl
 
+from reedbed._core.drafts import together
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.tasks import Workers
@@ -160,6 +161,7 @@ def _own_copy(
     return screen.changed(accept_after=accept_after, limits=limits).model
 
 
+@together()
 def _write(
     judged: Judged, destinations: dict[str, Destination], state: Destination | None
 ) -> Checked:

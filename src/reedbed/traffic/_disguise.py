@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from reedbed._core.drafts import together
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.results import Result
@@ -331,7 +332,7 @@ def disguise(
     pairs = zip(recordings, generated, strict=True)
     disguised = [_checked(*pair, shift, refuse_leaks=method == "auto") for pair in pairs]
 
-    with track("Writing"):
+    with together(), track("Writing"):
         if key_path and is_new:
             secret.create(key_path)
         table, contents = outputs.write(recordings, generated, shift, secret, keep_others, rng)

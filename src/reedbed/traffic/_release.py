@@ -4,7 +4,6 @@ import hashlib
 import math
 import os
 import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -24,6 +23,7 @@ from reedbed._capture.writer import capture_writer
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.results import Result
+from reedbed._core.scratch import scratch_folder
 from reedbed._core.wording import counted, duration
 from reedbed._io.inputs import STANDARD_INPUT, PathLike
 from reedbed._io.outputs import Destination, claim
@@ -179,15 +179,15 @@ def release(
     cast = {name: pool[draws[name]] if pool else invented(secret, name) for name in names}
     taken = Packets(blank_rows(0), list(collect_identifiers(paths).addresses))
 
-    with tempfile.TemporaryDirectory(prefix="reedbed-") as private:
-        days = split_into_days(paths, Path(private), secret.clock_shift / 1e9, skipped)
+    with scratch_folder() as private:
+        days = split_into_days(paths, private, secret.clock_shift / 1e9, skipped)
         if not days:
             raise InputError("no recorded minute is left", "Check `start`, `end` and `skip`")
         dates = (datetime.fromtimestamp(day.number * DAY, UTC) for day in days)
         targets = [*(folder / f"{date:%F}.pcap" for date in dates), folder / DATASHEET]
         for target in targets if folder.is_dir() else ():
             claim(target, paths, force)
-        drafts = [Path(private, target.name) for target in targets]
+        drafts = [private / target.name for target in targets]
         audits, packets = [], np.zeros(len(names), np.int64)
         with track("Disguising and auditing", total=len(days)) as advance:
             for day, draft in zip(days, drafts, strict=False):
@@ -200,10 +200,12 @@ def release(
                 advance(1)
         checks = worst_of_each(chain(*(checks for checks, _ in audits)))
         passed = not any(check.leak for check in checks) and not is_inconclusive(checks)
+        written = {}
         if passed:
             digests = {draft.name: _digest(draft) for draft in drafts[:-1]}
             drafts[-1].write_text(datasheet(len(names), digests, invented=not pool), "utf-8")
-            with all_or_none(targets, folder) as staged:
+            written = dict(zip(targets, [*digests.values(), _digest(drafts[-1])], strict=True))
+            with all_or_none(targets, folder, force) as staged:
                 for draft, to in zip(drafts, staged, strict=True):
                     shutil.move(draft, to.path)
                 if is_new:
@@ -217,13 +219,13 @@ def release(
         name: (labels[draws[name]] if pool else "invented", mac, int(count))
         for name, mac, count in zip(names, made.macs, packets, strict=True)
     }
-    files = tuple(targets) if passed else ()
+    every_digest = {path: _digest(path) for path in paths} | written
     return Release(
         output=folder,
-        files=files,
+        files=tuple(written),
         devices=_device_table(hosts, published, [by_device for _, by_device in audits]),
         checks=checks,
-        digests={str(path): _digest(path) for path in (*paths, *files)},
+        digests={str(path): digest for path, digest in every_digest.items()},
         options={
             "key": str(key),
             "personas": labels,

@@ -194,7 +194,7 @@ def sanitize(
     secret, is_new = Key.at(key_path)
     sanitizer = Sanitizer(secret, keep_time, keep_prefixes, mask_ports, split_clock=True)
 
-    with all_or_none(destinations, output) as drafts:
+    with all_or_none(destinations, output, force) as drafts:
         removed = _sanitize_all(sources, drafts, sanitizer, table is not None, jobs)
         if key_path and is_new:
             secret.create(key_path)

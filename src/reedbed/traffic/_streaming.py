@@ -14,6 +14,7 @@ from typing import Protocol
 import polars as pl
 
 from reedbed._core.progress import track
+from reedbed._core.scratch import scratch_folder
 from reedbed._core.tasks import Workers, run_tasks
 from reedbed._io.outputs import Destination
 from reedbed._io.write import table_writer
@@ -39,7 +40,7 @@ def pieces_in_order[AnyTabulator: Tabulator](
         folder = None
         if destination:
             beside = destination.path.resolve().parent
-            folder = stack.enter_context(tempfile.TemporaryDirectory(".rows", ".reedbed-", beside))
+            folder = stack.enter_context(scratch_folder(beside))
         advance = stack.enter_context(track("Reading captures", total=len(tabulators)))
         finished = run_tasks(partial(_tabulate, folder), tabulators, jobs)
         for number, (tabulator, pieces) in enumerate(finished):
@@ -66,7 +67,7 @@ def write_or_join(
 
 
 def _tabulate[AnyTabulator: Tabulator](
-    folder: str | None, tabulator: AnyTabulator
+    folder: Path | None, tabulator: AnyTabulator
 ) -> tuple[AnyTabulator, list[pl.DataFrame | Path]]:
     pieces: list[pl.DataFrame | Path] = []
     size = 0.0

@@ -15,6 +15,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from reedbed._core.errors import InputError
+from reedbed._core.scratch import clear_abandoned
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination
 from reedbed._io.stored import Contents, StoredFormat
@@ -48,8 +49,7 @@ class StateFolder:
 
         A file that is absent or spoilt raises `InputError`, unless a crash explains it.
         """
-        for abandoned in self.path.glob(f".*.{SNAPSHOT}"):
-            abandoned.unlink()
+        clear_abandoned(self.path)
         if not (self.path / SNAPSHOT).exists():
             # A first start that dies early leaves only an empty first journal.
             journals = self.path.glob("journal-[0-9]*")

@@ -1,6 +1,5 @@
 """Read and judge the input of `check`: whole in memory, or in pieces through a spool on disk."""
 
-import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import polars as pl
 
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
+from reedbed._core.scratch import scratch_folder
 from reedbed._core.tasks import Workers
 from reedbed._core.wording import quoted
 from reedbed._io.readings import Readings, read_readings, stream_readings
@@ -82,8 +82,8 @@ class Job:
     def streamed(self, start: Start, folder: Path) -> Iterator[Judged]:
         """The spool lies in `folder` for as long as the block lasts."""
         model = start.model
-        with tempfile.TemporaryDirectory(prefix=".reedbed-", dir=folder) as scratch:
-            spool, spelt, known = Spool(Path(scratch)), Roster(), len(model.roster)
+        with scratch_folder(folder) as scratch:
+            spool, spelt, known = Spool(scratch), Roster(), len(model.roster)
             clock, assumed, headings = self._read_into(spool, spelt)
             counts = spool.counts
             numbers = match_names(spelt, counts, model.roster, spool.batches())

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -45,7 +44,7 @@ def claim_state(
 ) -> Destination:
     if any(Path(path).resolve() == other.path.resolve() for other in others.values()):
         raise InputError("the state has the name of an output", "Give each its own", path)
-    return replace(claim(path, inputs, force=True), last=True)
+    return claim(path, inputs, force=True)
 
 
 class Writers(ExitStack):

@@ -12,10 +12,9 @@ import numpy as np
 
 from reedbed._capture.reader import CaptureReader
 from reedbed._capture.records import NANOSECONDS, NO_TIME
-from reedbed._capture.writer import CaptureWriter, capture_writer
+from reedbed._capture.writer import CaptureWriter
 from reedbed._core.arrays import Floats
 from reedbed._core.errors import InputError
-from reedbed._io.outputs import Destination
 from reedbed.traffic._disguises.default.persona import DAY, HOUR
 from reedbed.traffic._disguises.sources import merged
 from reedbed.traffic._traces.runs import Runs
@@ -51,8 +50,11 @@ def split_into_days(
                 for number in np.unique(numbers).astype(int).tolist():
                     if number not in writers:
                         _refuse_more(len(writers))
-                        to = Destination(folder / f"{number}.pcapng")
-                        writers[number] = stack.enter_context(capture_writer(to, nanoseconds=True))
+                        to = folder / f"{number}.pcapng"
+                        stream = stack.enter_context(to.open("wb"))
+                        writers[number] = CaptureWriter(
+                            stream, to, as_pcapng=True, nanoseconds=True, inspect=None
+                        )
                     writers[number].write(packets.take(numbers == number))
             recorded += merged(spans, HOUR)
     periods = list(_without(merged(recorded), skipped))

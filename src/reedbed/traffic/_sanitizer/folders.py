@@ -1,12 +1,12 @@
 """Several output captures that appear together or not at all."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from reedbed._capture.detection import has_capture_extension
+from reedbed._core.drafts import Draft, together
 from reedbed._core.errors import InputError
 from reedbed._io.outputs import Destination, claim
 
@@ -46,20 +46,16 @@ def _with_capture_name(path: Path) -> Path:
 
 
 @contextmanager
-def all_or_none(targets: Sequence[Path], output: Path) -> Iterator[list[Destination]]:
-    """Give hidden files that become `targets` only if the block ends well."""
+def all_or_none(targets: Sequence[Path], output: Path, force: bool) -> Iterator[list[Destination]]:
+    """Give hidden files, for any process to write, that become `targets` if the run ends well."""
     beside = output.resolve() if output.is_dir() else output.resolve().parent
-    with tempfile.TemporaryDirectory(prefix=".reedbed-", dir=beside) as folder:
-        drafts = {
-            Path(folder, "".join([str(number), *target.suffixes[-2:]])): target
-            for number, target in enumerate(targets)
-        }
+    with together() as drafts:
+        hidden = {drafts.new_path(target.name, beside): target for target in targets}
         try:
-            yield [Destination(draft) for draft in drafts]
+            yield [Destination(path) for path in hidden]
         except InputError as error:
             if isinstance(error.path, Path):
-                error.path = drafts.get(error.path, error.path)
+                error.path = hidden.get(error.path, error.path)
             raise
-        for draft, target in drafts.items():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(target.resolve())
+        for path, target in hidden.items():
+            drafts.add(Draft(path, target.resolve(), private=False, replaces=force))
