@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from reedbed._core.arrays import Floats, Mask
 from reedbed._core.errors import InputError
+from reedbed._core.tasks import Workers
 from reedbed._io import frames
 from reedbed._io.infer.roles import Roles, find_roles
 from reedbed._io.inputs import expand_paths
@@ -64,6 +65,39 @@ def stream_readings(
     """Read in pieces that fit in memory. A file's first piece settles how it is understood."""
     for part in _parts(sources, layout or Layout(), dialect, whole=False):
         yield Readings(part.frame, part.table.notes, (part,))
+
+
+class ReadingsSource(NamedTuple):
+    """One of the sources, with all that it takes to read it apart from the others."""
+
+    source: frames.Source
+    layout: Layout
+    dialect: Dialect | None
+    device: str
+
+    def stream(self) -> Iterator[Readings]:
+        for part in _source_parts(*self, whole=False):
+            yield Readings(part.frame, part.table.notes, (part,))
+
+
+def apart(
+    sources: frames.Source | Sequence[frames.Source],
+    layout: Layout | None,
+    dialect: Dialect | None,
+    jobs: Workers = 1,
+) -> list[ReadingsSource]:
+    each, layout = _each_source(sources), layout or Layout()
+    by_file = len(each) > 1 and _are_one_file_a_device(each, layout, dialect)
+    return [
+        ReadingsSource(
+            s, layout, dialect, Path(str(s)).name.split(".")[0] if by_file else NAMELESS_DEVICE
+        )
+        for s in each
+    ]
+
+
+def common_clock(clocks):
+    return next(iter(clocks))[1]
 
 
 def _each_source(sources: Any) -> list[frames.Source]:

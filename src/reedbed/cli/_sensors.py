@@ -8,7 +8,7 @@ import typer
 
 from reedbed._core.errors import InputError
 from reedbed.cli._command import Done, command
-from reedbed.cli._options import Force, Output, Seed
+from reedbed.cli._options import Force, Seed
 from reedbed.files import Dialect, Layout, option
 lazy from reedbed import sensors
 lazy from reedbed._core.tasks import Workers
@@ -105,7 +105,15 @@ def fit(
 def check(
     readings: Annotated[list[Path], typer.Argument(help="Files, folders or patterns.")],
     *,
-    output: Output,
+    output: Annotated[
+        str,  # A path would lose the slash.
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Its extension picks the format. DIR/ gets a Parquet file for each input.",
+        ),
+    ],
     model: Annotated[
         Path | None,
         _table("What fit wrote, or a gateway's state.  [default: learn from the readings]"),
@@ -157,6 +165,7 @@ def check(
         limits=parse_limits(limit or ()),
         notes=notes,
         area_context=tuning.parameters(),
+        keep_verdicts=False,
         force=force,
         seed=seed,
         jobs=jobs,

@@ -1,6 +1,7 @@
 """`check`: a verdict on every reading of a table."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,6 @@ from reedbed.sensors._checked import Checked
 from reedbed.sensors._fit import FitSettings, Fitted, Sources
 from reedbed.sensors._limits import Limits, LimitsByKind
 from reedbed.sensors._method import (
-    LAST_CREDIBLE_FLAG,
     REASON_WORDS,
     Batch,
     Judgement,
@@ -64,6 +64,7 @@ def check(
     accept_after: float | None = None,
     limits: LimitsByKind | None = None,
     area_context: Parameters | None = None,
+    keep_verdicts: bool = True,
     force: bool = False,
     seed: int = 0,
     jobs: Workers = None,
@@ -72,7 +73,8 @@ def check(
 ) -> Checked:
     """Say of each reading whether it is credible, and if not, why.
 
-    Files that are checked with a `model` into an `output` may be larger than memory.
+    Files that are checked with a `model` into an `output` may be larger than memory. Without a
+    model, only the largest area need fit if `output` is a folder, or `keep_verdicts` is false.
 
     Args:
         readings: One table or several, in any order; a path may be a folder or a pattern.
@@ -81,7 +83,8 @@ def check(
             once the outputs are written.
         notes: A table of the operator's notes. They replace any that the model has kept.
         causal: Judge from the past alone, as a `Screen` would, and not also from what follows.
-        output: Where to write every verdict.
+        output: Where to write every verdict. A folder, such as "verdicts/", gets a Parquet file for
+            each input, and lets a cluster's workers do the reading and writing too.
         credible: Where to write the credible readings alone.
         incredible: Where to write the others.
         blanked: Where to write the input in its own layout, with those others left empty.
@@ -94,6 +97,7 @@ def check(
         accept_after: As for `fit`; it overrides the model's.
         limits: As for `fit`; they override the model's.
         area_context: As for `fit`, where there is no model.
+        keep_verdicts: If false, verdicts that go to an `output` need not be in the result too.
         force: Replace outputs that exist.
         seed: For area-context's clustering.
         jobs: Threads, or an executor. None uses every core.
@@ -114,9 +118,17 @@ def check(
         ['out of range']
     """
     inputs, read = outputs.input_paths(readings), outputs.input_paths(readings, notes)
-    paths = {"output": output, "credible": credible, "incredible": incredible, "blanked": blanked}
+    folder = Path(output) if output is not None and outputs.is_folder(output) else None
+    paths = {
+        "output": None if folder else output,
+        "credible": credible,
+        "incredible": incredible,
+        "blanked": blanked,
+    }
     paths |= {"filled": filled, "episodes": episodes, "incidents": incidents, "health": health}
-    destinations = outputs.claim_all(paths, read + outputs.input_paths(model), force)
+    untouched = read + outputs.input_paths(model)
+    destinations = outputs.claim_all(paths, untouched, force)
+    parts = outputs.claim_parts(folder, inputs, untouched, force) if folder else []
     kept = None if state is None else outputs.claim_state(state, read, destinations)
     resumes = kept is not None and kept.path.exists()
     model = state if resumes else model
@@ -145,11 +157,17 @@ def check(
     # Cleaning reads the input a second time, which a pipe does not allow.
     can_stream = inputs and (not cleanings or all(path.is_file() for path in inputs))
     is_netcdf = any(to.extension == outputs.NETCDF for to in destinations.values())
-    if isinstance(start, FitSettings) or output is None or is_netcdf or not can_stream:
-        return _write(job.in_memory(start), destinations, kept)
+    needs_all = is_netcdf or (model is None and method != "auto")
+    if parts and needs_all:
+        cause = "NetCDF outputs, and area-context without a model, need all the readings at once"
+        raise InputError(cause, "Name a file for the verdicts, not a folder", folder)
+    wants_all = model is None and keep_verdicts and not parts
+    if output is None or not can_stream or needs_all or wants_all:
+        return _write(job.in_memory(start), destinations, [], kept)
     # Beside the output, because the system's folder for temporary files may be in memory.
-    with job.streamed(start, destinations["output"].path.parent) as judged:
-        return _write(judged, destinations, kept)
+    beside = folder if folder and folder.is_dir() else Path(output).parent
+    with job.streamed(start, beside, shared=bool(parts)) as judged:
+        return _write(judged, destinations, parts, kept)
 
 
 def _own_copy(
@@ -163,34 +181,39 @@ def _own_copy(
 
 @together()
 def _write(
-    judged: Judged, destinations: dict[str, Destination], state: Destination | None
+    judged: Judged,
+    destinations: dict[str, Destination],
+    parts: list[Destination],
+    state: Destination | None,
 ) -> Checked:
-    model, run, clock, remarks, pieces, readings = judged
+    model, run, clock, remarks, pieces, readings, by_input = judged
     roster, totals, (ended, ongoing) = model.roster, run.totals(), run.episodes()
     ongoing = np.concatenate([ongoing, _unexcused(find_stopped(totals, roster), model)])
     episodes = episode_table(ended, ongoing, roster, clock)
     tables = {"episodes": episodes, "incidents": incident_table(episodes)}
     tables["health"] = health_table(totals, episodes, roster, clock)
-    reasons, filled = np.zeros(len(REASON_WORDS), np.int64), 0
+    written = {role: to.path for role, to in (destinations | {"state": state}).items() if to}
+    if parts:
+        outputs.write_parts(by_input, parts, run.jobs)
+        written = {"output": parts[0].path.parent, **written}
     with outputs.Writers(destinations, readings) as writers, track("Writing"):
-        for judgement, verdicts, cleaned in pieces:
-            rejected = np.flatnonzero(judgement.flag > LAST_CREDIBLE_FLAG)
-            reasons += np.bincount(judgement.reason[rejected], minlength=len(reasons))
-            if judgement.filled is not None:
-                filled += int(np.count_nonzero(~np.isnan(judgement.filled[rejected])))
+        for judgement, verdicts, cleaned in (
+            pieces if destinations.keys() - tables or readings else ()
+        ):
             writers.add_piece(judgement, verdicts, cleaned)
         for role, table in tables.items():
             writers.add(role, table)
     if ignored := totals["ignored"].sum():
         remarks = (f"The notes left out {counted(ignored, 'reading')}.", *remarks)
     plotted = (totals["rejected"] > 0) | (len(roster) <= MOST_SERIES)
+    reasons = run.reasons
     commonest = np.argsort(-reasons, kind="stable")
     checked = Checked(
         verdicts=None if readings is None else _like_input(readings, judgement, verdicts),
         **tables,
         reasons={REASON_WORDS[code]: int(reasons[code]) for code in commonest if reasons[code]},
         method=model.method.name,
-        filled=filled if "filled" in destinations else None,
+        filled=run.filled if "filled" in destinations else None,
         overview=overview_table(run.points(), roster, clock, model.method.contexts),
         witnesses={
             roster.names[series]: [roster.names[other] for other in others]
@@ -198,7 +221,7 @@ def _write(
         },
         notes_in_force=notes_table(model.notes.given, clock),
         contexts=tuple(model.method.contexts),
-        outputs={role: to.path for role, to in (destinations | {"state": state}).items() if to},
+        outputs=written,
         notes=remarks,
     )
     if state:

@@ -19,8 +19,8 @@ class Checked(Result):
     """Verdicts on readings, and what they say of each device.
 
     Attributes:
-        verdicts: One row a reading, in input order. None when files were streamed from a model to
-            an output. For an xarray dataset, it is that dataset with flag variables.
+        verdicts: One row a reading, in input order. None when files were streamed to an
+            output. For an xarray dataset, it is that dataset with flag variables.
         episodes: One row for each spell of rejected, missing or unsent readings, earliest first.
         incidents: One row for each set of a device's episodes that overlap, earliest first.
         health: One row a device, worst first.

@@ -151,7 +151,7 @@ def fit(
         STORED_MODEL.save(destination, *screen.state())
     counts, remarks = np.bincount(batch.series), readings.notes
     if rows:
-        found = SeriesCounts.of([batch], len(model.roster))
+        found = SeriesCounts.of(batch, len(model.roster))
         remarks = (*Notes(rows).unmatched(model.roster, found.first, found.last), *remarks)
     path = destination.path if destination else None
     return Fitted(screen, tuple(counts.tolist()), remarks, path)

@@ -4,13 +4,12 @@ The cuts depend only on which readings there are, not on their order or on the f
 them, so a table in memory and a stream of files get the same verdicts.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from reedbed._core.arrays import Indices, Integers
-from reedbed.sensors._method import LATEST, NEVER, Batch, Times
+from reedbed.sensors._method import LATEST, NEVER, Batch, Codes, Times
 
 READINGS_A_BLOCK = 500_000
 READINGS_A_SERIES = 4000  # A block grows with its series, since hindsight needs this many of each.
@@ -25,20 +24,35 @@ class SeriesCounts(NamedTuple):
     counts: Integers
     first: Times
     last: Times
-    marks: Batch
+    marks: list[Batch]
 
     @classmethod
-    def of(cls, batches: Iterable[Batch], series: int) -> SeriesCounts:
-        counts, marks = np.zeros(series, np.int64), []
+    def of(cls, batch: Batch, series: int) -> SeriesCounts:
         first, last = np.full(series, LATEST), np.full(series, NEVER)
-        for batch in batches:
-            counts += np.bincount(batch.series, minlength=series)
-            np.minimum.at(first, batch.series, batch.time)
-            np.maximum.at(last, batch.series, batch.time)
-            key = (batch.time + batch.series).view(np.uint64) * SCRAMBLE
-            key = (key ^ key >> np.uint64(32)) * SCRAMBLE
-            marks.append(batch.take(np.flatnonzero(key >> np.uint64(64 - MARK_BITS) == 0)))
-        return cls(counts, first, last, Batch.joined(marks))
+        np.minimum.at(first, batch.series, batch.time)
+        np.maximum.at(last, batch.series, batch.time)
+        key = batch.time.view(np.uint64) + batch.value.view(np.uint64)
+        key *= SCRAMBLE
+        key ^= key >> np.uint64(32)
+        key *= SCRAMBLE
+        marks = batch.take(np.flatnonzero(key < np.uint64(1 << 64 - MARK_BITS)))
+        return cls(np.bincount(batch.series, minlength=series), first, last, [marks])
+
+    @classmethod
+    def none(cls) -> SeriesCounts:
+        return cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), [])
+
+    def plus(self, other: SeriesCounts, numbers: Codes, series: int = 0) -> SeriesCounts:
+        """Series i of `other` is `numbers[i]` here. There are at least `series` in the result."""
+        room = max(series, len(self.counts), int(numbers.max()) + 1) - len(self.counts)
+        counts = np.pad(self.counts, (0, room))
+        first = np.pad(self.first, (0, room), constant_values=LATEST)
+        last = np.pad(self.last, (0, room), constant_values=NEVER)
+        np.add.at(counts, numbers, other.counts)
+        np.minimum.at(first, numbers, other.first)
+        np.maximum.at(last, numbers, other.last)
+        marks = [*self.marks, *(own.renumbered(numbers) for own in other.marks)]
+        return SeriesCounts(counts, first, last, marks)
 
 
 class Span(NamedTuple):

@@ -1,6 +1,7 @@
 """Read and judge the input of `check`: whole in memory, or in pieces through a spool on disk."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,21 +15,22 @@ from reedbed._core.progress import track
 from reedbed._core.scratch import scratch_folder
 from reedbed._core.tasks import Workers
 from reedbed._core.wording import quoted
-from reedbed._io.readings import Readings, read_readings, stream_readings
+from reedbed._io.readings import Readings, ReadingsSource, apart, read_readings
 from reedbed._io.unpivot import NAMELESS_DEVICE
 from reedbed.files import Dialect, Layout
 from reedbed.sensors._batch.blocks import SeriesCounts
 from reedbed.sensors._batch.shards import Manner, ShardedRun
-from reedbed.sensors._batch.spool import Spool
+from reedbed.sensors._batch.spool import judge_spooled
 from reedbed.sensors._batch.state import Start
+from reedbed.sensors._batch.streaming import Verdicts, store_all, under
 from reedbed.sensors._fit import FitSettings, Sources
 from reedbed.sensors._limits import Limits
-from reedbed.sensors._method import LAST_CREDIBLE_FLAG, NEVER, Batch, Judgement, Roster
+from reedbed.sensors._method import LAST_CREDIBLE_FLAG, NEVER, Batch, Judgement
 from reedbed.sensors._model import Model
 from reedbed.sensors._notes.matching import Notes
 from reedbed.sensors._notes.table import NotesTable
 from reedbed.sensors._spellings import match_names
-from reedbed.sensors._tables import decode, encode, encode_whole, time_type, verdict_table
+from reedbed.sensors._tables import encode_whole, time_type, verdict_table
 
 
 class Piece(NamedTuple):
@@ -47,6 +49,8 @@ class Judged(NamedTuple):
     pieces: Iterable[Piece]
     readings: Readings | None
     """If they are in memory; there is then one piece."""
+    by_input: Iterable[Verdicts] = ()
+    """If they are not."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Job:
         else:
             start, model, known = given, given.model, len(given.model.roster)
             batch = encode_whole(readings.frame, model.roster)
-        run, remarks = self._begin(start, [batch], clock, known)
+        run, remarks = self._begin(start, SeriesCounts.of(batch, len(model.roster)), clock, known)
         with track("Judging", total=len(batch.time)) as advance:
             judgement = run.judge(batch, advance)
         verdicts = verdict_table(readings.frame, judgement, model.method.contexts)
@@ -79,29 +83,49 @@ class Job:
         return Judged(model, run, clock, (*remarks, *readings.notes), [piece], readings)
 
     @contextmanager
-    def streamed(self, start: Start, folder: Path) -> Iterator[Judged]:
-        """The spool lies in `folder` for as long as the block lasts."""
-        model = start.model
+    def streamed(
+        self, given: Start | FitSettings, folder: Path, *, shared: bool
+    ) -> Iterator[Judged]:
+        """The spool lies in `folder` while the block lasts. If `shared`, any worker sees it."""
+        start = given if isinstance(given, Start) else self._cold(given)
+        model, known = start.model, len(start.model.roster) if given is start else None
+        jobs = self.jobs if shared or not isinstance(self.jobs, Executor) else None
+        sources = apart(self.sources, self.layout, self.dialect, jobs)
         with scratch_folder(folder) as scratch:
-            spool, spelt, known = Spool(scratch), Roster(), len(model.roster)
-            clock, assumed, headings = self._read_into(spool, spelt)
-            counts = spool.counts
-            numbers = match_names(spelt, counts, model.roster, spool.batches())
-            batches = (batch.renumbered(numbers) for batch in spool.batches())
-            run, remarks = self._begin(start, batches, clock, known)
-            with track("Judging", total=int(counts.sum())) as advance:
-                spool.judge(run, numbers, advance)
+            read = store_all(sources, scratch, self.cleanings, jobs)
+            batches = (batch for own in read.inputs for batch in own.batches())
+            numbers = match_names(read.spelt, read.found.counts, model.roster, batches)
+            found = SeriesCounts.none().plus(read.found, numbers, len(model.roster))
+            run, remarks = self._begin(start, found, read.clock, known)
+            inputs = [own._replace(series=numbers[own.series]) for own in read.inputs]
+            with track("Judging", total=int(found.counts.sum())) as advance:
+                judged = judge_spooled(inputs, run, scratch, jobs, advance)
 
-            def pieces() -> Iterator[Piece]:
-                again = stream_readings(self.sources, self.layout, self.dialect)
-                for batch, judgement in spool.judged():
-                    readings = decode(batch, spelt, clock)
-                    verdicts = verdict_table(readings, judgement, model.method.contexts)
-                    own = self._cleaned(_same(again, readings), judgement) if headings else {}
-                    cleaned = {role: _under(headings[role], table) for role, table in own.items()}
-                    yield Piece(judgement, verdicts, cleaned)
+            def verdicts() -> Iterator[Verdicts]:
+                for pieces, own in zip(judged, read.inputs, strict=True):
+                    names = [read.spelt.names[number] for number in own.series.tolist()]
+                    yield Verdicts(pieces, names, read.clock, model.method.contexts)
 
-            yield Judged(model, run, clock, (*remarks, *assumed), pieces(), None)
+            pieces = self._pieces(sources, verdicts(), read.headings)
+            remarks += read.notes
+            yield Judged(model, run, read.clock, tuple(remarks), pieces, None, verdicts())
+
+    def _pieces(
+        self,
+        sources: Sequence[ReadingsSource],
+        verdicts: Iterable[Verdicts],
+        headings: Mapping[str, pl.DataFrame],
+    ) -> Iterator[Piece]:
+        for source, own in zip(sources, verdicts, strict=True):
+            again = source.stream()
+            for judgement, table in own.tables():
+                cleaned = self._cleaned(_same(again, table), judgement) if headings else {}
+                cleaned = {role: under(headings[role], part) for role, part in cleaned.items()}
+                yield Piece(judgement, table, cleaned)
+
+    def _cold(self, settings: FitSettings) -> Start:
+        """The default method learns as it judges."""
+        return Start(Model.cold(settings.options, settings.limits), self.keeps_state)
 
     def _cleaned(self, readings: Readings, judgement: Judgement) -> dict[str, pl.DataFrame]:
         bad = judgement.flag > LAST_CREDIBLE_FLAG
@@ -113,37 +137,20 @@ class Job:
     def _model_from(
         self, settings: FitSettings, readings: pl.DataFrame, clock: pl.Datetime
     ) -> tuple[Model, Batch]:
-        if settings.method == "auto":  # It learns as it judges.
-            model = Model.cold(settings.options, settings.limits)
+        if settings.method == "auto":
+            model = self._cold(settings).model
             return model, encode_whole(readings, model.roster)
         if self.manner.causal:
             cause = "area-context cannot judge from the past alone without a history"
             raise InputError(cause, "Fit it on one and give that model, or leave out `causal`")
         return settings.learn(readings, self.jobs, self.notes.placed(clock) if self.notes else ())
 
-    def _read_into(
-        self, spool: Spool, roster: Roster
-    ) -> tuple[pl.Datetime, tuple[str, ...], dict[str, pl.DataFrame]]:
-        """Return the type of the times, what was assumed, and all the headings of each cleaning."""
-        assumed: dict[str, None] = {}
-        headings = dict.fromkeys(self.cleanings, pl.DataFrame())
-        with track("Reading"):
-            for piece in stream_readings(self.sources, self.layout, self.dialect):
-                spool.add(encode(piece.frame, roster))
-                assumed |= dict.fromkeys(piece.notes)
-                for role, earlier in headings.items():
-                    nothing = np.zeros(len(piece.frame))
-                    own = piece.replaced(nothing > 0, nothing if role == "filled" else None)
-                    headings[role] = _under(earlier, own.clear())
-        return time_type(piece.frame["time"]), tuple(assumed), headings
-
     def _begin(
-        self, start: Start, batches: Iterable[Batch], clock: pl.Datetime, known: int | None
+        self, start: Start, found: SeriesCounts, clock: pl.Datetime, known: int | None
     ) -> tuple[ShardedRun, list[str]]:
         """`known` is the number of series that the model came with; None if there was no model."""
         model = start.model
         self.limits.refuse_unknown_kinds(model.roster)
-        found = SeriesCounts.of(batches, len(model.roster))
         remarks = []
         if self.notes:
             rows, seen = self.notes.placed(clock), model.method.clock()
@@ -183,7 +190,3 @@ def _same(again: Iterator[Readings], readings: pl.DataFrame) -> Readings:
     if piece is None or not piece.frame["value"].equals(readings["value"]):
         raise InputError("the input changed while it was being checked", "Check a copy of it")
     return piece
-
-
-def _under(headings: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat([headings, table], how="diagonal_relaxed")

@@ -1,18 +1,22 @@
 """The files that `check` writes."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
 
+from reedbed._core.drafts import Draft, together
 from reedbed._core.errors import InputError
+from reedbed._core.progress import track
+from reedbed._core.tasks import Workers, run_tasks
 from reedbed._io.inputs import PathLike, expand_paths
 from reedbed._io.outputs import Destination, claim
 from reedbed._io.readings import Readings
 from reedbed._io.write import Write, claim_table, table_writer
 from reedbed.sensors._batch.datasets import flagged
+from reedbed.sensors._batch.streaming import Verdicts, write_part
 from reedbed.sensors._method import Judgement
 
 NETCDF, DATASET_ROLES = ".nc", ("output", "blanked", "filled")
@@ -37,6 +41,46 @@ def claim_all(
             is_netcdf = role in DATASET_ROLES and Path(path).suffix.lower() == NETCDF
             claimed[role] = (claim if is_netcdf else claim_table)(path, inputs, force)
     return claimed
+
+
+def is_folder(output: PathLike) -> bool:
+    return os.fspath(output).endswith(("/", os.sep)) or Path(output).is_dir()
+
+
+def claim_parts(
+    folder: Path, inputs: list[Path], kept: list[Path], force: bool
+) -> list[Destination]:
+    """A Parquet file for each input, named by what tells it from the others."""
+    if not inputs or not all(path.is_file() for path in inputs):
+        raise InputError("a folder of verdicts needs files to read", "Name a file instead", folder)
+    if not folder.is_dir():
+        if folder.exists():
+            raise InputError("it is a file, not a folder", "Choose another name", folder)
+        claim(folder)
+    places = [Path(os.path.normpath(path.absolute())) for path in inputs]
+    root = os.path.commonpath([place.parent for place in places])
+    names = ["-".join(place.relative_to(root).parts) for place in places]
+    stems = [Path(name.removesuffix(".gz")).stem for name in names]
+    parts = [folder / f"{own}.parquet" for own in (stems if _differ(stems) else names)]
+    if not _differ([part.name for part in parts]):
+        raise InputError("two outputs would share a name", "Give each input once", folder)
+    if not folder.is_dir():
+        return [Destination(part, replaces=False) for part in parts]
+    return [claim(part, kept, force) for part in parts]
+
+
+def _differ(names: list[str]) -> bool:
+    return len({name.casefold() for name in names}) == len(names)
+
+
+def write_parts(verdicts: Iterable[Verdicts], parts: list[Destination], jobs: Workers) -> None:
+    with together() as drafts, track("Writing", total=len(parts)) as advance:
+        drafts.make_folder(folder := parts[0].path.parent.resolve())
+        hidden = [Destination(drafts.new_path(part.path.name, folder)) for part in parts]
+        for _ in run_tasks(write_part, zip(verdicts, hidden, strict=True), jobs):
+            advance(1)
+        for draft, part in zip(hidden, parts, strict=True):
+            drafts.add(Draft(draft.path, part.path.resolve(), False, part.replaces))
 
 
 def claim_state(

@@ -1,14 +1,13 @@
 """Areas never affect one another, so they are packed into shards that run as tasks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
-from typing import NamedTuple
+from itertools import zip_longest
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from reedbed._core.arrays import Indices, Integers, Mask, joined_records
-from reedbed._core.kernels import kernel
+from reedbed._core.arrays import Indices, Integers, Mask, joined_records, rows_by_code
 from reedbed._core.progress import Advance
 from reedbed._core.tasks import Workers, run_tasks
 from reedbed._io.outputs import Destination
@@ -17,6 +16,7 @@ from reedbed.sensors._batch.overview import thinned
 from reedbed.sensors._batch.state import Judge, Start
 from reedbed.sensors._batch.tally import TOTALS, Tally
 from reedbed.sensors._method import (
+    LAST_CREDIBLE_FLAG,
     LATEST,
     Batch,
     Codes,
@@ -56,34 +56,25 @@ def split(batch: Batch, shards: list[Codes], roster: Roster) -> tuple[list[Indic
     if len(shards) == 1 and len(shards[0]) == len(roster):
         return [np.arange(len(batch.time))], [batch]
     home, local = places_in(shards)
-    dealt = Batch._make(np.empty_like(column) for column in batch)
-    rows, ends = np.empty(len(batch.time), np.intp), np.zeros(len(shards) + 1, np.intp)
-    _deal(batch, home, local, ends, dealt, rows)
-    spans = [slice(start, end) for start, end in pairwise([0, *ends[:-1]])]
-    return [rows[span] for span in spans], [dealt.take(span) for span in spans]
+    rows = rows_by_code(home[batch.series], len(shards))
+    return rows, [batch.take(own).renumbered(local) for own in rows]
 
 
-@kernel
-def _deal(
-    batch: Batch,
-    home: Codes,
-    local: Codes,
-    cursors: Indices,
-    dealt: Batch,
-    rows: Indices,
-) -> None:
-    """A counting sort by shard, which leaves each shard's cursor at its end."""
-    times, numbers, values = batch
-    dealt_times, dealt_numbers, dealt_values = dealt
-    for series in numbers:
-        cursors[home[series] + 1] += 1
-    for shard in range(1, len(cursors)):
-        cursors[shard] += cursors[shard - 1]
-    for row, series in enumerate(numbers):
-        place = cursors[home[series]]
-        cursors[home[series]] += 1
-        rows[place], dealt_times[place] = row, times[row]
-        dealt_numbers[place], dealt_values[place] = local[series], values[row]
+class Exchange[Kept](Protocol):
+    """How a task gets its block's readings, and what it gives back for their verdicts."""
+
+    def readings(self) -> Batch: ...
+    def keep(self, judgement: Judgement, /) -> Kept: ...
+
+
+class InMemory(NamedTuple):
+    batch: Batch
+
+    def readings(self) -> Batch:
+        return self.batch
+
+    def keep(self, judgement: Judgement) -> Judgement:
+        return judgement
 
 
 @dataclass(frozen=True)
@@ -93,40 +84,54 @@ class _Shard:
     counts: Integers
 
 
-class _Task(NamedTuple):
-    shard: _Shard
-    batch: Batch
-    judged: Span
+class Manner(NamedTuple):
     causal: bool
     fills: bool
+
+
+class _Task(NamedTuple):
+    shard: _Shard
+    exchange: Exchange[Any]
+    judged: Span
+    manner: Manner
+    contexts: Sequence[str]
     share: float
     """Each series' share of the overview."""
 
 
 class _Done(NamedTuple):
     shard: _Shard
-    judgement: Judgement
+    kept: Any
     ended: Records
     points: Records
+    reasons: Integers
+    filled: int
 
 
 def _judge_block(task: _Task) -> _Done:
     """Works on a copy, because a cluster may run a task twice."""
     shard = _Shard(task.shard.judge.copy(), task.shard.tally.copy(), task.shard.counts)
-    order = task.batch.time_order()
-    batch = task.batch.take(order)
+    given, (causal, fills) = task.exchange.readings(), task.manner
+    order = given.time_order()
+    batch = given.take(order)
     counted = task.judged.rows_in(batch.time)
-    judged = shard.judge.review(batch, counted, causal=task.causal, fills=task.fills)
-    judgement = judged.blank(len(batch.time))
-    judgement.put(order, judged)
+    judged = judgement = shard.judge.review(batch, counted, causal=causal, fills=fills)
+    if judged.context is not None:
+        own = [*map(task.contexts.index, shard.judge.model.method.contexts), -1]
+        judged.context[:] = np.array(own)[judged.context]
+    if not isinstance(order, slice):
+        judgement = judged.blank(len(batch.time))
+        judgement.put(order, judged)
     batch, judged = batch.take(counted), judged.take(counted)
-    points = thinned(batch, judged, shard.counts, task.share)
-    return _Done(shard, judgement, shard.tally.add(batch, judged), points)
-
-
-class Manner(NamedTuple):
-    causal: bool
-    fills: bool
+    rejected = np.flatnonzero(judged.flag > LAST_CREDIBLE_FLAG)
+    return _Done(
+        shard,
+        task.exchange.keep(judgement),
+        shard.tally.add(batch, judged),
+        thinned(batch, judged, shard.counts, task.share),
+        np.bincount(judged.reason[rejected], minlength=len(Reason)),
+        0 if judged.filled is None else int(np.count_nonzero(~np.isnan(judged.filled[rejected]))),
+    )
 
 
 class ShardedRun:
@@ -138,7 +143,7 @@ class ShardedRun:
     def __init__(
         self, start: Start, found: SeriesCounts, jobs: Workers, manner: Manner, *, whole: bool
     ) -> None:
-        self._start, self._jobs, self._manner, self._found = start, jobs, manner, found
+        self._start, self.jobs, self._manner, self._found = start, jobs, manner, found
         self._model = model = start.model
         hindsight = not manner.causal and isinstance(model.method, Hindsight)
         self._groups = [
@@ -151,34 +156,37 @@ class ShardedRun:
             _Shard(start.judge_for(group, part), Tally.empty(len(part)), found.counts[part])
             for group, part in self._groups
         ]
-        _, marks = split(found.marks, self.series, model.roster)
+        _, marks = split(Batch.joined(found.marks), self.series, model.roster)
         self._blocks = [
             [Block(at)] if whole else cut(at, own.time, len(series), with_margins=hindsight)
             for at, (own, series) in enumerate(zip(marks, self.series, strict=True))
         ]
-        self._context_numbers = {name: at for at, name in enumerate(model.method.contexts)}
         self._ended: list[Records] = []
         self._points: list[Records] = []
+        self.reasons, self.filled = np.zeros(len(Reason), np.int64), 0
+        """How many readings were rejected for each reason, and how many of them filled."""
 
-    def judge_blocks(self, read: Callable[[Block], Batch]) -> Iterator[tuple[Block, Judgement]]:
-        """Verdicts on all that `read` gives for each block, with series numbered in the shard."""
-        (causal, fills), share = self._manner, 1 / np.count_nonzero(self._found.counts)
+    def judge_blocks[Kept](
+        self, exchange: Callable[[Block], Exchange[Kept]]
+    ) -> Iterator[tuple[Block, Kept]]:
+        """Judge all the readings of each block's exchange, whose series are the shard's numbers."""
+        share = 1 / np.count_nonzero(self._found.counts)
+        settings = self._manner, self._model.method.contexts, share
+        # The largest go first, so that the workers finish together.
+        sizes = [
+            shard.counts.sum() / len(own)
+            for shard, own in zip(self._shards, self._blocks, strict=True)
+        ]
         for turn in zip_longest(*self._blocks):
-            blocks = [block for block in turn if block]
-            tasks = (
-                _Task(self._shards[b.shard], read(b), b.judged, causal, fills, share)
-                for b in blocks
-            )
-            for block, done in zip(blocks, run_tasks(_judge_block, tasks, self._jobs), strict=True):
-                shard, judgement, ended, points = done
-                self._shards[block.shard] = shard
-                if judgement.context is not None:
-                    own = [*map(self._context_numbers.get, shard.judge.model.method.contexts), -1]
-                    for codes in (judgement.context, points["context"]):
-                        codes[:] = np.array(own)[codes]
-                self._ended.append(_renumbered(ended, self.series[block.shard]))
-                self._points.append(_renumbered(points, self.series[block.shard]))
-                yield block, judgement
+            blocks = sorted(filter(None, turn), key=lambda block: -sizes[block.shard])
+            tasks = (_Task(self._shards[b.shard], exchange(b), b.judged, *settings) for b in blocks)
+            for block, done in zip(blocks, run_tasks(_judge_block, tasks, self.jobs), strict=True):
+                self._shards[block.shard] = done.shard
+                self._ended.append(_renumbered(done.ended, self.series[block.shard]))
+                self._points.append(_renumbered(done.points, self.series[block.shard]))
+                self.reasons += done.reasons
+                self.filled += done.filled
+                yield block, done.kept
 
     def judge(self, batch: Batch, advance: Advance) -> Judgement:
         """Verdicts on those readings, all in one batch in any order."""
@@ -186,8 +194,8 @@ class ShardedRun:
         whole = Judgement.empty(len(batch.time), with_context=has_contexts, with_filled=fills)
         rows, parts = split(batch, self.series, self._model.roster)
 
-        def read(block: Block) -> Batch:
-            return parts[block.shard].take(block.read.rows_in(parts[block.shard].time))
+        def read(block: Block) -> InMemory:
+            return InMemory(parts[block.shard].take(block.read.rows_in(parts[block.shard].time)))
 
         for block, judgement in self.judge_blocks(read):
             time = parts[block.shard].time

@@ -1,42 +1,43 @@
-"""Readings too many for memory wait on disk, to be judged in blocks and written in their own order.
+"""Readings wait on disk, to be judged a block at a time and written in their own order.
 
-Each piece is stored sorted by shard and time, so any block is one slice of every piece.
+Each input is stored in pieces. A copy of each piece is then sorted by shard and time, so that any
+block is one slice of every copy. A block's verdicts get a file of their own, and a piece's verdicts
+are one slice of each of those. No file changes once it is written, and each step is a task that
+takes and gives only paths and counts. So workers that see the folder can do all the work.
 """
 
-from bisect import bisect_left
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from reedbed._core.arrays import Indices, rows_by_code
 from reedbed._core.progress import Advance
+from reedbed._core.tasks import Workers, run_tasks
 from reedbed.sensors._batch.blocks import Block, Span
-from reedbed.sensors._batch.shards import ShardedRun, places_in
+from reedbed.sensors._batch.columns import Columns
+from reedbed.sensors._batch.shards import InMemory, ShardedRun, places_in
 from reedbed.sensors._method import Batch, Codes, Judgement
 
-RECORD = np.dtype(
-    [
-        ("time", np.int64),
-        ("value", np.float64),
-        ("expected", np.float64),
-        ("filled", np.float64),
-        ("series", np.int32),
-        ("margin", np.float32),
-        ("row", np.uint32),  # Its place in the piece as it was read.
-        ("score", np.float32),
-        ("context", np.int32),
-        ("flag", np.uint8),
-        ("reason", np.uint8),
-    ],
-    align=True,
-)
+
+class Spooled(NamedTuple):
+    """One input. Its pieces number its series in their own way, and `series` has the run's."""
+
+    pieces: list[Columns]
+    series: Codes
+
+    def batches(self) -> Iterator[Batch]:
+        return (Batch(*piece.read()).renumbered(self.series) for piece in self.pieces)
 
 
-class _Piece(NamedTuple):
-    path: Path
+class _Sorted(NamedTuple):
+    """A piece in order of shard and time, with series numbered within their shard."""
+
+    readings: Columns
+    rows: Columns
+    """The place of each reading in the piece as it was read."""
     bounds: Indices
     """Where each shard's readings begin, and where the last one's end."""
     first: int
@@ -48,87 +49,105 @@ class _Piece(NamedTuple):
             return range(0)
         if span.start <= self.first and self.last < span.end:
             return range(start, end)
-        time = np.memmap(self.path, RECORD, "r")["time"]
-        return range(*(bisect_left(time, edge, start, end, key=int) for edge in span))
-
-    def read(self, rows: range) -> NDArray[Any]:
-        return np.fromfile(self.path, RECORD, len(rows), offset=rows.start * RECORD.itemsize)
-
-    def write(self, rows: range, judgement: Judgement) -> None:
-        records = self.read(rows)
-        for field, column in zip(Judgement._fields, judgement, strict=True):
-            if column is not None:
-                records[field] = column
-        with self.path.open("r+b") as file:
-            file.seek(rows.start * RECORD.itemsize)
-            file.write(records.data)
+        time = self.readings.first_mapped()[start:end]
+        before = time.searchsorted(span.start), time.searchsorted(span.end - 1, "right")
+        return range(start + before[0], start + before[1])
 
 
-def _sort(path: Path, home: Codes, shards: int) -> _Piece:
-    records = np.fromfile(path, RECORD)
-    batch = _batch(records)
-    by_time = np.arange(len(records))[batch.time_order()]
-    by_shard = rows_by_code(home[batch.series[by_time]], shards)
-    path.write_bytes(records.take(by_time[np.concatenate(by_shard)]).data)
-    bounds = np.cumsum([0, *map(len, by_shard)])
-    return _Piece(path, bounds, int(batch.time.min()), int(batch.time.max()))
+def _sort(task: tuple[Columns, Codes, Codes, int]) -> _Sorted:
+    piece, home, local, shards = task
+    batch = Batch(*piece.read())
+    by_shard = rows_by_code(home[batch.series], shards)
+    rows = np.concatenate([own[np.argsort(batch.time[own], kind="stable")] for own in by_shard])
+    return _Sorted(
+        Columns.write(piece.path.with_suffix(".sorted"), batch.take(rows).renumbered(local)),
+        Columns.write(piece.path.with_suffix(".rows"), [rows.astype(np.uint32)]),
+        np.cumsum([0, *map(len, by_shard)]),
+        int(batch.time.min()),
+        int(batch.time.max()),
+    )
 
 
-def _batch(records: NDArray[Any]) -> Batch:
-    return Batch(*(records[field].copy() for field in Batch._fields))
+class _Share(NamedTuple):
+    """What one block found of one sorted piece."""
+
+    verdicts: Columns
+    start: int
+    rows: range
+    """Of the sorted piece. Their verdicts begin at `start`."""
 
 
-class Spool:
-    """Takes 56 bytes a reading in `folder`, which the caller removes."""
+class _OnDisk(NamedTuple):
+    """Implements `shards.Exchange`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._paths: list[Path] = []
-        self._absent: dict[str, Any] = {}  # The columns of a judgement that the run leaves out.
-        self.counts = np.zeros(0, np.int64)
-        """The readings of each series."""
+    block: Block
+    pieces: dict[int, _Sorted]
+    path: Path
 
-    def add(self, batch: Batch) -> None:
-        counts = np.bincount(batch.series, minlength=len(self.counts))
-        counts[: len(self.counts)] += self.counts
-        self.counts = counts
-        records = np.zeros(len(batch.time), RECORD)
-        records["row"] = np.arange(len(records))
-        records["time"], records["series"], records["value"] = batch
-        self._paths.append(self._folder / str(len(self._paths)))
-        self._paths[-1].write_bytes(records.data)
+    def readings(self) -> Batch:
+        return Batch.joined(
+            Batch(*piece.readings.read(piece.rows_within(self.block.shard, self.block.read)))
+            for piece in self.pieces.values()
+        )
 
-    def batches(self) -> Iterator[Batch]:
-        return (_batch(np.fromfile(path, RECORD)) for path in self._paths)
+    def keep(self, judgement: Judgement) -> dict[int, _Share]:
+        verdicts, shares, done = Columns.write(self.path, judgement), {}, 0
+        for number, piece in self.pieces.items():
+            around = piece.rows_within(self.block.shard, self.block.read)
+            if rows := piece.rows_within(self.block.shard, self.block.judged):
+                shares[number] = _Share(verdicts, done + rows.start - around.start, rows)
+            done += len(around)
+        return shares
 
-    def judge(self, run: ShardedRun, numbers: Codes, advance: Advance) -> None:
-        """Keep `run`'s verdict on every reading. `numbers` gives its number for each series."""
-        home, local = (places[numbers] for places in places_in(run.series))
-        pieces = [_sort(path, home, len(run.series)) for path in self._paths]
 
-        def slices(shard: int, span: Span) -> list[tuple[_Piece, range]]:
-            return [(piece, rows) for piece in pieces if (rows := piece.rows_within(shard, span))]
+class JudgedPiece(NamedTuple):
+    readings: Columns
+    rows: Columns
+    shares: list[_Share]
 
-        def read(block: Block) -> Batch:
-            parts = [piece.read(rows) for piece, rows in slices(block.shard, block.read)]
-            return _batch(np.concatenate([np.empty(0, RECORD), *parts])).renumbered(local)
+    def read(self) -> tuple[Batch, Judgement]:
+        """As it was stored, with its verdicts."""
+        (rows,), whole = self.rows.read(), None
+        for verdicts, start, own in self.shares:
+            part = Judgement(*verdicts.read(range(start, start + len(own))))
+            whole = whole or part.blank(len(rows))
+            whole.put(rows[own.start : own.stop].astype(np.intp), part)
+        assert whole
+        return Batch(*self.readings.read()), whole
 
-        for block, judgement in run.judge_blocks(read):
-            columns, done = judgement._asdict().items(), 0
-            self._absent = {field: None for field, column in columns if column is None}
-            for piece, around in slices(block.shard, block.read):
-                if rows := piece.rows_within(block.shard, block.judged):
-                    start = done + rows.start - around.start
-                    piece.write(rows, judgement.take(slice(start, start + len(rows))))
-                    advance(len(rows))
-                done += len(around)
 
-    def judged(self) -> Iterator[tuple[Batch, Judgement]]:
-        """Each piece as it was added, with its verdicts."""
-        for path in self._paths:
-            stored = np.fromfile(path, RECORD)
-            place = np.empty(len(stored), np.intp)
-            place[stored["row"]] = np.arange(len(stored))
-            records = stored.take(place)
-            judgement = Judgement(*(records[field].copy() for field in Judgement._fields))
-            yield _batch(records), judgement._replace(**self._absent)
+def judge_spooled(
+    inputs: Sequence[Spooled], run: ShardedRun, folder: Path, jobs: Workers, advance: Advance
+) -> list[list[JudgedPiece]]:
+    """For each input, its pieces with their verdicts.
+
+    `jobs` see the folder. If the run's workers are others, they are sent the readings.
+    """
+    home, local = places_in(run.series)
+    tasks = (
+        (piece, home[own.series], local[own.series], len(run.series))
+        for own in inputs
+        for piece in own.pieces
+    )
+    pieces = list(run_tasks(_sort, tasks, jobs))
+    by_shard: defaultdict[int, dict[int, _Sorted]] = defaultdict(dict)
+    for number, piece in enumerate(pieces):
+        for shard in np.flatnonzero(np.diff(piece.bounds)).tolist():
+            by_shard[shard][number] = piece
+
+    def on_disk(block: Block) -> _OnDisk:
+        path = folder / f"{block.shard},{block.judged.start}.verdicts"
+        return _OnDisk(block, by_shard[block.shard], path)
+
+    if run.jobs is jobs:
+        found = (kept for _, kept in run.judge_blocks(on_disk))
+    else:
+        sent = run.judge_blocks(lambda block: InMemory(on_disk(block).readings()))
+        found = (on_disk(block).keep(judgement) for block, judgement in sent)
+    shares: list[list[_Share]] = [[] for _ in pieces]
+    for kept in found:
+        for number, share in kept.items():
+            shares[number].append(share)
+            advance(len(share.rows))
+    judged = zip((piece.rows for piece in pieces), shares, strict=True)
+    return [[JudgedPiece(piece, *next(judged)) for piece in own.pieces] for own in inputs]
