@@ -12,8 +12,8 @@ from reedbed.labels._verdict import Verdict
 
 FEW_COLUMNS, NARROW_POWER = 6.5, 4  # With that many the odds to change double, and with fewer soar.
 FEW_CHANGES, MANY_CHANGES = 0.001, 0.003  # Shares of the rows that cost little, and much.
-MUCH_DRAINED = 0.2  # The share of a class's rows at risk from which its size counts in full.
-MOST_SIZE_RATIO = 10
+MUCH_DRAINED = 1 / 3  # The share of a class's rows at risk from which its size counts in full.
+MOST_SIZE_RATIO, SIZE_POWER = 10, 2  # The power is for two classes, and falls fast with more.
 USUAL_VOTES, VOTE_FLOOR = 0.1, 0.01  # For a label that is as likely wrong as right.
 
 
@@ -31,7 +31,7 @@ def changes(beliefs: Beliefs, sparing: Beliefs, data: Dataset, columns: float) -
 
     sizes, others = beliefs.class_sizes(data), data.classes - 1
     drained = np.bincount(data.given, wrong > 0.5) / np.maximum(np.bincount(data.given), 1)
-    power = 2 / others**3 * np.minimum(drained / MUCH_DRAINED, 1)[data.given]
+    power = SIZE_POWER / others**3 * np.minimum(drained / MUCH_DRAINED, 1)[data.given]
     odds = np.clip(sizes[beliefs.rival] / sizes[data.given], 1, MOST_SIZE_RATIO) ** power
     odds += at_stake * (FEW_COLUMNS / columns / min(others, 2)) ** NARROW_POWER
     return np.asarray(wrong * beliefs.rival_if_wrong > odds * (1 - wrong))
