@@ -7,6 +7,7 @@ import typer
 
 from reedbed.cli._command import Done, command
 from reedbed.cli._options import Force, Seed
+lazy from reedbed.cli._kernels import sensor_kernels_ahead
 lazy from reedbed.demo import demo as run_demo
 
 app = typer.Typer()
@@ -21,5 +22,6 @@ def demo(
     force: Force = False,
 ) -> Done:
     """Try the three jobs on a simulated building."""
-    result = run_demo(output, seed=seed, force=force)
+    with sensor_kernels_ahead():
+        result = run_demo(output, seed=seed, force=force)
     return Done(result, f"open a report, or repeat the steps by hand from {output / 'README.txt'}")

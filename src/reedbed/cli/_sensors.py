@@ -1,5 +1,7 @@
 """`sensors fit`, `sensors check` and `sensors study`."""
 
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,7 +13,8 @@ from reedbed.cli._command import Done, command
 from reedbed.cli._options import Force, Seed
 from reedbed.files import Dialect, Layout, option
 lazy from reedbed import sensors
-lazy from reedbed._core.tasks import Workers
+lazy from reedbed._core.tasks import Workers, local_threads
+lazy from reedbed.cli._kernels import sensor_kernels_ahead
 lazy from reedbed.sensors._area_context.parameters import Parameters, read_context_table
 lazy from reedbed.sensors._limits import parse_limits
 
@@ -65,6 +68,11 @@ class Tuning:
         return Parameters(**given) if given else None
 
 
+def _kernels_ahead(is_default_method: bool, jobs: Workers) -> AbstractContextManager[None]:
+    is_wanted = is_default_method and not isinstance(jobs, Executor) and local_threads(jobs) > 1
+    return sensor_kernels_ahead() if is_wanted else nullcontext()
+
+
 @command(app, example="reedbed sensors fit history.csv -o site.npz")
 def fit(
     history: Annotated[list[Path], typer.Argument(help="Past readings: files, folders, patterns.")],
@@ -83,21 +91,22 @@ def fit(
     dialect: Dialect,
 ) -> Done:
     """Learn from past readings what credible ones look like."""
-    fitted = sensors.fit(
-        history,
-        output=output,
-        method=method,
-        false_alarm_rate=false_alarm_rate,
-        accept_after=accept_after,
-        limits=parse_limits(limit or ()),
-        notes=notes,
-        area_context=tuning.parameters(),
-        force=force,
-        seed=seed,
-        jobs=jobs,
-        layout=layout,
-        dialect=dialect,
-    )
+    with _kernels_ahead(method == "auto", jobs):
+        fitted = sensors.fit(
+            history,
+            output=output,
+            method=method,
+            false_alarm_rate=false_alarm_rate,
+            accept_after=accept_after,
+            limits=parse_limits(limit or ()),
+            notes=notes,
+            area_context=tuning.parameters(),
+            force=force,
+            seed=seed,
+            jobs=jobs,
+            layout=layout,
+            dialect=dialect,
+        )
     return Done(fitted, f"reedbed sensors check READINGS --model {output} -o verdicts.csv")
 
 
@@ -146,32 +155,33 @@ def check(
     dialect: Dialect,
 ) -> Done:
     """Say of each reading whether it is credible, and if not, why."""
-    checked = sensors.check(
-        readings,
-        model=model,
-        state=state,
-        causal=causal,
-        output=output,
-        credible=credible,
-        incredible=incredible,
-        blanked=blanked,
-        filled=filled,
-        episodes=episodes,
-        incidents=incidents,
-        health=health,
-        method=method,
-        false_alarm_rate=false_alarm_rate,
-        accept_after=accept_after,
-        limits=parse_limits(limit or ()),
-        notes=notes,
-        area_context=tuning.parameters(),
-        keep_verdicts=False,
-        force=force,
-        seed=seed,
-        jobs=jobs,
-        layout=layout,
-        dialect=dialect,
-    )
+    with _kernels_ahead(model is None and state is None and method != "area-context", jobs):
+        checked = sensors.check(
+            readings,
+            model=model,
+            state=state,
+            causal=causal,
+            output=output,
+            credible=credible,
+            incredible=incredible,
+            blanked=blanked,
+            filled=filled,
+            episodes=episodes,
+            incidents=incidents,
+            health=health,
+            method=method,
+            false_alarm_rate=false_alarm_rate,
+            accept_after=accept_after,
+            limits=parse_limits(limit or ()),
+            notes=notes,
+            area_context=tuning.parameters(),
+            keep_verdicts=False,
+            force=force,
+            seed=seed,
+            jobs=jobs,
+            layout=layout,
+            dialect=dialect,
+        )
     if len(checked.episodes) and episodes is None:
         return Done(checked, "add --episodes episodes.csv for what went wrong, and when")
     return Done(checked)
