@@ -15,6 +15,7 @@ JOBS = {
     "cleaners": "labels repair devices.csv --label device --method olr --trees 10 -o {out}/out.csv",
     "areas": "sensors check readings.csv -o {out}/out.csv",
     "areas with a model": "sensors check readings.csv --model results/site.npz -o {out}/out.csv",
+    "files": "sensors check history.csv readings.csv -o {out}/parts/ --health {out}/health.csv",
     "study cells": "sensors study readings.csv --no-sweeps -o {out}/out.csv",
     "sanitised captures": "traffic sanitize *.pcap --key {key} -o {out}/captures",
     "packets": "traffic packets *.pcap -o {out}/out.csv",
@@ -69,7 +70,7 @@ def test_results_do_not_depend_on_where_the_tasks_run(outputs_of, cluster, job):
     assert cluster.scheduler.n_tasks > done_before
 
 
-@pytest.mark.parametrize("job", ["cleaners", "areas", "sanitised captures"])
+@pytest.mark.parametrize("job", ["cleaners", "areas", "files", "sanitised captures"])
 def test_a_killed_worker_changes_nothing(outputs_of, cluster, tmp_path, job):
     with Client(cluster, set_as_default=False) as client:
         client.register_plugin(DiesOnce(tmp_path / "grave"), name="dies-once")

@@ -1,9 +1,23 @@
-"""A small simulated building, and ways to spoil it."""
+"""A small simulated building, ways to spoil it, and a cluster to check it on."""
+
+import pickle
+from concurrent.futures import Executor, Future
 
 import numpy as np
 import polars as pl
 
 from reedbed._simulate.rooms import START, STEP, simulate_readings
+
+
+class Forgetful(Executor):
+    """Like a cluster at its worst: tasks travel by pickle, and each is run twice."""
+
+    def submit(self, function, /, *arguments):
+        function, arguments = pickle.loads(pickle.dumps((function, arguments)))
+        function(*arguments)
+        future = Future()
+        future.set_result(pickle.loads(pickle.dumps(function(*arguments))))
+        return future
 
 
 def at(tick):

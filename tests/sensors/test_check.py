@@ -1,6 +1,3 @@
-import pickle
-from concurrent.futures import Executor, Future
-
 import pandas as pd
 import polars as pl
 import pytest
@@ -8,7 +5,7 @@ from polars.testing import assert_frame_equal
 
 from reedbed import sensors
 from reedbed.sensors._batch import blocks, shards
-from tests.sensors.building import at, building, during, history_and_spoilt, spoil
+from tests.sensors.building import Forgetful, at, building, during, history_and_spoilt, spoil
 
 pytestmark = pytest.mark.compiled
 KEY = ["time", "device", "kind"]
@@ -18,17 +15,6 @@ HISTORY, LATER = history_and_spoilt()
 OFFSET, OUTAGE = during("east-1", 900, 959), during("west-2", 1000, 1019)
 
 both_methods = pytest.mark.parametrize("method", ["auto", "area-context"])
-
-
-class Forgetful(Executor):
-    """Like a cluster at its worst: tasks travel by pickle, and each is run twice."""
-
-    def submit(self, function, /, *arguments):
-        function, arguments = pickle.loads(pickle.dumps((function, arguments)))
-        function(*arguments)
-        future = Future()
-        future.set_result(pickle.loads(pickle.dumps(function(*arguments))))
-        return future
 
 
 def assert_same(one, other):
