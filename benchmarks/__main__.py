@@ -5,12 +5,14 @@ import pkgutil
 import tempfile
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.metadata import distributions
 from itertools import groupby
 from pathlib import Path
 
 from benchmarks import speed
 from benchmarks.harness import Race, in_fresh_process, measure
 
+PEERS = ("cleanlab", "lightgbm", "scikit-learn", "ioos-qc", "saqc", "river", "dpkt", "pandas")
 HEADINGS = ["Work", "Time", "Peak", "Peer", "Its time", "Its peak", "Ratio"]
 
 
@@ -51,6 +53,8 @@ def main() -> None:
     parser.add_argument("topics", nargs="*", default=topics, help=", ".join(topics))
     parser.add_argument("-k", default="", metavar="WORDS", help="only work that has these words")
     asked = parser.parse_args()
+    installed = {package.name.replace("_", "-"): package.version for package in distributions()}
+    print(", ".join(f"{name} {installed.get(name, 'absent')}" for name in PEERS), end="\n\n")
     print("|", " | ".join(HEADINGS), "|\n" + "|---" * len(HEADINGS) + "|")
     for topic in asked.topics:
         races = import_module(f"{speed.__name__}.{topic}").RACES

@@ -12,23 +12,25 @@ from ioos_qc import qartod
 SERIES = ["device", "kind"]
 
 
-def check(history: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame:
+def check(history: pl.DataFrame, readings: pl.DataFrame, leeway: float = 1) -> pl.DataFrame:
+    """`leeway` scales the limits."""
     pasts = history.select(*SERIES, "value").partition_by(SERIES, as_dict=True)
     flags = np.empty(len(readings), np.uint8)
     numbered = readings.select(*SERIES, "time", "value").with_row_index()
     for name, series in numbered.partition_by(SERIES, as_dict=True).items():
-        flags[series["index"]] = _flags(pasts[name]["value"].to_numpy(), series)
+        flags[series["index"]] = _flags(pasts[name]["value"].to_numpy(), series, leeway)
     return readings.with_columns(flag=flags)
 
 
-def _flags(past: np.ndarray, series: pl.DataFrame) -> np.ndarray:
+def _flags(past: np.ndarray, series: pl.DataFrame, leeway: float) -> np.ndarray:
     time, value = series["time"].to_numpy(), series["value"].to_numpy()
     interval = (time[1] - time[0]) / np.timedelta64(1, "s")
-    margin, step = np.ptp(past) / 4, np.quantile(np.abs(np.diff(past)), 0.999)
+    usual, held = np.quantile(np.abs(np.diff(past)), 0.999), 10 * leeway * interval
+    margin, step = leeway * np.ptp(past) / 4, leeway * usual
     tests = [
         qartod.gross_range_test(value, (past.min() - margin, past.max() + margin)),
         qartod.spike_test(value, step, 2 * step),
-        qartod.flat_line_test(value, time, 10 * interval, 20 * interval, step / 100),
+        qartod.flat_line_test(value, time, held, 2 * held, usual / 100),
         qartod.rate_of_change_test(value, time, step / interval),
     ]
     return qartod.qartod_compare(tests)

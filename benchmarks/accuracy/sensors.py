@@ -18,7 +18,6 @@ from reedbed.sensors._trials import Trial
 SEEDS = range(3)
 SETS = ("room", "beijing", "wsn", "skab")
 FAULTY_SHARE = 0.05
-Z_LIMIT = 3.5
 
 
 def default(trial: Trial, *, with_model: bool, causal: bool) -> NDArray[np.bool_]:
@@ -32,12 +31,13 @@ def table(trial: Trial, batch: Batch) -> pl.DataFrame:
     return names.with_columns(time=batch.time.astype("datetime64[ns]"), value=batch.value)
 
 
-def qartod_tests(trial: Trial) -> NDArray[np.bool_]:
-    flags = qartod_peer.check(table(trial, trial.history), table(trial, trial.test))["flag"]
+def qartod_tests(trial: Trial, leeway: float) -> NDArray[np.bool_]:
+    history, test = table(trial, trial.history), table(trial, trial.test)
+    flags = qartod_peer.check(history, test, leeway)["flag"]
     return flags.to_numpy() > LAST_CREDIBLE_FLAG
 
 
-def area_median(trial: Trial) -> NDArray[np.bool_]:
+def area_median(trial: Trial, limit: float) -> NDArray[np.bool_]:
     """A robust z-score of the distance from the median of the other devices' latest readings."""
     readings = table(trial, Batch.joined([trial.history, trial.test])).with_row_index("row")
     distance = np.empty(len(readings))
@@ -53,7 +53,7 @@ def area_median(trial: Trial) -> NDArray[np.bool_]:
     scale = pl.max_horizontal((past.quantile(0.75) - past.quantile(0.25)) / 1.349, step)
     z = ((pl.col("distance") - past.median()).abs() / scale).over(NAME_COLUMNS)
     scores = readings.with_columns(distance=pl.Series(distance).fill_nan(None)).select(z)
-    return scores.to_series().to_numpy()[len(trial.history.time) :] > Z_LIMIT
+    return scores.to_series().to_numpy()[len(trial.history.time) :] > limit
 
 
 METHODS = {
@@ -61,8 +61,8 @@ METHODS = {
     "default, no model": partial(default, with_model=False, causal=False),
     "default, live": partial(default, with_model=True, causal=True),
     "default, live from cold": partial(default, with_model=False, causal=True),
-    "z-score against the area's median": area_median,
-    "ioos_qc's QARTOD tests": qartod_tests,
+    **{f"z-score: {z}": partial(area_median, limit=z) for z in (2.5, 3.5, 5, 7, 10, 15, 25)},
+    **{f"QARTOD: {leeway}": partial(qartod_tests, leeway=leeway) for leeway in (0.5, 1, 2, 4, 8, 16)},
 }
 
 
@@ -101,7 +101,9 @@ def main() -> None:
     pl.Config(tbl_formatting="MARKDOWN", tbl_hide_column_data_types=True, float_precision=3)
     pl.Config(tbl_hide_dataframe_shape=True, tbl_rows=-1, fmt_str_lengths=40)
     rows = pl.DataFrame([row for name in SETS for row in measure(name)])
-    print(rows.group_by("data", "method", maintain_order=True).mean())
+    means = rows.group_by("data", "method", maintain_order=True).mean()
+    peer = pl.col("method").str.split(":").list.first()  # Each gets its best setting on each set.
+    print(means.filter(pl.col("f1") == pl.col("f1").max().over("data", peer)))
     print(f"wsn against its publishers' labels: F1 {published_events():.3f}")
 
 

@@ -1,9 +1,12 @@
-"""The default sensor method beside three simple rules, on real sites with no model or options.
+"""The default sensor method beside simple rules and SaQC, on real sites with no model or options.
 
 python -m benchmarks.accuracy.sites [SITE]... [--weights FILE]
 """
 
 import argparse
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,7 @@ import polars as pl
 from benchmarks.harness import real_data
 from reedbed import sensors
 from reedbed.sensors._default import network
+lazy from benchmarks import saqc_peer
 
 SERIES = ["area", "device", "kind"]
 FILL_VALUES = [999.0, 999.9, 6999.0, 7999.0, 9999.0, 99999.0]
@@ -27,15 +31,40 @@ def far_from(site: pl.DataFrame, reference: pl.Expr, sigmas: float) -> pl.Series
     return site.select((sigma > 0) & (miss >= sigmas * sigma)).to_series()
 
 
-def peers(site: pl.DataFrame) -> dict[str, pl.Series]:
+def peers(site: pl.DataFrame) -> Iterator[tuple[str, str, pl.Series]]:
+    """Each peer's name, one of its settings, and what it then rejects."""
     runs = site.with_columns(run=value.rle_id().over(SERIES))
+    for count in (5, 10, 30, 100, 300):
+        yield "repeats", f"{count}", runs.select(pl.len().over(*SERIES, "run") >= count).to_series()
     rolling = value.rolling_median(25, min_samples=1, center=True).over(SERIES)
-    found = {
-        "30 repeats": runs.select(pl.len().over(*SERIES, "run") >= 30).to_series(),
-        "rolling median": far_from(site, rolling, 10),
-        "area median": far_from(site, value.median().over("area", "kind", "time"), 6),
-    }
-    return {name: own | site["value"].abs().is_in(FILL_VALUES) for name, own in found.items()}
+    references = {"rolling": rolling, "area": value.median().over("area", "kind", "time")}
+    for (name, reference), sigmas in product(references.items(), (1.5, 2, 3, 6, 10, 20)):
+        yield f"{name} median", f"{sigmas} sigmas", far_from(site, reference, sigmas)
+    found = [
+        {
+            setting: saqc_peer.rejected(site, partial(test, **{name: setting}))
+            for setting in settings
+        }
+        for test, name, settings in (
+            (saqc_peer.constants, "repeats", (10, 30, 100, 300)),
+            (saqc_peer.outliers, "thresh", (None, 1.25, 1.5, 2, 3)),
+        )
+    ]
+    for (count, constant), (thresh, outlying) in product(*(own.items() for own in found)):
+        yield "SaQC", f"{count} repeats, outlier factor {thresh}", constant | outlying
+
+
+def best_peers(paths: list[Path]) -> pl.DataFrame:
+    """F1 on the sites with faults, at each peer's best setting over all. Fill values count too."""
+    rows = []
+    for path in paths:
+        if (site := pl.read_parquet(path))["faulty"].any():
+            for name, setting, own in peers(site):
+                f1 = score(site, own | site["value"].abs().is_in(FILL_VALUES))["f1"]
+                rows.append({"peer": name, "setting": setting, "site": path.stem, "f1": f1})
+    table = pl.DataFrame(rows).with_columns(mean=pl.col("f1").mean().over("peer", "setting"))
+    table = table.pivot("site", values="f1").sort("mean", descending=True)
+    return table.unique("peer", keep="first", maintain_order=True)
 
 
 def default(site: pl.DataFrame, *, causal: bool) -> pl.Series:
@@ -64,7 +93,6 @@ def measure(path: Path) -> dict[str, object]:
         "site": path.stem,
         **score(site, default(site, causal=False)),
         **{f"live {name}": figure for name, figure in live.items()},
-        **{name: score(site, verdicts)["f1"] for name, verdicts in peers(site).items()},
     }
 
 
@@ -77,9 +105,17 @@ def main() -> None:
     paths = [path for name in asked.sites for path in real_data().glob(f"sites/{name}.parquet")]
     rows = pl.DataFrame([measure(path) for path in sorted(paths)])
     pl.Config(tbl_formatting="MARKDOWN", tbl_hide_column_data_types=True, float_precision=2)
-    pl.Config(tbl_hide_dataframe_shape=True, tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200)
+    pl.Config(
+        tbl_hide_dataframe_shape=True,
+        tbl_rows=-1,
+        tbl_cols=-1,
+        tbl_width_chars=300,
+        fmt_str_lengths=40,
+    )
     for part in rows.with_columns(sound=pl.col("f1").is_null()).partition_by("sound"):
         print(pl.concat([part, part.mean()], how="vertical_relaxed").drop("sound"))
+    if rows["f1"].count():
+        print(best_peers(sorted(paths)))
 
 
 if __name__ == "__main__":

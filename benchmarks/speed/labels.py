@@ -93,7 +93,7 @@ def forest_loop(folder: Path) -> Work:
         random, votes = np.random.default_rng(0), np.zeros((len(codes), codes.max() + 1))
         for _ in range(15):
             rows = random.choice(len(codes), len(codes) // 4, replace=False)
-            forest = RandomForestClassifier().fit(features[rows], codes[rows])
+            forest = RandomForestClassifier(n_jobs=-1).fit(features[rows], codes[rows])
             votes[:, forest.classes_] += forest.predict_proba(features)
         return votes.argmax(axis=1)
 

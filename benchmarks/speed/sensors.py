@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ KINDS = ("temperature", "humidity")
 HISTORY_SHARE = 0.4
 BATCH, PUSHED, STREAMED = 20_000, 40_000, 120_000
 QARTOD = str(Path(__file__).parents[1] / "qartod_peer.py")
+SAQC = str(Path(__file__).parents[1] / "saqc_peer.py")
 
 
 def estate(areas: int) -> pl.DataFrame:
@@ -101,6 +103,30 @@ def qartod_script(_folder: Path):
     return [sys.executable, "-P", QARTOD, "readings.parquet", "theirs.parquet"]
 
 
+def saqc_script(_folder: Path):
+    return [sys.executable, "-P", SAQC, "readings.parquet", "theirs.parquet"]
+
+
+def first_run(folder: Path):
+    """With nothing compiled, on so few readings that compiling is all the work."""
+    pl.read_parquet(folder / "readings.parquet").head(50_000).write_parquet(folder / "few.parquet")
+    command = f"{REEDBED} sensors check few.parquet -o out.parquet --force"
+    return ["sh", "-c", f"REEDBED_CACHE=$(mktemp -d -p .) {command}"]
+
+
+def write_copies(folder: Path) -> None:
+    """Four copies of each real site, each in a file, and under area names, of its own."""
+    (folder / "sites").mkdir()
+    for copy, path in product(range(4), real_data().glob("sites/*.parquet")):
+        name = f"{path.stem} {copy}"
+        site = pl.read_parquet(path).drop("faulty").with_columns(area=f"{name} " + pl.col("area"))
+        site.write_parquet(folder / "sites" / f"{name}.parquet")
+
+
+def many_files(output: str, _folder: Path):
+    return [REEDBED, "sensors", "check", "sites", "-o", output, "--force"]
+
+
 def study_command(_folder: Path):
     return [REEDBED, "sensors", "study", "readings.parquet"]
 
@@ -182,6 +208,12 @@ trees_pushed, trees_streamed = (
 RACES = [
     Race("sensors check, command, the real sites", write_sites, self_taught, IOOS, qartod_script),
     Race("the same with --causal, the real sites", write_sites, causal, IOOS, qartod_script),
+    Race("the same with hindsight", write_sites, self_taught, "SaQC", saqc_script),
+    Race(
+        "a first run, which compiles", write_sites, first_run, f"{IOOS}, all sites", qartod_script
+    ),
+    Race("sensors check, 72 files, into one", write_copies, partial(many_files, "out.parquet")),
+    Race("sensors check, 72 files, into a folder", write_copies, partial(many_files, "out/")),
     Race(
         "sensors fit and check, library, 200,000 readings",
         small,
