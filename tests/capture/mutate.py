@@ -9,6 +9,7 @@ from reedbed import InputError, traffic
 from reedbed.traffic._leaks.search import collect_identifiers
 from tests.capture import handmade
 from tests.capture.files import KEY_FILE, read_packets
+from tests.capture.test_wrapped import WRAPPED
 
 EXTREMES = (
     b"\0\0\0\0",
@@ -33,12 +34,12 @@ def captures(rng, rounds):
     """Damaged containers, and then intact containers of damaged frames."""
     datagram = handmade.ipv4(handmade.tcp(b"data"), 6)
     frames_by_link = {
-        1: handmade.home(),
+        1: [*handmade.home(), *WRAPPED[1]],
         0: [b"\2\0\0\0" + datagram],
         101: [datagram, handmade.ipv6(handmade.udp())],
         105: [handmade.wifi(datagram)[18:]],
         113: [b"\0\4\0\1\0\6" + handmade.mac(handmade.CAMERA) + b"\0\0\x08\0" + datagram],
-        127: [handmade.wifi(datagram), handmade.wifi(datagram, control=0x8388)],
+        127: [handmade.wifi(datagram), handmade.wifi(datagram, control=0x8388), *WRAPPED[127]],
         276: [b"\x08\0\0\0\0\0\0\2\0\1\4\6" + handmade.mac(handmade.CAMERA) + b"\0\0" + datagram],
     }
     frames = handmade.home()[3:6]

@@ -6,13 +6,14 @@ from reedbed._capture import pcap, pcapng
 from reedbed._capture.address_table import Words, as_words
 from reedbed._capture.borrowing import borrow
 from reedbed._capture.layers.link import VLAN_LENGTH, write_link
+from reedbed._capture.layers.mpls import LABEL_LENGTH, write_labels
 from reedbed._capture.layers.network import datagram_end, write_network
 from reedbed._capture.layers.transport import write_transport
 from reedbed._capture.records import FRAME, Frames, Packets, Record, Records
 from reedbed._core.arrays import Octets
 from reedbed._core.kernels import inlined, kernel
 
-ROOM_FOR_FIXED_HEADERS = 224  # A block's framing, 802.11, SNAP, IPv6, a fragment header and TCP.
+ROOM_FOR_FIXED_HEADERS = 240  # A block's framing, A-MSDU, SNAP, IPv6, a fragment header and TCP.
 
 
 def build(packets: Packets, *, as_pcapng: bool, nanoseconds: bool) -> Frames:
@@ -36,7 +37,7 @@ def _room(rows: Records, address_count: int) -> int:
         if min(positions) < 0 or max(positions) >= address_count:
             return -1
         room += ROOM_FOR_FIXED_HEADERS + VLAN_LENGTH * row.vlan_tags
-        room += row.radiotap_length + row.ip_options_length
+        room += row.radiotap_length + LABEL_LENGTH * row.mpls_labels + row.ip_options_length
     return room
 
 
@@ -61,7 +62,7 @@ def _build(
 
 @inlined()
 def _build_frame(frame: Octets, row: Record, words: Words) -> int:
-    network_at = write_link(frame, row, words)
+    network_at = write_labels(frame, write_link(frame, row, words), row)
     end = write_network(frame, network_at, row, words)
     if row.ip_version:
         end = write_transport(frame, network_at, end, datagram_end(row, network_at), row)

@@ -4,6 +4,7 @@ Each chunk of packets is counted by itself with numpy, and the counts are merged
 with the hosts and not with the packets.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,12 +21,12 @@ from reedbed._capture.addresses import (
     parse_address,
     vendor,
 )
-from reedbed._capture.decoder import decode
 from reedbed._capture.detection import Captures, find_captures
 from reedbed._capture.device import Device, has_macs
 from reedbed._capture.names import announced_names
 from reedbed._capture.reader import CaptureReader
 from reedbed._capture.records import NO_TIME, Frames, Packets
+from reedbed._capture.unread import Unread, unread_notes
 from reedbed._core.arrays import Integers
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
@@ -101,6 +102,7 @@ class Census:
     complete: bool = True
     notes: list[str] = field(default_factory=list)
     by_address: dict[bytes, Host] = field(default_factory=dict)
+    unread: Unread = field(default_factory=Counter)
 
     @property
     def hosts(self) -> list[Host]:
@@ -148,6 +150,7 @@ class Census:
         self.first, self.last = min(self.first, other.first), max(self.last, other.last)
         self.complete &= other.complete
         self.notes += other.notes
+        self.unread += other.unread
         for address, host in other.by_address.items():
             if address in self.by_address:
                 self.by_address[address].merge(host)
@@ -161,25 +164,26 @@ def take_census(captures: Captures, jobs: Workers = None) -> Census:
     files = find_captures(captures)
     if len(files) == 1:
         with track("Reading the capture"):
-            return _count_file(files[0])
-    census = Census()
-    with track("Reading captures", total=len(files)) as advance:
-        for part in run_tasks(_count_file, map(Path.absolute, files), jobs):
-            census.merge(part)
-            advance(1)
+            census = _count_file(files[0])
+    else:
+        census = Census()
+        with track("Reading captures", total=len(files)) as advance:
+            for part in run_tasks(_count_file, map(Path.absolute, files), jobs):
+                census.merge(part)
+                advance(1)
+    census.notes += unread_notes([census.unread])
     return census
 
 
 def _count_file(path: PathLike) -> Census:
     census, reader = Census(path), CaptureReader(path)
     for frames in reader.frames():
-        census.merge(_count_chunk(frames, census))
-    census.notes = reader.notes
+        census.merge(_count_chunk(frames, reader.decode(frames), census))
+    census.notes, census.unread = reader.notes, reader.unread
     return census
 
 
-def _count_chunk(frames: Frames, so_far: Census) -> Census:
-    packets = decode(frames)
+def _count_chunk(frames: Frames, packets: Packets, so_far: Census) -> Census:
     by_mac, addresses = has_macs(packets), packets.addresses
     sender = np.where(by_mac, packets["src_mac"], packets["src_ip"])
     receiver = np.where(by_mac, packets["dst_mac"], packets["dst_ip"])

@@ -4,10 +4,11 @@ import numpy as np
 
 from reedbed._capture.address_table import AddressTable, addresses_in, is_half_full, new_table
 from reedbed._capture.borrowing import borrow
-from reedbed._capture.layers.link import read_link
+from reedbed._capture.layers.link import hides_protocol, read_link
+from reedbed._capture.layers.mpls import read_labels
 from reedbed._capture.layers.network import datagram_end, read_network
 from reedbed._capture.layers.transport import read_transport
-from reedbed._capture.records import HEADER, Frames, Packets, Records
+from reedbed._capture.records import CORRUPT, HEADER, UNKNOWN_PROTOCOL, Frames, Packets, Records
 from reedbed._core.arrays import Octets
 from reedbed._core.kernels import kernel
 
@@ -35,8 +36,10 @@ def _decode(data: Octets, index: Records, rows: Records, table: AddressTable) ->
         row.time, row.size, row.link = entry.time, entry.size, entry.link
         row.offset, row.stored, row.interface = entry.offset, entry.stored, entry.interface
         frame = data[entry.offset : entry.offset + entry.stored]
-        network_at = read_link(frame, row, table)
+        network_at = read_labels(frame, read_link(frame, row, table), row)
         transport_at = read_network(frame, network_at, row, table)
+        if transport_at == network_at and row.unread != CORRUPT and hides_protocol(row):
+            row.unread = UNKNOWN_PROTOCOL
         end = min(datagram_end(row, network_at), row.size)
         payload_at = read_transport(frame[:end], transport_at, row)
         row.header_length = min(payload_at, len(frame), max(end, transport_at))

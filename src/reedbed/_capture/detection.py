@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from reedbed._core.errors import InputError
+from reedbed._core.wording import counted, listed
 from reedbed._io.inputs import PathLike, expand_paths, open_input
 from reedbed._io.outputs import Destination
 
@@ -49,6 +50,16 @@ def find_captures(captures: Captures) -> list[Path]:
         for file in files:
             found.setdefault(file.resolve(), file)
     return list(found.values()) or expand_paths(given)
+
+
+def skipped_notes(captures: Captures, found: Iterable[Path]) -> list[str]:
+    """A sentence that names the files which `find_captures` passed over, if there are any."""
+    read = {file.resolve() for file in found}
+    files = dict.fromkeys(expand_paths(as_given(captures)))
+    if not (skipped := [file for file in files if file.resolve() not in read]):
+        return []
+    others = counted(len(skipped), "file that is no capture", "files that are no captures")
+    return [f"Skipped {others}: {listed(skipped, most=len(skipped))}."]
 
 
 def has_capture_extension(path: PathLike) -> bool:

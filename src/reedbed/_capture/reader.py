@@ -1,6 +1,8 @@
 """Reading a capture of any size, a chunk at a time."""
 
 import io
+import threading
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -14,6 +16,7 @@ from reedbed._capture.layers.link import KNOWN_LINKS
 from reedbed._capture.pcap import PcapParser
 from reedbed._capture.pcapng import PcapngParser
 from reedbed._capture.records import FRAME, LINK_ETHERNET, NO_TIME, Frames, Packets, Records
+from reedbed._capture.unread import Unread, count_unread
 from reedbed._core.arrays import Octets
 from reedbed._core.errors import InputError
 from reedbed._core.tasks import Workers, local_threads
@@ -22,6 +25,8 @@ from reedbed._io.inputs import PathLike, open_input
 
 CHUNK_BYTES, CHUNK_PACKETS = 1 << 22, 1 << 15
 MOST_THREADS_A_FILE = 3
+
+_counting = threading.Lock()  # Not a reader's own, as a reader is sent between processes.
 
 
 @dataclass(eq=False)
@@ -34,6 +39,8 @@ class CaptureReader:
     untimed: int = field(default=0, init=False)
     undecoded: dict[int, int] = field(default_factory=dict, init=False)
     """How many packets have each link type that the decoder does not know."""
+    unread: Unread = field(default_factory=Counter, init=False)
+    """The frames that `decode` could not read in full."""
     metadata: dict[str, int] = field(default_factory=dict, init=False)
     """How many of each kind of thing the file holds besides packets."""
     nanoseconds: bool = field(default=False, init=False)
@@ -42,7 +49,14 @@ class CaptureReader:
     """The link type of the first interface."""
 
     def __iter__(self) -> Iterator[Packets]:
-        return map(decode, self.frames())
+        return map(self.decode, self.frames())
+
+    def decode(self, frames: Frames) -> Packets:
+        packets = decode(frames)
+        unread = count_unread(packets)
+        with _counting:
+            self.unread.update(unread)
+        return packets
 
     def frames(self) -> Iterator[Frames]:
         """The chunks that hold packets, to `decode` on any thread."""
@@ -56,6 +70,7 @@ class CaptureReader:
     def chunks(self) -> Iterator[Frames]:
         """Every byte of the file, in chunks that may hold no packet."""
         self.count, self.untimed, self.undecoded, self.cut_short = 0, 0, {}, False
+        self.unread = Counter()
         with open_input(self.path) as stream:
             data = self._extend(np.empty(0, np.uint8), stream)
             parser = self._parser_for(data)

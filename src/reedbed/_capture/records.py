@@ -22,6 +22,7 @@ ICMP, IGMP, TCP, UDP, ICMPV6 = 1, 2, 6, 17, 58
 FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32
 OPTION_END, OPTION_NOP, OPTION_MSS, OPTION_WINDOW_SCALE = 0, 1, 2, 3
 OPTION_SACK_PERMITTED, OPTION_SACK, OPTION_TIMESTAMPS = 4, 5, 8
+UNKNOWN_PROTOCOL, CORRUPT, FURTHER_SUBFRAMES = 1, 2, 3  # The values of `unread`.
 
 NANOSECONDS = 1_000_000_000
 NO_TIME = -(1 << 63)  # numpy's NaT.
@@ -45,7 +46,7 @@ ADDRESS_FIELDS = (
     "dst_ip",
     "arp_src_mac",
     "arp_dst_mac",
-    "bssid",  # The receiver, in an 802.11 frame with four addresses...
+    "bssid",  # The receiver, in an 802.11 frame with four addresses or an A-MSDU...
     "relay_mac",  # ...and that frame's transmitter.
 )
 LINK_FIELDS = [
@@ -57,9 +58,13 @@ LINK_FIELDS = [
     ("vlan", "u2"),  # Priority and VLAN number of the outer tag...
     ("inner_vlan", "u2"),  # ...and of the innermost.
     ("llc_length", "u2"),  # 802.3's length field; 0 in Ethernet II.
+    ("subframe_length", "u2"),  # Of the first packet in an A-MSDU; 0 in other frames.
+    ("mpls_type", "u2"),  # The ethertype of the labels.
     ("arp_operation", "u2"),  # 0 unless it is ARP for IPv4 over Ethernet.
     ("vlan_tags", "u1"),
+    ("mpls_labels", "u1"),  # How many. Their values are never kept: one may be a hash of addresses.
     ("radiotap_flags", "u1"),
+    ("unread", "u1"),  # Why the frame was not read to the end of its headers, or 0.
     ("pppoe", "?"),
 ]
 IP_FIELDS = [

@@ -1,22 +1,20 @@
 """Finding and opening input files."""
 
 import glob
-import gzip
 import io
 import os
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, BinaryIO, cast
 
 from reedbed._core.errors import InputError
+from reedbed._core.unpacking import MAGIC_LENGTH, compression_of, unpack
 
 type PathLike = str | os.PathLike[str]
 
 STANDARD_INPUT = "-"
-GZIP_MAGIC = b"\x1f\x8b"
 MAX_EXPANSION = 200  # Tables and captures shrink 3 to 50 times; a bomb, about 1,000.
 FREE_EXPANSION_BYTES = 64 << 20
 
@@ -57,9 +55,9 @@ def expansion_error(path: PathLike) -> InputError:
 
 @contextmanager
 def open_input(path: PathLike) -> Iterator[io.BufferedReader]:
-    """Open a file, or standard input for "-", as bytes; gzip is unpacked whatever the name.
+    """Open a file, or standard input for "-", as bytes; unpacked, whatever its name.
 
-    Reading past the end of a gzip file that was cut short raises EOFError, after `read1` or
+    Reading past the end of a packed file that was cut short raises EOFError, after `read1` or
     `readinto1` has given every byte before the cut.
     """
     with ExitStack() as stack:
@@ -70,8 +68,8 @@ def open_input(path: PathLike) -> Iterator[io.BufferedReader]:
                 stream = stack.enter_context(Path(path).open("rb"))
             except OSError as error:
                 raise InputError(str(error.strerror).lower(), "Check the path", path) from None
-        if stream.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
-            stream = io.BufferedReader(_Unpacked(stream, path))
+        if compression := compression_of(stream.peek(MAGIC_LENGTH)):
+            stream = io.BufferedReader(_Unpacked(stream, compression, path))
         yield stream
 
 
@@ -89,25 +87,26 @@ class _Counted:
 
 
 class _Unpacked(io.RawIOBase):
-    """The content of a gzip stream, up to the expansion limit."""
+    """The content of a compressed stream, up to the expansion limit."""
 
-    def __init__(self, packed: io.BufferedReader, path: PathLike) -> None:
+    def __init__(self, packed: io.BufferedReader, compression: str, path: PathLike) -> None:
         self._packed = _Counted(packed)
-        self._gzip = gzip.GzipFile(fileobj=cast("io.BufferedReader", self._packed), mode="rb")
-        self._path = path
+        self._pieces = unpack(compression, cast("BinaryIO", self._packed))
+        self._compression, self._path, self._piece = compression, path, io.BytesIO()
         self._count = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
+        if count := self._piece.readinto(buffer):
+            return count
         try:
-            count = self._gzip.readinto1(buffer)
-        except gzip.BadGzipFile, zlib.error:
-            raise InputError(
-                "the gzip data is damaged", "Copy the file again", self._path
-            ) from None
-        self._count += count
+            self._piece = io.BytesIO(piece := next(self._pieces, b""))
+        except ValueError:
+            cause = f"the {self._compression} data is damaged"
+            raise InputError(cause, "Copy the file again", self._path) from None
+        self._count += len(piece)
         if too_expanded(self._packed.count, self._count):
             raise expansion_error(self._path)
-        return count
+        return self._piece.readinto(buffer)

@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 
 import polars as pl
 
-from reedbed._capture.detection import find_captures, is_capture
+from reedbed._capture.detection import find_captures, is_capture, skipped_notes
 from reedbed._core.errors import InputError
 from reedbed._core.results import Result
 from reedbed._core.tasks import Workers
@@ -171,11 +171,14 @@ def identify(
     destination = None if output is None else claim_table(output, [*paths, model], force)
     profiler = model if isinstance(model, Profiler) else Profiler.load(model)
     table = classes = None
+    skipped = []
     if any(map(is_capture, paths)):
         if truth is not None:
             fix = "Give the table that `reedbed traffic features --names` makes of it"
             raise InputError("`truth` names a column, and a capture has none", fix)
-        columns, scored = DEVICE_COLUMNS, score_captures(find_captures(given), profiler, jobs)
+        captures = find_captures(given)
+        skipped = skipped_notes(given, captures)
+        columns, scored = DEVICE_COLUMNS, score_captures(captures, profiler, jobs)
     elif len(paths) > 1:
         raise InputError("several files were given, and none is a capture", "Give one table")
     else:
@@ -205,7 +208,7 @@ def identify(
         confusion=None if comparison is None else comparison.confusion,
         expected_rates=profiler.expected_rates(unknown_above),
         output=None if destination is None else destination.path,
-        notes=scored.notes,
+        notes=(*skipped, *scored.notes),
     )
 
 

@@ -23,7 +23,7 @@ from reedbed._learning.classes import Codes
 from reedbed.profiler._classifier import GroupScores
 from reedbed.profiler._model import Profiler
 from reedbed.profiler._routers import forwarded_shares
-lazy from reedbed.profiler._features.extraction import Extraction
+lazy from reedbed.profiler._features.extraction import Extraction, notes_of
 
 DEVICE_COLUMNS = ["capture", "mac"]
 BATCH_BYTES = 1 << 20
@@ -60,16 +60,16 @@ def score_captures(paths: list[Path], profiler: Profiler, jobs: Workers) -> Scor
         )
     score = partial(_score_batch, profiler)
     batches = [[Extraction(path, profiler.recipe) for path in some] for some in _batched(paths)]
-    parts, notes = [], []
+    parts, finished = [], []
     with track("Identifying devices", total=len(batches)) as advance:
-        for scored, more_notes in run_tasks(score, batches, jobs):
+        for scored, extractions in run_tasks(score, batches, jobs):
             parts += scored
-            notes += more_notes
+            finished += extractions
             advance(1)
     if not parts:
         cause = "no packet has a host's address"
         raise InputError(cause, "Give a capture of IP or Ethernet traffic", paths[0])
-    return replace(pooled(parts, DEVICE_COLUMNS), notes=tuple(notes))
+    return replace(pooled(parts, DEVICE_COLUMNS), notes=tuple(notes_of(finished)))
 
 
 def pooled(parts: list[Scored], columns: list[str]) -> Scored:
@@ -89,10 +89,10 @@ def _batched(paths: list[Path]) -> list[list[Path]]:
 
 def _score_batch(
     profiler: Profiler, extractions: list[Extraction]
-) -> tuple[list[Scored], list[str]]:
+) -> tuple[list[Scored], list[Extraction]]:
     pieces = (piece for extraction in extractions for piece in extraction.tables(jobs=1))
     parts: list[Scored] = []
     while several := list(islice(pieces, PIECES_AT_ONCE)):
         scored = score_table(Table(pl.concat(several)), profiler, DEVICE_COLUMNS)
         parts = [pooled([*parts, scored], DEVICE_COLUMNS)]
-    return parts, [note for extraction in extractions for note in extraction.notes]
+    return parts, extractions

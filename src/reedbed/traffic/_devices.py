@@ -8,7 +8,7 @@ import polars as pl
 
 from reedbed._capture.addresses import format_address, vendor
 from reedbed._capture.census import MOST_HOSTS, Host, take_census
-from reedbed._capture.detection import Captures, find_captures
+from reedbed._capture.detection import Captures, as_given, find_captures, skipped_notes
 from reedbed._capture.records import NO_TIME
 from reedbed._core.results import Result
 from reedbed._core.tasks import Workers
@@ -98,7 +98,8 @@ def devices(
         >>> traffic.devices("home.pcap").table.filter(router=False)["mac"].to_list()
         ['02:00:00:00:00:01', '02:00:00:00:00:02', '02:00:00:00:00:03']
     """
-    files = find_captures(captures)
+    files = find_captures(given := as_given(captures))
+    skipped = skipped_notes(given, files)
     destination = claim_table(output, files, force) if output else None
     census = take_census(files, jobs)
     table = pl.DataFrame([_row(host) for host in census.hosts], SCHEMA, orient="row")
@@ -107,7 +108,7 @@ def devices(
         write_table(table.with_columns(pl.col("addresses").list.join(" ")), destination)
     limit = [] if census.complete else [f"Only the first {MOST_HOSTS:,} devices were counted."]
     return Inventory(
-        table, census.packets, Path(output) if output else None, (*census.notes, *limit)
+        table, census.packets, Path(output) if output else None, (*skipped, *census.notes, *limit)
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from reedbed._capture.addresses import format_address, parse_address
-from reedbed._capture.detection import Captures, find_captures
+from reedbed._capture.detection import Captures, as_given, find_captures, skipped_notes
 from reedbed._core.errors import InputError
 from reedbed._core.results import Result
 from reedbed._core.tasks import Workers
@@ -19,7 +19,7 @@ from reedbed._io.inputs import PathLike
 from reedbed._io.read import read_table
 from reedbed._io.write import claim_table
 from reedbed.files import Dialect
-from reedbed.profiler._features.extraction import Extraction
+from reedbed.profiler._features.extraction import Extraction, notes_of
 from reedbed.profiler._features.windows import CONTEXT_COLUMNS, WINDOW, Per, Recipe
 from reedbed.traffic._streaming import pieces_in_order, write_or_join
 
@@ -144,7 +144,8 @@ def features(
         >>> list(traffic.features("home.pcap", names="names.csv").rows_by_device)
         ['camera', 'plug', 'lock']
     """
-    paths, recipe = find_captures(captures), Recipe(per, window)
+    paths, recipe = find_captures(given := as_given(captures)), Recipe(per, window)
+    skipped = skipped_notes(given, paths)
     destination = None if output is None else claim_table(output, [*paths, names], force)
     known = None if names is None else _read_names(names, dialect)
     wanted = None if known is None else frozenset(map(parse_address, known))
@@ -184,7 +185,7 @@ def features(
         rows_by_device=dict(sorted(rows_by_device.items(), key=lambda pair: (-pair[1], pair[0]))),
         named=known is not None,
         absent=sorted(set((known or {}).values()) - set(rows_by_device)),
-        notes=[note for extraction in extractions for note in extraction.notes],
+        notes=skipped + notes_of(extractions),
     )
 
 

@@ -10,12 +10,12 @@ import polars as pl
 
 from reedbed._capture.addresses import parse_address
 from reedbed._capture.census import take_census
-from reedbed._capture.decoder import decode
-from reedbed._capture.detection import Captures, find_captures
+from reedbed._capture.detection import Captures, as_given, find_captures, skipped_notes
 from reedbed._capture.device import Device
 from reedbed._capture.reader import CaptureReader, chunk_threads
 from reedbed._capture.records import Packets
 from reedbed._capture.table import packet_table
+from reedbed._capture.unread import unread_notes
 from reedbed._core.errors import InputError
 from reedbed._core.results import Result
 from reedbed._core.tasks import Workers, run_tasks
@@ -100,7 +100,8 @@ def packets(
         >>> table.select("dst_port", "direction").row(0)
         (53, 1)
     """
-    files = find_captures(captures)
+    files = find_captures(given := as_given(captures))
+    notes = skipped_notes(given, files)
     destination = claim_table(output, files, force) if output else None
     chosen = _choose(files, device, jobs)
     if len(files) == 1:
@@ -115,13 +116,15 @@ def packets(
             raise InputError(f"no device in it is {chosen}", fix, None if files[1:] else files[0])
 
     table = write_or_join(pieces(), destination)
+    notes += [note for listing in listings for note in listing.reader.notes]
+    notes += unread_notes(listing.reader.unread for listing in listings)
     return PacketTable(
         table=table,
         output=Path(output) if output else None,
         rows=sum(listing.rows for listing in listings),
         packets=sum(listing.reader.count for listing in listings),
         device=str(chosen) if chosen else None,
-        notes=tuple(note for listing in listings for note in listing.reader.notes),
+        notes=tuple(notes),
     )
 
 
@@ -144,7 +147,7 @@ class _Listing:
 
     def tables(self, jobs: Workers) -> Iterator[pl.DataFrame]:
         self.rows = 0
-        chunks, threads = self.reader.frames(), chunk_threads(jobs)
+        chunks, threads, decode = self.reader.frames(), chunk_threads(jobs), self.reader.decode
         for piece in run_tasks(lambda frames: self._table(decode(frames)), chunks, threads):
             self.rows += len(piece)
             yield piece

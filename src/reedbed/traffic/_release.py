@@ -17,7 +17,7 @@ import polars as pl
 import reedbed
 from reedbed._capture.addresses import format_address, vendor
 from reedbed._capture.census import Host, take_census
-from reedbed._capture.detection import Captures, find_captures
+from reedbed._capture.detection import Captures, as_given, find_captures, skipped_notes
 from reedbed._capture.records import Packets, blank_rows
 from reedbed._capture.writer import capture_writer
 from reedbed._core.errors import InputError
@@ -156,7 +156,8 @@ def release(
         >>> result.devices["outcome"].to_list(), result.files[-1].name
         (['pass', 'pass', 'pass'], 'DATASHEET.md')
     """
-    paths, folder, key_path = find_captures(captures), Path(output), Path(key)
+    paths, folder, key_path = find_captures(given := as_given(captures)), Path(output), Path(key)
+    notes = skipped_notes(given, paths)
     _require_usable(paths, folder, key_path)
     skipped = _skipped(skip, start, end, dialect)
     pool = [own if isinstance(own, Persona) else Persona.load(own) for own in personas]
@@ -235,7 +236,7 @@ def release(
             "end": end and str(end),
         },
         seconds=sum(until - since for day in days for since, until in day.periods),
-        notes=census.notes,
+        notes=notes + census.notes,
     )
 
 

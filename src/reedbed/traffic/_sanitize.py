@@ -9,8 +9,15 @@ from typing import Any
 lazy import polars as pl
 
 from reedbed._capture.addresses import MAC_BYTES, format_address
-from reedbed._capture.detection import Captures, as_given, find_captures, has_capture_extension
+from reedbed._capture.detection import (
+    Captures,
+    as_given,
+    find_captures,
+    has_capture_extension,
+    skipped_notes,
+)
 from reedbed._capture.reader import chunk_threads
+from reedbed._capture.unread import unread_notes
 from reedbed._capture.writer import claim_capture
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
@@ -179,6 +186,7 @@ def sanitize(
     """
     given, output = as_given(captures), Path(output)
     sources = find_captures(given)
+    skipped = skipped_notes(given, sources)
     key_path = None if key is None else Path(key)
     _require_distinct(output, key_path, mapping)
     kept = [*sources, key_path]
@@ -221,7 +229,7 @@ def sanitize(
         key=key_path,
         key_created=is_new,
         mapping=table.path if table else None,
-        notes=tuple(removed.notes),
+        notes=(*skipped, *removed.notes, *unread_notes([removed.unread])),
     )
 
 

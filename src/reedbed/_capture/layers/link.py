@@ -3,7 +3,8 @@
 from reedbed._capture import records
 from reedbed._capture.address_table import AddressTable, Words, get_mac, put_mac
 from reedbed._capture.addresses import MAC_BYTES
-from reedbed._capture.layers.wifi import read_radiotap, read_wifi, write_radiotap, write_wifi
+from reedbed._capture.layers.radiotap import read_radiotap, write_radiotap
+from reedbed._capture.layers.wifi import SNAP, has_body, read_wifi, snap_type, write_wifi
 from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, put32_little
 from reedbed._capture.records import ETHERTYPE_IPV4, ETHERTYPE_IPV6, Record
 from reedbed._core.arrays import Octets
@@ -25,7 +26,6 @@ ETHERTYPE_VLAN, ETHERTYPE_PPPOE = 0x8100, 0x8864
 VLAN_TYPES = (ETHERTYPE_VLAN, 0x88A8, 0x9100)
 MOST_VLAN_TAGS = 8
 LONGEST_802_3 = 1500  # A larger number in its place is an ethertype.
-SNAP = 0xAAAA0300  # RFC 1042: this, two zero bytes, and an ethertype.
 PPPOE_SESSION = 0x1100  # RFC 2516: version 1, type 1, code 0.
 PPP_IPV4, PPP_IPV6 = 0x21, 0x57
 FAMILY_IPV4, FAMILIES_IPV6 = 2, (24, 28, 30, 10, 23)  # Three kinds of BSD, Linux and Windows.
@@ -39,12 +39,19 @@ def read_link(frame: Octets, row: Record, table: AddressTable) -> int:
     elif link == records.LINK_COOKED or link == records.LINK_COOKED_2:
         at = _read_cooked(frame, row, table)
     elif link == records.LINK_WIFI or link == records.LINK_RADIOTAP:
-        at = read_radiotap(frame, row)
-        at, has_body = read_wifi(frame, at, row, table)
-        return _read_snap(frame, at, row) if has_body else at
+        at = read_wifi(frame, read_radiotap(frame, row), row, table)
+        return _read_snap(frame, at, row) if has_body(row.link_code) else at
     else:
         return _read_bare(frame, row)
     return _read_tags(frame, at, row)
+
+
+@inlined()
+def hides_protocol(row: Record) -> bool:
+    """Whether a frame in which neither IP nor ARP was found carries something else."""
+    if row.link in (records.LINK_WIFI, records.LINK_RADIOTAP):
+        return not row.dst_mac or has_body(row.link_code)
+    return row.link in KNOWN_LINKS
 
 
 @inlined()
@@ -123,10 +130,8 @@ def _read_tags(frame: Octets, at: int, row: Record) -> int:
 
 @inlined()
 def _read_snap(frame: Octets, at: int, row: Record) -> int:
-    if get32(frame, at) != SNAP or get16(frame, at + 4) or not get16(frame, at + 6):
-        return at
-    row.ethertype = get16(frame, at + 6)
-    return at + SNAP_LENGTH
+    row.ethertype = snap_type(frame, at)
+    return at + SNAP_LENGTH if row.ethertype else at
 
 
 @inlined()
@@ -163,6 +168,8 @@ def _write_cooked(frame: Octets, row: Record, words: Words) -> tuple[int, int]:
 
 @inlined()
 def _ethertype(row: Record) -> int:
+    if row.mpls_labels:
+        return int(row.mpls_type)
     if row.ip_version:
         return ETHERTYPE_IPV4 if row.ip_version == 4 else ETHERTYPE_IPV6
     return records.ETHERTYPE_ARP if row.arp_operation else int(row.ethertype)

@@ -5,6 +5,7 @@ windows, and those that later windows still need are carried over to the next ch
 their own state, in a `FlowTable`.
 """
 
+from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,9 +17,9 @@ import numpy as np
 import polars as pl
 
 from reedbed._capture.addresses import format_address
-from reedbed._capture.decoder import decode
 from reedbed._capture.reader import CaptureReader, chunk_threads
 from reedbed._capture.records import NANOSECONDS, NO_TIME, Frames, Packets
+from reedbed._capture.unread import Unread, unread_notes
 from reedbed._core.arrays import Indices
 from reedbed._core.tasks import Workers, run_tasks
 from reedbed._core.wording import counted
@@ -57,6 +58,7 @@ class Extraction:
     packets: int = 0
     used: int = 0
     notes: list[str] = field(default_factory=list)
+    unread: Unread = field(default_factory=Counter)
     home: Path = field(default_factory=Path.cwd)  # A cluster's workers start in other folders.
 
     def tables(self, jobs: Workers) -> Iterator[pl.DataFrame]:
@@ -72,9 +74,10 @@ class Extraction:
 
     def _flows(self, threads: int) -> Iterator[pl.DataFrame]:
         reader, table = self._reader(), FlowTable(self.wanted)
-        for flows in table.flows_in(run_tasks(decode, reader.frames(), threads)):
+        for flows in table.flows_in(run_tasks(reader.decode, reader.frames(), threads)):
             yield flow_rows(str(self.path), flows, table.forwarded_shares())
         self.packets, self.used, self.notes = reader.count, table.packets, reader.notes
+        self.unread = reader.unread
         if table.ended_early:
             self.notes.append(
                 f"{self.path.name} has so many flows at once that "
@@ -100,14 +103,14 @@ class Extraction:
         """Several chunks at a time, with the number of their first packet."""
         reader = self._reader()
         numbered = ((frames, reader.count) for frames in reader.frames())
-        chunks = run_tasks(partial(_decode_by_device, self.wanted), numbered, threads)
+        chunks = run_tasks(partial(_decode_by_device, reader, self.wanted), numbered, threads)
         self.packets = self.used = 0
         while fresh := list(islice(chunks, CHUNKS_AT_ONCE)):
             yield self.packets, [packets for packets, _ in fresh]
             for packets, packets_so_far in fresh:
                 self.packets = packets_so_far
                 self.used += int(np.count_nonzero(np.diff(packets["number"], prepend=-1)))
-        self.notes = reader.notes
+        self.notes, self.unread = reader.notes, reader.unread
 
     def _unfinished(self, pending: Packets) -> Iterator[_Batch]:
         if self.recipe.per == "window":
@@ -121,12 +124,17 @@ class Extraction:
             yield _Batch(packets, starts[piece], stops[piece])
 
 
+def notes_of(finished: list[Extraction]) -> list[str]:
+    own = [note for extraction in finished for note in extraction.notes]
+    return own + unread_notes(extraction.unread for extraction in finished)
+
+
 def _decode_by_device(
-    wanted: Container[bytes] | None, task: tuple[Frames, int]
+    reader: CaptureReader, wanted: Container[bytes] | None, task: tuple[Frames, int]
 ) -> tuple[Packets, int]:
     frames, packets_so_far = task
     return device_packets(
-        decode(frames), packets_so_far - len(frames.index), wanted
+        reader.decode(frames), packets_so_far - len(frames.index), wanted
     ), packets_so_far
 
 

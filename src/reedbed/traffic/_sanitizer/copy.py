@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from reedbed._capture.addresses import is_identifier, parse_address
-from reedbed._capture.decoder import decode
 from reedbed._capture.reader import CaptureReader
 from reedbed._capture.records import Frames, Packets
+from reedbed._capture.unread import Unread
 from reedbed._capture.writer import BeyondPcapError, CaptureWriter, capture_writer
 from reedbed._core.tasks import run_tasks
 from reedbed._core.wording import counted
@@ -35,6 +35,7 @@ class Removed:
     shifted_apart: int = 0
     addresses: set[bytes] = field(default_factory=set)
     metadata: Counter[str] = field(default_factory=Counter)
+    unread: Unread = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -48,6 +49,7 @@ class Removed:
         self.undecoded += other.undecoded
         self.shifted_apart += other.shifted_apart
         self.metadata += other.metadata
+        self.unread += other.unread
         self.notes += other.notes
         if self.has_room:
             self.addresses |= other.addresses
@@ -84,10 +86,12 @@ def _copy(
     with capture_writer(
         destination, nanoseconds=reader.nanoseconds, link=reader.link, as_pcapng=as_pcapng
     ) as writer:
-        for built, part in run_tasks(partial(_sanitize_chunk, sanitizer, writer), chunks, threads):
+        work = partial(_sanitize_chunk, reader, sanitizer, writer)
+        for built, part in run_tasks(work, chunks, threads):
             writer.append(built)
             removed.merge(part)
     removed.metadata, removed.notes = Counter(reader.metadata), reader.notes
+    removed.unread = reader.unread
     if 0 < removed.shifted_apart < reader.count - reader.untimed:
         removed.notes.append(
             f"{source.name} has {counted(removed.shifted_apart, 'packet')} dated by an unset "
@@ -97,10 +101,10 @@ def _copy(
 
 
 def _sanitize_chunk(
-    sanitizer: Sanitizer, writer: CaptureWriter, frames: Frames
+    reader: CaptureReader, sanitizer: Sanitizer, writer: CaptureWriter, frames: Frames
 ) -> tuple[Frames, Removed]:
     """An output chunk is made from one input chunk, whose addresses are thus all it could leak."""
-    packets = decode(frames)
+    packets = reader.decode(frames)
     clean = sanitizer.apply(packets)
     pairs = zip(packets.addresses, clean.addresses, strict=True)
     replaced = {old: new for old, new in pairs if old != new}

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from reedbed._capture.addresses import format_address, is_identifier
-from reedbed._capture.detection import find_captures, is_capture
+from reedbed._capture.detection import Captures, find_captures, is_capture, skipped_notes
 from reedbed._capture.device import Device
 from reedbed._capture.records import NANOSECONDS, NO_TIME, Packets
 from reedbed._core.arrays import Floats, Integers, Mask
@@ -147,7 +147,8 @@ def _read(
         return [Recording(devices[0], sources, rows, len(rows), alone=False, periods=[period])]
     paths = input_paths(sources)
     if any(map(is_capture, paths)):
-        return _read_captures(paths, devices, parameter)
+        skipped = skipped_notes(cast("Captures", sources), paths)
+        return _read_captures(paths, devices, parameter, skipped)
     tables = [read_table(source, dialect) for source in paths or [sources]]  # type: ignore[list-item]
     return _read_tables([table.with_index() for table in tables], devices, parameter)
 
@@ -204,7 +205,7 @@ def _rows_of(table: Table, device: str | None, parameter: str) -> Mask:
 
 
 def _read_captures(
-    paths: list[Path], names: Sequence[str | None], parameter: str
+    paths: list[Path], names: Sequence[str | None], parameter: str, notes: list[str]
 ) -> list[Recording]:
     # Imported here, so that traces do not wait for numba.
     if Path(STANDARD_INPUT) in paths:
@@ -242,7 +243,7 @@ def _read_captures(
                 alone=len(packets) == total,
                 periods=periods,
                 paths=paths,
-                notes=census.notes,
+                notes=notes + census.notes,
                 packets=packets.take(rows),
                 device=device,
             )
