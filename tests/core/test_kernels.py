@@ -53,6 +53,20 @@ def test_a_kernel_is_compiled_again_only_when_its_sources_change(package):
     assert run(package, NUMBA_BOUNDSCHECK="1") == (31, False)
 
 
+@pytest.mark.parametrize("suffix", ["nbi", "nbc", "crc"])
+@pytest.mark.parametrize("damage", ["cut", "zeros"])
+def test_a_damaged_cache_is_rebuilt(package, suffix, damage):
+    run(package)
+    files = list(package.rglob(f"*.{suffix}"))
+    assert files
+    for file in files:
+        content = file.read_bytes()
+        third = len(content) // 3
+        rest = b"" if damage == "cut" else bytes(third + 1) + content[2 * third + 1 :]
+        file.write_bytes(content[:third] + rest)
+    assert [run(package), run(package)] == [(21, False), (21, True)]
+
+
 def test_a_read_only_installation_uses_the_home_folder_or_no_cache(package):
     blocked = package / "__pycache__"
     blocked.touch()  # Unlike permissions, this also stops root.

@@ -4,12 +4,18 @@ numba keeps the machine code beside the source, or in the user's cache folder if
 read-only, or in `NUMBA_CACHE_DIR`. It notices a change to a kernel's own file, but not to the
 callees and constants that the kernel takes from other files. So a digest of all those files goes
 into the kernel's name, after which numba names what it keeps.
+
+numba trusts those files, and a damaged one would stop or crash every later run. So a checksum is
+kept beside each, and one that does not match is removed before numba looks for it.
 """
 
 import hashlib
 import re
 import sys
+import threading
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, overload
@@ -19,6 +25,8 @@ from numba.extending import register_jitable
 
 OPTIONS = {"nogil": True, "error_model": "numpy"}
 IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
+
+_compiling = threading.RLock()
 
 
 @overload
@@ -33,15 +41,44 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         return function
     function.__qualname__ += f"_{_digest(function.__module__)}"
     try:
-        return numba.njit(function, cache=True, **OPTIONS | options)
+        compiled = numba.njit(function, cache=True, **OPTIONS | options)
     except RuntimeError:  # There is no folder that numba may write to.
         return numba.njit(function, **OPTIONS | options)
+    compiled.compile = partial(_checked_compile, compiled, compiled.compile)
+    return compiled
 
 
 def inlined[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     """Mark a piece of a kernel. It is compiled into its callers, and stays plain Python outside."""
     mark: Callable[[Function], Function] = register_jitable(forceinline=True, **OPTIONS | options)
     return mark
+
+
+def _checked_compile(compiled: Any, load_or_compile: Callable[[Any], Any], signature: Any) -> Any:
+    def kept() -> list[Path]:
+        return list(Path(compiled.stats.cache_path).glob(f"*.{compiled.__qualname__}-*.nb[ic]"))
+
+    with _compiling:
+        if signature in compiled.overloads:
+            return load_or_compile(signature)
+        for file in kept():
+            with suppress(FileNotFoundError):  # Another process may be at the same work.
+                if not _seal(file).exists() or _seal(file).read_bytes() != _checksum(file):
+                    file.unlink()
+        misses = compiled.stats.cache_misses.total()
+        entry = load_or_compile(signature)
+        for file in kept() if compiled.stats.cache_misses.total() > misses else ():
+            with suppress(FileNotFoundError):
+                _seal(file).write_bytes(_checksum(file))
+        return entry
+
+
+def _seal(file: Path) -> Path:
+    return file.with_name(f"{file.name}.crc")
+
+
+def _checksum(file: Path) -> bytes:
+    return zlib.crc32(file.read_bytes()).to_bytes(4)
 
 
 @cache
