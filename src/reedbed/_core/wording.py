@@ -4,6 +4,15 @@ from collections.abc import Iterable
 from datetime import datetime
 
 
+def readable(text: str) -> str:
+    r"""A file's name need not be UTF-8, and what is written must be.
+
+    >>> print(readable("caf\udce9.csv"))
+    caf\udce9.csv
+    """
+    return text.encode(errors="backslashreplace").decode()
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """
     >>> counted(1, "row"), counted(1200, "class", "classes")

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -34,10 +35,21 @@ def _files_at(path: Path) -> list[Path]:
         return [path]
     else:
         pattern = str(path)
-    matches = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207 (may be absolute)
-    if files := sorted(match for match in matches if match.is_file()):
+    matches = map(Path, glob.iglob(pattern, recursive=True))  # noqa: PTH207 (may be absolute)
+    if files := sorted(filter(Path.is_file, _without_loops(matches, path))):
         return files
     raise InputError("no file is there", "Check the folder or pattern", path)
+
+
+def _without_loops(matches: Iterable[Path], given: Path) -> Iterator[Path]:
+    """A link back to a folder above it would give the same files again and again."""
+    fixed = next(place for place in (given, *given.parents) if place.is_dir()).parents
+    real = cache(Path.resolve)
+    for match in matches:
+        folders = [real(above) for above in match.parents if above not in fixed]
+        if len(set(folders)) < len(folders):
+            raise InputError("a symbolic link loops back on itself", "Remove it", match.parent)
+        yield match
 
 
 def too_expanded(packed_bytes: int, unpacked_bytes: int) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,11 +50,11 @@ class StoredFormat:
             arrays = _read_arrays(Path(path))
             header = json.loads(arrays.pop(HEADER).tobytes())
             kind, version, metadata = header["kind"], int(header["version"]), header["metadata"]
-        except InputError:
+        except InputError, MemoryError:
             raise
-        except OSError as error:
-            raise InputError(str(error.strerror).lower(), "Check the path", path) from None
-        except zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError:
+        except Exception as error:  # Damage makes zipfile and numpy raise errors of any kind.
+            if isinstance(error, OSError) and error.filename:
+                raise InputError(str(error.strerror).lower(), "Check the path", path) from None
             cause = f"it is not a reedbed {self.kind}, or it is damaged"
             raise InputError(cause, f"Give a {self.kind} that reedbed wrote", path) from None
         if kind != self.kind:
@@ -70,5 +69,7 @@ def _read_arrays(path: Path) -> dict[str, NDArray[Any]]:
     with zipfile.ZipFile(path) as archive:
         if too_expanded(path.stat().st_size, sum(entry.file_size for entry in archive.infolist())):
             raise expansion_error(path)
+        if archive.testzip():  # numpy would act on a member's header before its checksum is met.
+            raise zipfile.BadZipFile
     with np.load(path, allow_pickle=False) as members:
         return dict(members)

@@ -22,7 +22,7 @@ from reedbed._io.outputs import Destination, claim
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 JSON_LINES = (".jsonl", ".ndjson")
 TABLE_EXTENSIONS = (*SEPARATORS, *JSON_LINES, ".parquet", ".xlsx")
-WORKSHEET_ROWS, WORKSHEET_CELL_LENGTH = 1_048_575, 32_767
+WORKSHEET_ROWS, WORKSHEET_COLUMNS, WORKSHEET_CELL_LENGTH = 1_048_575, 16_384, 32_767
 ROW_GROUP_ROWS = 1 << 16
 # Text that a spreadsheet can hold as a number and still show as it was: not 007, 1.50 or 1e3.
 PLAIN_NUMBER = re.compile(r"(?=.{1,15}$)(?!-0$|-?0\.0000)-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
@@ -145,10 +145,11 @@ def _workbook_writer(stream: BinaryIO, path: Path) -> Iterator[Write]:
 
     def write(frame: pl.DataFrame) -> None:
         held.append(frame)
-        longest = frame.select(cs.string().str.len_chars().max()).to_dicts()
-        if sum(map(len, held)) > WORKSHEET_ROWS:
-            cause = f"a worksheet holds at most {WORKSHEET_ROWS:,} rows"
-        elif any((n or 0) > WORKSHEET_CELL_LENGTH for row in longest for n in row.values()):
+        texts = _flattened(frame).select(cs.by_dtype(pl.String, pl.Categorical) | cs.enum())
+        cells = [pl.Series(frame.columns), *texts]
+        if sum(map(len, held)) > WORKSHEET_ROWS or frame.width > WORKSHEET_COLUMNS:
+            cause = f"a worksheet ends at {WORKSHEET_ROWS:,} rows or {WORKSHEET_COLUMNS:,} columns"
+        elif any((t.cast(str).str.len_chars() > WORKSHEET_CELL_LENGTH).any() for t in cells):
             cause = f"a worksheet's cell holds at most {WORKSHEET_CELL_LENGTH:,} characters"
         else:
             return

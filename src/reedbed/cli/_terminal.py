@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from os import environ
 from pathlib import Path
 from typing import Any, TextIO
+lazy import logging
 
 import typer
 lazy import orjson
@@ -20,7 +21,7 @@ lazy from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColum
 from reedbed._core import progress
 from reedbed.cli._flags import with_flags
 lazy from reedbed._core.results import Result
-lazy from reedbed._core.wording import cell_text
+lazy from reedbed._core.wording import cell_text, readable
 
 WIDEST_TEXT = 100
 LISTED_ROWS = 60
@@ -53,9 +54,32 @@ def print_error(message: str) -> None:
     print(_styled("reedbed:", sys.stderr, fg="red", bold=True), plain(message), file=sys.stderr)
 
 
+@contextmanager
+def only_own_logs() -> Iterator[None]:
+    """Dask logs tracebacks when it loses its scheduler, unless it finds a handler in place."""
+    handler = logging.StreamHandler()
+    handler.addFilter(logging.Filter("reedbed"))
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+
+
 def print_json(result: Result) -> None:
     settings = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
-    print(orjson.dumps(result.summary(), default=str, option=settings).decode())
+    typer.echo(orjson.dumps(_encodable(result.summary()), default=str, option=settings))  # Bytes.
+
+
+def _encodable(value: object) -> object:
+    match value:
+        case str() | Path():
+            return readable(str(value))
+        case dict():
+            return {_encodable(key): _encodable(item) for key, item in value.items()}
+        case list() | tuple():
+            return list(map(_encodable, value))
+    return value
 
 
 def print_summary(

@@ -13,7 +13,7 @@ lazy from plotly.offline import get_plotlyjs
 import reedbed
 from reedbed._core.errors import InputError
 from reedbed._core.results import Result
-from reedbed._core.wording import cell_text
+from reedbed._core.wording import cell_text, readable
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination, claim
 from reedbed.report._page import Chart, Explorer, Page, Review, page
@@ -68,7 +68,7 @@ def save_report(
     """`respell` lets the command name its flags where the result names parameters."""
     html = _render(result, respell)
     with destination.open() as stream:
-        stream.write(html.encode())
+        stream.write(readable(html).encode())
 
 
 def lay_out(result: Result) -> Page:

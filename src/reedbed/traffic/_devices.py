@@ -14,7 +14,7 @@ from reedbed._core.results import Result
 from reedbed._core.tasks import Workers
 from reedbed._core.wording import counted
 from reedbed._io.inputs import PathLike
-from reedbed._io.write import claim_table, write_table
+from reedbed._io.write import SEPARATORS, claim_table, write_table
 
 SCHEMA: dict[str, Any] = {
     "mac": pl.String,
@@ -31,6 +31,9 @@ SCHEMA: dict[str, Any] = {
 }
 TIMES = pl.col("first", "last")
 MOST_LISTED = 40
+FROM_THE_NETWORK = pl.col("name", "vendor")  # Any device can choose these.
+# What a spreadsheet would run at the start of a cell. Some split cells at semicolons.
+FORMULA = r"""(^|[,;])([\s"]*[-+=@])"""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,7 +108,10 @@ def devices(
     table = pl.DataFrame([_row(host) for host in census.hosts], SCHEMA, orient="row")
     table = table.with_columns(TIMES.cast(pl.Datetime("ns", "UTC")))
     if destination:
-        write_table(table.with_columns(pl.col("addresses").list.join(" ")), destination)
+        written = table.with_columns(pl.col("addresses").list.join(" "))
+        if destination.extension in SEPARATORS:
+            written = written.with_columns(FROM_THE_NETWORK.str.replace_all(FORMULA, "$1'$2"))
+        write_table(written, destination)
     limit = [] if census.complete else [f"Only the first {MOST_HOSTS:,} devices were counted."]
     return Inventory(
         table, census.packets, Path(output) if output else None, (*skipped, *census.notes, *limit)

@@ -19,7 +19,7 @@ from reedbed._capture.unread import unread_notes
 from reedbed._core.errors import InputError
 from reedbed._core.results import Result
 from reedbed._core.tasks import Workers, run_tasks
-from reedbed._core.wording import counted
+from reedbed._core.wording import counted, readable
 from reedbed._io.inputs import PathLike
 from reedbed._io.write import claim_table
 from reedbed.traffic._streaming import pieces_in_order, write_or_join
@@ -160,4 +160,4 @@ class _Listing:
         else:
             own = chunk.take(self.device.involved(chunk))
             table = packet_table(own).with_columns(direction=self.device.sent(own).astype(np.int8))
-        return table.with_columns(capture=pl.lit(self.capture)) if self.capture else table
+        return table.with_columns(capture=pl.lit(readable(self.capture))) if self.capture else table

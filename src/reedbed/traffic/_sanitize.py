@@ -23,7 +23,7 @@ from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.results import Result
 from reedbed._core.tasks import Workers, run_tasks
-from reedbed._core.wording import counted, listed
+from reedbed._core.wording import counted, listed, readable
 from reedbed._io.inputs import PathLike
 from reedbed._io.outputs import Destination
 from reedbed._io.write import claim_table, write_table
@@ -270,6 +270,6 @@ def _write_mapping(
         (format_address(address), format_address(sanitizer.pseudonym(address)))
         for address in sorted(addresses, key=lambda address: (len(address), address))
     ]
-    rows += [(str(source), str(output)) for source, output in files]
+    rows += [(readable(str(source)), readable(str(output))) for source, output in files]
     schema = {"original": pl.String, "pseudonym": pl.String}
     write_table(pl.DataFrame(rows, schema, orient="row"), destination)

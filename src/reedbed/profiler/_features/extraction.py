@@ -22,7 +22,7 @@ from reedbed._capture.records import NANOSECONDS, NO_TIME, Frames, Packets
 from reedbed._capture.unread import Unread, unread_notes
 from reedbed._core.arrays import Indices
 from reedbed._core.tasks import Workers, run_tasks
-from reedbed._core.wording import counted
+from reedbed._core.wording import counted, readable
 from reedbed.profiler._features.device_packets import device_packets, grouped_by_device
 from reedbed.profiler._features.windows import (
     FLAGS,
@@ -66,7 +66,7 @@ class Extraction:
         threads = chunk_threads(jobs)
         if self.recipe.per == "flow":
             return self._flows(threads)
-        describe = partial(_table, str(self.path), self.recipe.per)
+        describe = partial(_table, readable(str(self.path)), self.recipe.per)
         return run_tasks(describe, self._batches(threads), threads)
 
     def _reader(self) -> CaptureReader:
@@ -75,7 +75,7 @@ class Extraction:
     def _flows(self, threads: int) -> Iterator[pl.DataFrame]:
         reader, table = self._reader(), FlowTable(self.wanted)
         for flows in table.flows_in(run_tasks(reader.decode, reader.frames(), threads)):
-            yield flow_rows(str(self.path), flows, table.forwarded_shares())
+            yield flow_rows(readable(str(self.path)), flows, table.forwarded_shares())
         self.packets, self.used, self.notes = reader.count, table.packets, reader.notes
         self.unread = reader.unread
         if table.ended_early:

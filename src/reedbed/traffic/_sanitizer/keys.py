@@ -1,8 +1,9 @@
 """The secret from which a sanitiser's mapping and clock shift follow."""
 
 import hmac
+import re
 import secrets
-from contextlib import suppress
+from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -41,13 +42,18 @@ class Key:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read 64 hexadecimal digits, or 32 raw bytes."""
+        """Read 64 hexadecimal digits, or 32 raw bytes that are not half of those."""
         with open_input(path) as stream:
             content = stream.read(LONGEST_KEY_FILE)
-        if len(content) == KEY_BYTES:
-            return cls(content)
-        with suppress(ValueError):
-            return cls(bytes.fromhex(content.decode("utf-8-sig")))
+        digits = b"".join(content.removeprefix(BOM_UTF8).split())
+        if not re.fullmatch(rb"[0-9a-fA-F]*", digits):
+            if len(content) == KEY_BYTES:
+                return cls(content)
+        elif len(digits) == 2 * KEY_BYTES:
+            return cls(bytes.fromhex(digits))
+        elif digits:
+            cause = f"it is not a key: it has {len(digits)} hexadecimal digits, not {2 * KEY_BYTES}"
+            raise InputError(cause, "Restore the whole key", Path(path))
         fix = "Give a file of 64 hexadecimal digits, or a new name to have a key made"
         raise InputError("it is not a key", fix, Path(path))
 
