@@ -1,9 +1,15 @@
 """On a real Dask cluster of worker processes, results equal the local run's."""
 
+import json
 import os
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
@@ -20,6 +26,8 @@ JOBS = {
     "sanitised captures": "traffic sanitize *.pcap --key {key} -o {out}/captures",
     "packets": "traffic packets *.pcap -o {out}/out.csv",
     "features": "traffic features *.pcap -o {out}/out.csv",
+    "released devices": "traffic release home.pcap --key {key} -o {out}/public",
+    "label shards": "labels repair {large} --label label -o {out}/out.csv",
 }
 
 
@@ -35,6 +43,18 @@ def cluster():
         yield running
 
 
+@pytest.fixture(scope="module")
+def large_table(tmp_path_factory):
+    """Rows enough for two shards."""
+    rng, rows = np.random.default_rng(0), 51_000
+    true = rng.integers(3, size=rows)
+    label = np.where(rng.random(rows) < 0.1, rng.integers(3, size=rows), true)
+    path = tmp_path_factory.mktemp("large") / "table.parquet"
+    table = pl.DataFrame(rng.normal(3 * true[:, None], size=(rows, 3)))
+    table.with_columns(label=label).write_parquet(path)
+    return path
+
+
 class DiesOnce(WorkerPlugin):
     """Kills the first worker to start a task, as a power cut would."""
 
@@ -48,12 +68,15 @@ class DiesOnce(WorkerPlugin):
 
 
 @pytest.fixture
-def outputs_of(reedbed, demo_folder, tmp_path, monkeypatch):
+def outputs_of(reedbed, demo_folder, large_table, tmp_path, monkeypatch):
     monkeypatch.chdir(demo_folder)
 
     def run(job, where, *options):
         (out := tmp_path / where).mkdir()
-        reedbed(*JOBS[job].format(out=out, key=tmp_path / "secret.key").split(), *options)
+        reedbed(
+            *JOBS[job].format(out=out, key=tmp_path / "secret.key", large=large_table).split(),
+            *options,
+        )
         files = filter(Path.is_file, out.rglob("*"))
         return {file.relative_to(out): file.read_bytes() for file in files}
 
@@ -77,6 +100,38 @@ def test_a_killed_worker_changes_nothing(outputs_of, cluster, tmp_path, job):
         survived = outputs_of(job, "cluster", "--scheduler", cluster.scheduler_address)
     assert (tmp_path / "grave").exists()
     assert survived == outputs_of(job, "alone")
+
+
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_a_large_task_gives_no_warning(cluster):
+    with parallel.cluster(cluster.scheduler_address) as executor:
+        assert executor.submit(len, bytes(20_000_000)).result() == 20_000_000
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_cluster_with_no_workers_and_then_no_scheduler_gives_a_line_each(
+    demo_folder, tmp_path, ending
+):
+    card, out = tmp_path / "scheduler.json", tmp_path / "out"
+    out.mkdir()
+    start = [sys.executable, "-m", "dask", "scheduler", "--host", "127.0.0.1", "--port", "0"]
+    start += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", card]
+    job = [sys.executable, "-m", "reedbed", *JOBS["packets"].format(out=out).split()]
+    with subprocess.Popen(start, stderr=subprocess.DEVNULL) as scheduler:
+        try:
+            while not (card.exists() and card.read_text().endswith("}")):
+                assert scheduler.poll() is None
+                time.sleep(0.1)
+            job += ["--scheduler", json.loads(card.read_text())["address"]]
+            run = subprocess.Popen(job, cwd=demo_folder, stderr=subprocess.PIPE, text=True)
+            waiting = run.stderr.readline()
+        finally:
+            scheduler.send_signal(ending)
+    with run:
+        (lost,) = run.stderr.read().splitlines()
+    assert waiting.startswith("Waiting for a worker")
+    assert lost.startswith("reedbed: lost the Dask scheduler")
+    assert (run.returncode, list(out.iterdir())) == (1, [])
 
 
 def test_an_address_that_is_none_is_named():

@@ -108,6 +108,7 @@ def _run(job: Job, given: dict[str, Any], flags: dict[str, str]) -> int:
         stack.enter_context(together())
         stack.enter_context(terminal.progress_bars())
         if given.get("scheduler"):
+            stack.enter_context(terminal.only_own_logs())
             arguments["jobs"] = stack.enter_context(cluster(given["scheduler"]))
         done = job(**arguments)
         if report:

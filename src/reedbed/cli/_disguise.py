@@ -13,6 +13,7 @@ from reedbed.cli._flags import with_flags
 from reedbed.cli._options import Force
 from reedbed.files import Dialect
 lazy from reedbed import traffic
+lazy from reedbed._core.tasks import Workers
 
 app = typer.Typer()
 
@@ -160,6 +161,7 @@ def release(
     force: Force = False,
     *,
     dialect: Dialect,
+    jobs: Workers,
 ) -> Done:
     """Disguise every device, audit the whole, and write it only if that passes."""
     with _recognised_as_leak():
@@ -174,6 +176,7 @@ def release(
             end=end,
             force=force,
             dialect=dialect,
+            jobs=jobs,
         )
     if result.files:
         return Done(result, "add --report signoff.html for a private record")

@@ -12,7 +12,7 @@ import polars as pl
 
 from reedbed._core.progress import track
 from reedbed._core.results import Result
-from reedbed._core.tasks import Workers, local_threads, run_tasks
+from reedbed._core.tasks import Workers, run_tasks
 from reedbed._core.wording import counted
 from reedbed._io.inputs import PathLike, expand_paths
 from reedbed.files import Dialect
@@ -161,7 +161,7 @@ def audit(
             They allow more tests of one device. By default, the original's other devices serve.
         persona: The persona that the device was given, or its file. It allows more tests.
         seed: For the classifiers and the trial disguises.
-        jobs: A number of threads. By default, every core.
+        jobs: A number of threads, or an executor. By default, every core.
         dialect: How to read traces.
 
     Returns:
@@ -202,7 +202,7 @@ def audit(
             seed=seed,
             named=len(sources) * len(candidates) > 1,
         )
-        results = list(run_tasks(compare, sources, local_threads(jobs)))
+        results = list(run_tasks(compare, sources, jobs))
         before, _ = max(
             zip(sources, results, strict=True), key=lambda pair: max(map(severity, pair[1]))
         )

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -20,10 +21,12 @@ from reedbed._capture.census import Host, take_census
 from reedbed._capture.detection import Captures, as_given, find_captures, skipped_notes
 from reedbed._capture.records import Packets, blank_rows
 from reedbed._capture.writer import capture_writer
+from reedbed._core.arrays import Integers
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.results import Result
 from reedbed._core.scratch import scratch_folder
+from reedbed._core.tasks import Workers, local_threads, run_tasks
 from reedbed._core.wording import counted, duration
 from reedbed._io.inputs import STANDARD_INPUT, PathLike
 from reedbed._io.outputs import Destination, claim
@@ -125,6 +128,7 @@ def release(
     end: TimeLike | None = None,
     force: bool = False,
     dialect: Dialect | None = None,
+    jobs: Workers = None,
 ) -> Release:
     """Disguise every device of a network, audit the whole, and write it only if that passes.
 
@@ -141,6 +145,7 @@ def release(
         end: Omit what came after.
         force: Replace outputs that exist.
         dialect: How to read timestamps.
+        jobs: A number of threads, or an executor. By default, every core.
 
     Returns:
         The audit's outcome and what was written, which is nothing if it found a leak or could not
@@ -162,7 +167,7 @@ def release(
     skipped = _skipped(skip, start, end, dialect)
     pool = [own if isinstance(own, Persona) else Persona.load(own) for own in personas]
     secret, is_new = Key.at(key_path)
-    census = take_census(paths)
+    census = take_census(paths, local_threads(jobs))
     omitted = {census.choose(name, "leave_out").address for name in leave_out}
     hosts = {format_address(host.address): host for host in census.devices}
     names = sorted(
@@ -177,7 +182,9 @@ def release(
     draws = {
         name: int(secret.generator("draw", name).integers(len(pool))) for name in names if pool
     }
-    cast = {name: pool[draws[name]] if pool else invented(secret, name) for name in names}
+    drawn = (pool[draws[name]] for name in names)
+    chosen = drawn if pool else run_tasks(partial(invented, secret), names, jobs)
+    cast = dict(zip(names, chosen, strict=True))
     taken = Packets(blank_rows(0), list(collect_identifiers(paths).addresses))
 
     with scratch_folder() as private:
@@ -192,11 +199,11 @@ def release(
         audits, packets = [], np.zeros(len(names), np.int64)
         with track("Disguising and auditing", total=len(days)) as advance:
             for day, draft in zip(days, drafts, strict=False):
-                made = _disguise_day(day, cast, pool, secret, taken)
+                made = _disguise_day(day, cast, pool, secret, taken, jobs)
                 with capture_writer(Destination(draft)) as writer:
                     writer.write(made.records)
                 packets += np.bincount(made.device, minlength=len(names))
-                found = audit(day.headers, draft)
+                found = audit(day.headers, draft, jobs=jobs)
                 audits.append((found.checks, found.by_device))
                 advance(1)
         checks = worst_of_each(chain(*(checks for checks, _ in audits)))
@@ -279,38 +286,40 @@ def _skipped(
 
 
 def _disguise_day(
-    day: Day, cast: Mapping[str, Persona], pool: Sequence[Persona], key: Key, taken: Packets
+    day: Day,
+    cast: Mapping[str, Persona],
+    pool: Sequence[Persona],
+    key: Key,
+    taken: Packets,
+    jobs: Workers,
 ) -> SyntheticCapture:
     """A device that was silent or away is disguised all the same, or its absence would show."""
     recordings = devices_in(day.headers, None)
     refuse_lookalikes(pool, recordings)
-    real, devices = {recording.name: recording.trace for recording in recordings}, []
-    for name, persona in cast.items():
-        parts = [
-            disguise_trace(
-                real.get(name, NO_PACKETS).between(*period),
-                persona,
-                rng=key.generator("packets", name, *period),
-            )
-            for period in day.periods
-        ]
-        time, rows = (
-            np.concatenate([p.trace.time for p in parts]),
-            np.concatenate([p.rows for p in parts]),
-        )
-        trace = Trace(
-            time,
-            persona.donor.size[rows],
-            persona.donor.sent[rows],
-            day.periods[0][0],
-            day.periods[-1][1],
-        )
-        identity = key.generator("addresses", name)
-        devices.append(
-            DeviceTrace(trace.shifted(key.clock_shift / 1e9), persona._header_model, rows, identity)
-        )
+    real = {recording.name: recording.trace for recording in recordings}
+    tasks = ((name, real.get(name, NO_PACKETS), persona) for name, persona in cast.items())
+    disguised = run_tasks(partial(_disguise_device, key, day.periods), tasks, jobs)
+    devices = [
+        DeviceTrace(trace, persona._header_model, rows, key.generator("addresses", name))
+        for (name, persona), (trace, rows) in zip(cast.items(), disguised, strict=True)
+    ]
     rng = key.generator("headers", *day.periods)
     return synthesize(devices, rng=rng, taken=taken, network=key.generator("network"))
+
+
+def _disguise_device(
+    key: Key, periods: list[Period], task: tuple[str, Trace, Persona]
+) -> tuple[Trace, Integers]:
+    """Its packets by the published clock, and which of the donor's each imitates."""
+    name, real, persona = task
+    parts = [
+        disguise_trace(real.between(*period), persona, rng=key.generator("packets", name, *period))
+        for period in periods
+    ]
+    time = np.concatenate([part.trace.time for part in parts])
+    rows, donor = np.concatenate([part.rows for part in parts]), persona.donor
+    trace = Trace(time, donor.size[rows], donor.sent[rows], periods[0][0], periods[-1][1])
+    return trace.shifted(key.clock_shift / 1e9), rows
 
 
 def _device_table(

@@ -5,7 +5,7 @@ from reedbed._capture.address_table import AddressTable, Words, get_mac, put_mac
 from reedbed._capture.addresses import MAC_BYTES
 from reedbed._capture.layers.radiotap import read_radiotap, write_radiotap
 from reedbed._capture.layers.wifi import SNAP, has_body, read_wifi, snap_type, write_wifi
-from reedbed._capture.octets import get8, get16, get32, put8, put16, put32, put32_little
+from reedbed._capture.octets import get8, get16, put8, put16, put32, put32_little
 from reedbed._capture.records import ETHERTYPE_IPV4, ETHERTYPE_IPV6, Record
 from reedbed._core.arrays import Octets
 from reedbed._core.kernels import inlined

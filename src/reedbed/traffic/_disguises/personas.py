@@ -1,10 +1,9 @@
 """Choose what each device becomes, so that it is like no device of the capture."""
 
-import tempfile
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from reedbed._core.errors import InputError
+from reedbed._core.scratch import scratch_folder
 from reedbed.traffic._checks.patterns import check_patterns
 from reedbed.traffic._disguises.default.persona import Persona
 from reedbed.traffic._persona import persona
@@ -19,8 +18,8 @@ class RecognisableError(InputError):
 
 def invented(key: Key, device: str | None) -> Persona:
     """The same for the same key and device."""
-    with tempfile.TemporaryDirectory() as folder:
-        capture = Path(folder, "invented.pcap")
+    with scratch_folder() as folder:
+        capture = folder / "invented.pcap"
         capture.write_bytes(invent_capture(key.generator("persona", device)))
         return persona(capture, device=MAC).persona
 
