@@ -13,7 +13,7 @@ import pytest
 import typer
 
 from reedbed._simulate.frames import pcap_file
-from reedbed.cli import build_app
+from reedbed.cli import STREAMING, build_app
 
 COMMAND = [sys.executable, "-m", "reedbed"]
 READERS = {
@@ -75,6 +75,18 @@ def test_help_imports_nothing_heavy():
     imported = {line.split()[-1] for line in trace.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "polars", "numba", "rich"}
+
+
+@pytest.mark.parametrize("name", STREAMING)
+def test_a_streaming_command_starts_light_and_can_still_report(folder, name):
+    (folder / "in.pcap").write_bytes(pcap_file([(1.0, bytes(60))]))
+    words = [*name.split(), "in.pcap", *READERS[name].split(), "--force"]
+    timed = [sys.executable, "-X", "importtime", *COMMAND[1:], *words]
+    trace = subprocess.run(timed, capture_output=True, text=True, check=True).stderr
+    assert "scipy.linalg.blas" not in trace
+    assert ("polars" in trace) == (name != "traffic sanitize")
+    subprocess.run([*COMMAND, *words, "--report", "out.html"], capture_output=True, check=True)
+    assert (folder / "out.html").exists()
 
 
 @pytest.mark.parametrize("content", BAD_FILES.values(), ids=BAD_FILES)

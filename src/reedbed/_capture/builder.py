@@ -9,6 +9,7 @@ from reedbed._capture.layers.link import VLAN_LENGTH, write_link
 from reedbed._capture.layers.mpls import LABEL_LENGTH, write_labels
 from reedbed._capture.layers.network import datagram_end, write_network
 from reedbed._capture.layers.transport import write_transport
+from reedbed._capture.octets import clear
 from reedbed._capture.records import FRAME, Frames, Packets, Record, Records
 from reedbed._core.arrays import Octets
 from reedbed._core.kernels import inlined, kernel
@@ -22,7 +23,7 @@ def build(packets: Packets, *, as_pcapng: bool, nanoseconds: bool) -> Frames:
     room = _room(rows, len(packets.addresses))
     if room < 0:
         raise IndexError("a header record refers to an address that is not in the list")
-    data, index = np.zeros(room, np.uint8), np.zeros(len(rows), FRAME)
+    data, index = np.empty(room, np.uint8), np.zeros(len(rows), FRAME)
     end = _build(rows, as_words(packets.addresses), as_pcapng, nanoseconds, data, index)
     return Frames(data[:end], index)
 
@@ -36,9 +37,14 @@ def _room(rows: Records, address_count: int) -> int:
         positions = (*link, row.src_ip, row.dst_ip, row.arp_src_mac, row.arp_dst_mac)
         if min(positions) < 0 or max(positions) >= address_count:
             return -1
-        room += ROOM_FOR_FIXED_HEADERS + VLAN_LENGTH * row.vlan_tags
-        room += row.radiotap_length + LABEL_LENGTH * row.mpls_labels + row.ip_options_length
+        room += _room_for(row)
     return room
+
+
+@inlined()
+def _room_for(row: Record) -> int:
+    tags = VLAN_LENGTH * row.vlan_tags + LABEL_LENGTH * row.mpls_labels
+    return int(ROOM_FOR_FIXED_HEADERS + tags + row.radiotap_length + row.ip_options_length)
 
 
 @kernel
@@ -49,6 +55,7 @@ def _build(
     at = 0
     for number in range(len(rows)):
         row, entry = rows[number], index[number]
+        clear(data, at, _room_for(row))  # What is not written must be zero.
         start = at + (pcapng.PACKET_HEADER_LENGTH if as_pcapng else pcap.RECORD_HEADER_LENGTH)
         entry.time, entry.size, entry.link = row.time, row.size, row.link
         entry.offset, entry.interface = start, row.interface
@@ -67,6 +74,5 @@ def _build_frame(frame: Octets, row: Record, words: Words) -> int:
     if row.ip_version:
         end = write_transport(frame, network_at, end, datagram_end(row, network_at), row)
     stored: int = max(min(end, row.header_length, row.size), 0)
-    for surplus in range(stored, end):  # The next packet is built on zeros.
-        frame[surplus] = 0
+    clear(frame, stored, end - stored)  # Some of it becomes the block's padding.
     return stored

@@ -55,6 +55,12 @@ def _byte(data: Octets, at: int) -> int:
 
 
 @inlined()
+def clear(data: Octets, at: int, count: int) -> None:
+    for place in range(count):
+        data[uint64(at + place)] = 0
+
+
+@inlined()
 def put8(data: Octets, at: int, value: int) -> None:
     data[uint64(at)] = value & 0xFF
 

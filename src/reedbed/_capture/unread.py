@@ -13,10 +13,9 @@ type Unread = Counter[tuple[int, int]]
 
 
 def count_unread(packets: Packets) -> Unread:
-    rows = np.flatnonzero(packets["unread"])
-    both = packets["unread"][rows].astype(np.int64) << 16 | packets["ethertype"][rows]
-    pairs, counts = (part.tolist() for part in np.unique(both, return_counts=True))
-    return Counter({divmod(pair, 1 << 16): n for pair, n in zip(pairs, counts, strict=True)})
+    rows = np.flatnonzero(packets["unread"] != 0)
+    pairs = zip(packets["unread"][rows].tolist(), packets["ethertype"][rows].tolist(), strict=True)
+    return Counter(pairs)
 
 
 def unread_notes(parts: Iterable[Unread]) -> list[str]:

@@ -9,14 +9,18 @@ import os
 import stat
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
+from threading import Event
 from typing import NamedTuple
 
 from reedbed._core.errors import InputError
 from reedbed._core.scratch import scratch_folder
+
+FLUSH_EVERY_S = 0.2
 
 
 class Draft(NamedTuple):
@@ -95,6 +99,24 @@ def together(*, alone: bool = False) -> Iterator[Drafts]:
         drafts.place()
         undo.pop_all()
         made.pop_all()
+
+
+@contextmanager
+def flushed_meanwhile(descriptor: int) -> Iterator[None]:
+    """Have the disk work while a large file is being made, and not only after it."""
+    ended = Event()
+
+    def flush() -> None:
+        while not ended.wait(FLUSH_EVERY_S):
+            os.fsync(descriptor)
+
+    with ThreadPoolExecutor(1) as thread:
+        flushing = thread.submit(flush)
+        try:
+            yield
+        finally:
+            ended.set()
+    flushing.result()
 
 
 def _remove_if_empty(folder: Path) -> None:

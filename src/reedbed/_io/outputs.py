@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from reedbed._core.drafts import Draft, together
+from reedbed._core.drafts import Draft, flushed_meanwhile, together
 from reedbed._core.errors import InputError
 from reedbed._io.inputs import PathLike
 
@@ -48,7 +48,7 @@ class Destination:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """Like `staged`, as a stream, which is compressed if the name ends in ".gz"."""
-        with self.staged() as draft, draft.open("wb") as stream:
+        with self.staged() as draft, draft.open("wb") as stream, flushed_meanwhile(stream.fileno()):
             if not self.gzipped:
                 yield stream
                 return

@@ -24,6 +24,7 @@ GROUPS = {
         ["captures", "features", "disguise", "audit"],
     ),
 }
+STREAMING = ("traffic devices", "traffic packets", "traffic sanitize")
 
 
 def _show_version(asked: bool) -> None:
@@ -68,6 +69,16 @@ def _let_ctrl_c_end_reads() -> None:
         signal.siginterrupt(signal.SIGINT, True)
 
 
+def _prepare_to_stream() -> None:
+    if not any(word.startswith(("--report", "--scheduler")) for word in sys.argv):
+        # numba imports these if it can, which takes a fifth of the start. The job uses none.
+        for optional in ("scipy.linalg", "cffi", "coverage"):
+            sys.modules.setdefault(optional, None)  # type: ignore[arg-type]
+    # glibc keeps twice the largest block that it has freed, of those under 32 MB. With less, each
+    # chunk of a capture would give its buffers back, and the next would fault them in again.
+    bytes(30 << 20)
+
+
 def _hang_up(*_: object) -> None:
     """The terminal and the shell may each send one, and the second must not stop the clean-up."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -90,6 +101,8 @@ def main() -> None:
     # Imports make many objects and no garbage; sweeping them, again at exit, only costs time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if " ".join(sys.argv[1:3]) in STREAMING:
+        _prepare_to_stream()
     if any(word == "-" or word.endswith("=-") for word in sys.argv):  # It reads standard input.
         _let_ctrl_c_end_reads()
     # Shell completion passes no arguments, and needs the whole tree.
