@@ -30,7 +30,8 @@ Made from the code by `python -m tools.reference`. The examples run in the folde
 - Each command is a call of the function of its name. Functions print nothing, and write only where an output is given.
 - A *path* is a string or a path object. A *frame* is a polars or pandas frame or a numpy array, and results come in the kind that was given. A *table* is either; see [Files in and out](../guides/files.md).
 - Results are frozen. Each has `summary()`, the object of `--json`, and `describe()`, the sentences that the command prints.
-- `jobs` may be an executor; see [Scaling out](../guides/cluster.md)."""  # noqa: E501
+- `jobs` may be an executor; see [Scaling out](../guides/cluster.md).
+- Start worker processes by `spawn` or `forkserver`, never by `fork`: a forked child has none of polars' threads, and waits for them for ever."""  # noqa: E501
 
 
 def public() -> Iterator[tuple[str, Any]]:
