@@ -46,6 +46,15 @@ def test_any_wrong_byte_in_a_model_is_refused_or_changes_nothing():
     assert refused > 60
 
 
+def test_a_persona_whose_index_loses_its_last_members_is_refused():
+    content = bytearray(KEY_FILE.with_name("persona.npz").read_bytes())
+    last_but_one = content.rindex(b"PK\1\2", 0, content.rindex(b"PK\1\2"))
+    content[last_but_one + 33] = 1  # The length of its comment.
+    Path("persona.npz").write_bytes(content)
+    with pytest.raises(InputError, match="not a reedbed persona, or it is damaged"):
+        traffic.Persona.load("persona.npz")
+
+
 @pytest.mark.parametrize(("digits", "end"), [(32, b""), (32, b"\n"), (31, b"\n"), (63, b"\n")])
 def test_part_of_a_key_is_refused(reedbed, digits, end):
     Path("key").write_bytes(KEY_FILE.read_bytes()[:digits] + end)

@@ -69,7 +69,8 @@ def _read_arrays(path: Path) -> dict[str, NDArray[Any]]:
     with zipfile.ZipFile(path) as archive:
         if too_expanded(path.stat().st_size, sum(entry.file_size for entry in archive.infolist())):
             raise expansion_error(path)
-        if archive.testzip():  # numpy would act on a member's header before its checksum is met.
+        # numpy acts on a member before its checksum is met, and a false comment hides later ones.
+        if archive.testzip() or any(entry.comment for entry in archive.infolist()):
             raise zipfile.BadZipFile
     with np.load(path, allow_pickle=False) as members:
         return dict(members)
