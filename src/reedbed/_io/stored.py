@@ -1,5 +1,6 @@
 """Models, personas and state on disk: an .npz of arrays with a JSON header. Never pickle."""
 
+import io
 import json
 import zipfile
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.lib.format import read_array
 from numpy.typing import NDArray
 
 from reedbed._core.errors import InputError
@@ -69,8 +71,9 @@ def _read_arrays(path: Path) -> dict[str, NDArray[Any]]:
     with zipfile.ZipFile(path) as archive:
         if too_expanded(path.stat().st_size, sum(entry.file_size for entry in archive.infolist())):
             raise expansion_error(path)
-        # numpy acts on a member before its checksum is met, and a false comment hides later ones.
-        if archive.testzip() or any(entry.comment for entry in archive.infolist()):
-            raise zipfile.BadZipFile
-    with np.load(path, allow_pickle=False) as members:
-        return dict(members)
+        if any(entry.comment for entry in archive.infolist()):
+            raise zipfile.BadZipFile("a false comment hides the members after it")
+        return {  # Each is read whole first, so that its name and checksum are tested.
+            entry.filename.removesuffix(".npy"): read_array(io.BytesIO(archive.read(entry)))
+            for entry in archive.infolist()
+        }
