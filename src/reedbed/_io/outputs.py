@@ -2,7 +2,7 @@
 
 import gzip
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,3 +83,19 @@ def claim(
     if not os.access(final.parent, os.W_OK):
         raise InputError("the output's folder is read-only", "Choose another folder", target)
     return Destination(target, private, replaces=force, claimed=True)
+
+
+@contextmanager
+def all_or_none(targets: Sequence[Path], output: Path, force: bool) -> Iterator[list[Destination]]:
+    """Give hidden files, for any process to write, that become `targets` if the run ends well."""
+    beside = output.resolve() if output.is_dir() else output.resolve().parent
+    with together() as drafts:
+        hidden = {drafts.new_path(target.name, beside): target for target in targets}
+        try:
+            yield [Destination(path) for path in hidden]
+        except InputError as error:
+            if isinstance(error.path, Path):
+                error.path = hidden.get(error.path, error.path)
+            raise
+        for path, target in hidden.items():
+            drafts.add(Draft(path, target.resolve(), private=False, replaces=force))

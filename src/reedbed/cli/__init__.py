@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from traceback import walk_stack
 from typing import Annotated
 
 import typer
@@ -24,7 +25,6 @@ GROUPS = {
         ["captures", "features", "disguise", "audit"],
     ),
 }
-STREAMING = ("traffic devices", "traffic packets", "traffic sanitize")
 
 
 def _show_version(asked: bool) -> None:
@@ -69,14 +69,15 @@ def _let_ctrl_c_end_reads() -> None:
         signal.siginterrupt(signal.SIGINT, True)
 
 
-def _prepare_to_stream() -> None:
-    if not any(word.startswith(("--report", "--scheduler")) for word in sys.argv):
-        # numba imports these if it can, which takes a fifth of the start. The job uses none.
-        for optional in ("scipy.linalg", "cffi", "coverage"):
-            sys.modules.setdefault(optional, None)  # type: ignore[arg-type]
-    # glibc keeps twice the largest block that it has freed, of those under 32 MB. With less, each
-    # chunk of a capture would give its buffers back, and the next would fault them in again.
-    bytes(30 << 20)
+class _NotForNumba:
+    """numba imports these if it can, which takes a fifth of the start. No kernel needs them."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object) -> None:
+        if name in ("scipy.linalg", "cffi", "coverage"):
+            callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(None))
+            if any(caller.startswith("numba.") for caller in callers):
+                raise ModuleNotFoundError(name=name)
 
 
 def _hang_up(*_: object) -> None:
@@ -101,8 +102,10 @@ def main() -> None:
     # Imports make many objects and no garbage; sweeping them, again at exit, only costs time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if " ".join(sys.argv[1:3]) in STREAMING:
-        _prepare_to_stream()
+    sys.meta_path.insert(0, _NotForNumba)
+    # glibc keeps twice the largest block that it has freed, of those under 32 MB. With less, each
+    # piece of an input would give its buffers back, and the next would fault them in again.
+    bytes(30 << 20)
     if any(word == "-" or word.endswith("=-") for word in sys.argv):  # It reads standard input.
         _let_ctrl_c_end_reads()
     # Shell completion passes no arguments, and needs the whole tree.

@@ -128,7 +128,7 @@ def check(
     paths |= {"filled": filled, "episodes": episodes, "incidents": incidents, "health": health}
     untouched = read + outputs.input_paths(model)
     destinations = outputs.claim_all(paths, untouched, force)
-    parts = outputs.claim_parts(folder, inputs, untouched, force) if folder else []
+    parts = outputs.claim_parts(folder, inputs, untouched, force) if folder else None
     kept = None if state is None else outputs.claim_state(state, read, destinations)
     resumes = kept is not None and kept.path.exists()
     model = state if resumes else model
@@ -163,7 +163,7 @@ def check(
         raise InputError(cause, "Name a file for the verdicts, not a folder", folder)
     wants_all = model is None and keep_verdicts and not parts
     if output is None or not can_stream or needs_all or wants_all:
-        return _write(job.in_memory(start), destinations, [], kept)
+        return _write(job.in_memory(start), destinations, None, kept)
     # Beside the output, because the system's folder for temporary files may be in memory.
     beside = folder if folder and folder.is_dir() else Path(output).parent
     with job.streamed(start, beside, shared=bool(parts)) as judged:
@@ -183,7 +183,7 @@ def _own_copy(
 def _write(
     judged: Judged,
     destinations: dict[str, Destination],
-    parts: list[Destination],
+    parts: outputs.Parts | None,
     state: Destination | None,
 ) -> Checked:
     model, run, clock, remarks, pieces, readings, by_input = judged
@@ -194,8 +194,8 @@ def _write(
     tables["health"] = health_table(totals, episodes, roster, clock)
     written = {role: to.path for role, to in (destinations | {"state": state}).items() if to}
     if parts:
-        outputs.write_parts(by_input, parts, run.jobs)
-        written = {"output": parts[0].path.parent, **written}
+        parts.write(by_input, run.jobs)
+        written = {"output": parts.folder, **written}
     with outputs.Writers(destinations, readings) as writers, track("Writing"):
         for judgement, verdicts, cleaned in (
             pieces if destinations.keys() - tables or readings else ()

@@ -29,7 +29,7 @@ from reedbed._core.scratch import scratch_folder
 from reedbed._core.tasks import Workers, local_threads, run_tasks
 from reedbed._core.wording import counted, duration
 from reedbed._io.inputs import STANDARD_INPUT, PathLike
-from reedbed._io.outputs import Destination, claim
+from reedbed._io.outputs import Destination, all_or_none, claim
 from reedbed.files import Dialect
 from reedbed.traffic._audit import audit
 from reedbed.traffic._checks.contents import DATASHEET
@@ -47,7 +47,6 @@ from reedbed.traffic._flows.synthesis import DeviceTrace, SyntheticCapture, synt
 from reedbed.traffic._leaks.search import collect_identifiers
 from reedbed.traffic._releases.datasheet import datasheet
 from reedbed.traffic._releases.days import Day, Period, split_into_days
-from reedbed.traffic._sanitizer.folders import all_or_none
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._traces.recording import MOST_DEVICES, devices_in
 from reedbed.traffic._traces.table import TimeLike, seconds_of

@@ -25,9 +25,9 @@ from reedbed._core.results import Result
 from reedbed._core.tasks import Workers, run_tasks
 from reedbed._core.wording import counted, listed, readable
 from reedbed._io.inputs import PathLike
-from reedbed._io.outputs import Destination
+from reedbed._io.outputs import Destination, all_or_none
 from reedbed.traffic._sanitizer.copy import Removed, sanitize_file
-from reedbed.traffic._sanitizer.folders import all_or_none, claim_folder
+from reedbed.traffic._sanitizer.folders import claim_folder
 from reedbed.traffic._sanitizer.headers import Sanitizer
 from reedbed.traffic._sanitizer.keys import Key
 lazy from reedbed._io.write import claim_table, write_table

@@ -4,15 +4,15 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from reedbed._core.drafts import Draft, together
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.tasks import Workers, run_tasks
 from reedbed._io.inputs import PathLike, expand_paths
-from reedbed._io.outputs import Destination, claim
+from reedbed._io.outputs import Destination, all_or_none, claim
 from reedbed._io.readings import Readings
 from reedbed._io.write import Write, claim_table, table_writer
 from reedbed.sensors._batch.datasets import flagged
@@ -47,10 +47,22 @@ def is_folder(output: PathLike) -> bool:
     return os.fspath(output).endswith(("/", os.sep)) or Path(output).is_dir()
 
 
-def claim_parts(
-    folder: Path, inputs: list[Path], kept: list[Path], force: bool
-) -> list[Destination]:
-    """A Parquet file for each input, named by what tells it from the others."""
+class Parts(NamedTuple):
+    """A folder that gets a Parquet file for each input."""
+
+    folder: Path
+    paths: list[Path]
+    force: bool
+
+    def write(self, verdicts: Iterable[Verdicts], jobs: Workers) -> None:
+        with all_or_none(self.paths, self.folder, self.force) as hidden:
+            with track("Writing", total=len(hidden)) as advance:
+                for _ in run_tasks(write_part, zip(verdicts, hidden, strict=True), jobs):
+                    advance(1)
+
+
+def claim_parts(folder: Path, inputs: list[Path], kept: list[Path], force: bool) -> Parts:
+    """Each is named by what tells its input from the others."""
     if not inputs or not all(path.is_file() for path in inputs):
         raise InputError("a folder of verdicts needs files to read", "Name a file instead", folder)
     if not folder.is_dir():
@@ -64,23 +76,13 @@ def claim_parts(
     parts = [folder / f"{own}.parquet" for own in (stems if _differ(stems) else names)]
     if not _differ([part.name for part in parts]):
         raise InputError("two outputs would share a name", "Give each input once", folder)
-    if not folder.is_dir():
-        return [Destination(part, replaces=False) for part in parts]
-    return [claim(part, kept, force) for part in parts]
+    for part in parts if folder.is_dir() else ():
+        claim(part, kept, force)
+    return Parts(folder, parts, force)
 
 
 def _differ(names: list[str]) -> bool:
     return len({name.casefold() for name in names}) == len(names)
-
-
-def write_parts(verdicts: Iterable[Verdicts], parts: list[Destination], jobs: Workers) -> None:
-    with together() as drafts, track("Writing", total=len(parts)) as advance:
-        drafts.make_folder(folder := parts[0].path.parent.resolve())
-        hidden = [Destination(drafts.new_path(part.path.name, folder)) for part in parts]
-        for _ in run_tasks(write_part, zip(verdicts, hidden, strict=True), jobs):
-            advance(1)
-        for draft, part in zip(hidden, parts, strict=True):
-            drafts.add(Draft(draft.path, part.path.resolve(), False, part.replaces))
 
 
 def claim_state(

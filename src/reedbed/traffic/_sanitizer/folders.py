@@ -1,14 +1,12 @@
-"""Several output captures that appear together or not at all."""
+"""The names of several output captures."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from reedbed._capture.detection import has_capture_extension
-from reedbed._core.drafts import Draft, together
 from reedbed._core.errors import InputError
-from reedbed._io.outputs import Destination, claim
+from reedbed._io.outputs import claim
 
 
 def claim_folder(
@@ -43,19 +41,3 @@ def _format_of(path: Path) -> str:
 
 def _with_capture_name(path: Path) -> Path:
     return path if has_capture_extension(path) else path.with_name(f"{path.name}.pcapng")
-
-
-@contextmanager
-def all_or_none(targets: Sequence[Path], output: Path, force: bool) -> Iterator[list[Destination]]:
-    """Give hidden files, for any process to write, that become `targets` if the run ends well."""
-    beside = output.resolve() if output.is_dir() else output.resolve().parent
-    with together() as drafts:
-        hidden = {drafts.new_path(target.name, beside): target for target in targets}
-        try:
-            yield [Destination(path) for path in hidden]
-        except InputError as error:
-            if isinstance(error.path, Path):
-                error.path = hidden.get(error.path, error.path)
-            raise
-        for path, target in hidden.items():
-            drafts.add(Draft(path, target.resolve(), private=False, replaces=force))
