@@ -123,8 +123,8 @@ def test_damaged_text_is_read_or_refused_but_never_crashes(tmp_path, seed):
         ("1.5,2.5\n3.5,4.5\n", "Dialect.columns"),
         ("a,b\n1,2\n3,4,5,6\n7,8\n9,9\n", "row 3: it has more cells"),
         ('a,b\n1,"x\n2,y\n', "quotes do not match"),
-        ("a,b\n1,é\n".encode("cp1252"), "Name its encoding"),
-        (CLEAN.encode("utf-16"), 'encoding="utf-16"'),
+        ("a,b\n1,Łť\n".encode("cp1250"), "Name its encoding"),
+        (CLEAN.encode("utf-16-le"), 'encoding="utf-16"'),
         (bytes.fromhex("d4c3b2a1") + bytes(40), "packet capture"),
         (gzip.compress(CLEAN.encode())[:-10], "cut short"),
         (b"PAR1" + bytes(40), "Parquet file is damaged"),
@@ -182,7 +182,7 @@ def test_an_ambiguous_comma_is_never_guessed(tmp_path):
         ("time;t1\n2024-01-01;1,234\n", "Pass --decimal , or --decimal . to say which."),
         ("time,t1\n01/02/2024,1.5\n", "Pass --date-order dmy or --date-order mdy."),
         ("a,b\n1.5,2.5\n", "Name it with --time; if there is no clock, give"),
-        (CLEAN.encode("utf-16"), "pass --encoding utf-16."),
+        (CLEAN.encode("utf-16-le"), "pass --encoding utf-16."),
     ],
 )
 def test_the_command_gives_the_advice_as_flags(reedbed, tmp_path, content, advice):
@@ -225,7 +225,7 @@ def test_a_sheet_with_a_far_off_cell_is_refused(tmp_path):
         sheet = book.add_worksheet()
         sheet.write(0, 0, "a")
         sheet.write(1_000_000, 16_000, 1)
-    with pytest.raises(InputError, match="spans more than"):
+    with pytest.raises(InputError, match="spans 16,001,016,001 cells"):
         read_table(tmp_path / "far.xlsx")
 
 

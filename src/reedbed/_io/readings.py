@@ -135,7 +135,7 @@ def _source_parts(
         if headings not in roles_by_headings:
             roles_by_headings[headings] = find_roles(table, layout)
             for sentence in roles_by_headings[headings].sentences(table.cells.columns):
-                table.inferences.note(sentence)
+                table.note(sentence)
         yield unpivot(table, roles_by_headings[headings], device, layout.interval, rows_before)
         rows_before += len(table.cells)
 

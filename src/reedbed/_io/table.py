@@ -39,10 +39,6 @@ class Inferences:
     # A worksheet's true numbers have a decimal point, whatever mark the text around them has.
     typed_columns: frozenset[str] = frozenset()
 
-    def note(self, sentence: str) -> None:
-        if sentence not in self.notes:
-            self.notes.append(sentence)
-
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -60,6 +56,14 @@ class Table:
     def notes(self) -> tuple[str, ...]:
         """How the table was understood, where that was not plain."""
         return tuple(self.inferences.notes)
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.inferences.notes:
+            self.inferences.notes.append(sentence)
+
+    def with_cells(self, cells: pl.DataFrame, row_numbers: pl.Series | None = None) -> Table:
+        """Another piece of the same file."""
+        return replace(self, cells=cells, row_numbers=row_numbers)
 
     def error(self, cause: str, fix: str, row: int | None = None) -> InputError:
         """An error about this table; `row` is a position in `cells`."""
@@ -230,11 +234,11 @@ class Table:
             read = times.from_text(cells.cast(pl.String), order, self.dialect.timezone)
         if read.date_order:
             inferred.date_order = read.date_order
-            inferred.note(f"Dates are written {ORDER_NAMES[read.date_order]}.")
+            self.note(f"Dates are written {ORDER_NAMES[read.date_order]}.")
         if read.epoch:
             inferred.epoch = read.epoch
             meaning = "spreadsheet dates" if read.epoch == "excel" else f"{read.epoch} since 1970"
-            inferred.note(f"Times are {meaning}.")
+            self.note(f"Times are {meaning}.")
         return read.values.alias(cells.name)
 
     def _time_numbers(self, cells: pl.Series) -> pl.Series | None:
@@ -248,3 +252,12 @@ class Table:
             return whole
         alone = Table(text.to_frame(), self.path, self.dialect, row_numbers=self.row_numbers)
         return alone.numbers(cells.name)
+
+
+def joined(pieces: Iterable[Table]) -> Table:
+    first, *rest = pieces = list(pieces)
+    if not rest:
+        return first
+    numbers = [piece.row_numbers for piece in pieces if piece.row_numbers is not None]
+    cells = pl.concat([piece.cells for piece in pieces], how="diagonal_relaxed")
+    return first.with_cells(cells, pl.concat(numbers) if numbers else None)

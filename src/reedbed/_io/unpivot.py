@@ -170,7 +170,7 @@ def _counted_times(
     if not interval > 0:
         fix = "Give the seconds between a sensor's rows"
         raise table.error(f"`Layout.interval` is {interval}", fix)
-    table.inferences.note(f"The file has no clock: times count from 1970, {interval:g} s apart.")
+    table.note(f"The file has no clock: times count from 1970, {interval:g} s apart.")
     names = pl.DataFrame({"device": devices, "kind": kinds})
     place = pl.int_range(pl.len()).over(SERIES) + rows_before // names.n_unique()
     return names.select(
@@ -194,9 +194,7 @@ def _values(
     if len(strays):
         example = f'"{table.cells[strays[0], column]}" at {table.place(strays[0])}'
         words = counted(len(strays), "cell")
-        table.inferences.note(
-            f'Taken as missing: {words} of "{column}" with no number, like {example}.'
-        )
+        table.note(f'Taken as missing: {words} of "{column}" with no number, like {example}.')
     return parsed.values, kept
 
 
@@ -224,7 +222,5 @@ def _in_numeric_series(
     numeric = cells.select(~only_words.over(SERIES)).to_series()
     if not numeric.all():
         left_out = cells.filter(~numeric).select(pl.concat_str(SERIES, separator=" ")).to_series()
-        table.inferences.note(
-            f"Left out, as words: {quoted(left_out.unique(maintain_order=True))}."
-        )
+        table.note(f"Left out, as words: {quoted(left_out.unique(maintain_order=True))}.")
     return numeric

@@ -9,8 +9,8 @@ import polars as pl
 
 from reedbed._conventions.names import folded
 from reedbed._io.frames import Source
-from reedbed._io.read import joined, read_pieces, read_table
-from reedbed._io.table import Table
+from reedbed._io.read import read_pieces, read_table
+from reedbed._io.table import Table, joined
 from reedbed.files import Dialect
 
 SMALLEST_FILE_BYTES = 50_000_000

@@ -7,45 +7,52 @@ can write back what it did not change exactly as it came.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice, pairwise
-from pathlib import Path
 
 import polars as pl
 
 from reedbed._core.errors import InputError
 from reedbed._io.formats import text
 from reedbed._io.formats.rows import UnmatchedQuoteError, split_rows
-from reedbed._io.infer import data_rows, headings
-from reedbed._io.table import Inferences, Table
-from reedbed.files import Dialect
+from reedbed._io.infer import headings
+from reedbed._io.infer.data_rows import data_rows
+from reedbed._io.table import Table
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 SAMPLE_LENGTH = 200_000
 QUOTED_CELL = r'(?:^|{0}) *"'
+COLUMNS = "with `Dialect.columns`, or check `Dialect.separator`"
 
 
-def read_delimited(blocks: Iterator[str], path: Path, dialect: Dialect) -> Iterator[Table]:
+def read_delimited(blocks: Iterator[str], file: Table) -> Iterator[Table]:
     """Yield the table in one piece for each block of text."""
-    inferences = Inferences()
     first = next(blocks, "")
     top = first[: first.find("\n", SAMPLE_LENGTH) + 1 or None]
-    separator = _given_separator(dialect.separator) or _find_separator(top)
-    if separator != "," and not (separator == "\t" and ".tsv" in path.name.lower()):
-        inferences.note(f"Cells are separated by {SEPARATORS.get(separator, repr(separator))}.")
-    pieces = (_normalised(piece, separator) for piece in _whole_rows(chain([first], blocks), path))
+    separator = _given_separator(file.dialect.separator) or _find_separator(top)
+    if separator != "," and not (separator == "\t" and ".tsv" in str(file.path).lower()):
+        file.note(f"Cells are separated by {SEPARATORS.get(separator, repr(separator))}.")
+    pieces = (_normalised(piece, separator) for piece in chain([first], blocks))
 
-    first = next(pieces, "")
-    sample = list(islice(split_rows(first[: len(top)], separator), headings.SAMPLE_ROWS))
-    header = headings.find_header([row for row, _ in sample], dialect.columns, path, inferences)
-    data_start = sample[header.rows_above_data - 1][1] if header.rows_above_data else 0
+    first = next(pieces)
+    rows = (row for row in enumerate(split_rows(first[: len(top)], separator)) if row[1][0])
+    sample = dict(islice(rows, headings.SAMPLE_ROWS))
+    names, row, keyword = headings.find_header({at: row for at, (row, _) in sample.items()}, file)
+    start = max((end for at, (_, end) in sample.items() if at < row), default=0)
+    row = max((at + 1 for at in sample if at < row), default=0) + 1
+    widths = [len(cells) for cells, end in sample.values() if end > start and any(cells)]
+    is_short = 0 < max(widths, default=0) < len(names)
 
-    row = header.rows_above_data + 1
-    for piece, following in pairwise(chain([first[data_start:]], pieces, [None])):
-        cells = _cells(str(piece), separator, header.names, path, row)
-        kept, numbers = data_rows.data_rows(cells, row, inferences, last=following is None)
+    for piece, following in pairwise(chain([first[start:]], pieces, [None])):
+        if keyword:  # Its other lines, such as #close, are wider than the data too.
+            piece = re.sub(rf"(?m)^{re.escape(keyword[0])}.*", "", str(piece))
+        cells = _cells(str(piece), separator, names, file, row)
+        is_short = is_short and not cells[names[-1]].count()
+        if is_short and following is None:
+            cause = f"every row has fewer cells than the {len(names)} headings"
+            raise file.error(cause, f"Name the {max(widths)} columns {COLUMNS}")
+        yield data_rows(cells, row, file, last=following is None)
         row += len(cells)
-        yield Table(kept, path, dialect, inferences, numbers)
 
 
 def _given_separator(name: str | None) -> str | None:
@@ -59,6 +66,7 @@ def _find_separator(top: str) -> str:
     """The one that splits most rows alike. Commas lose ties: they may be decimal marks."""
     if declared := re.match(r'"?sep=([^"\r\n])', top):
         return declared[1]
+    top = re.sub(r"\A(?:#.*\n)+(?=.)", "", top)
 
     def agreement(separator: str) -> float:
         rows = islice(split_rows(top, separator), headings.SAMPLE_ROWS)
@@ -67,25 +75,8 @@ def _find_separator(top: str) -> str:
         votes = max(widths.values(), default=0) + widths.total()
         return votes if separator != " " else (votes - 1) / 2
 
-    best = max(SEPARATORS, key=agreement)
-    return best if agreement(best) > 0 else ","
-
-
-def _whole_rows(blocks: Iterable[str], path: Path) -> Iterator[str]:
-    """Move a row to the next block if this one ends inside its quoted cell."""
-    carried = ""
-    for block in blocks:
-        piece, carried = carried + block, ""
-        if len(block) >= text.PIECE_LENGTH and '"' in piece and piece.count('"') % 2:
-            cut, quotes = len(piece), 1
-            while quotes % 2 and len(piece) - cut < text.MAX_LINE_LENGTH:
-                start = piece.rfind("\n", 0, cut - 1) + 1
-                cut, quotes = start, quotes + piece.count('"', start, cut)
-            if quotes % 2 == 0:
-                piece, carried = piece[:cut], piece[cut:]
-        yield piece
-    if carried:
-        yield carried
+    votes = {separator: agreement(separator) for separator in SEPARATORS if separator in top}
+    return max((s for s in votes if votes[s] > 0), key=votes.__getitem__, default=",")
 
 
 def _normalised(piece: str, separator: str) -> str:
@@ -101,44 +92,36 @@ def _normalised(piece: str, separator: str) -> str:
     return piece
 
 
-def _cells(piece: str, separator: str, names: list[str], path: Path, row: int) -> pl.DataFrame:
+def _cells(piece: str, separator: str, names: list[str], file: Table, row: int) -> pl.DataFrame:
     """Short rows are filled with nulls; a row with more cells than headings is an error."""
-    if len(names) > text.MAX_CELLS_PER_CHARACTER:
-        text.check_cells(piece.count("\n"), len(names), piece, path)
     places = [str(at) for at in range(len(names) + 1)]
+    text.check_cells(piece.count("\n"), len(places), piece, file)
     # An inch mark in a file that quotes nothing is just a character.
     quoting = '"' in piece and re.search(QUOTED_CELL.format(re.escape(separator)), piece, re.M)
+    content, quote = f"{separator.join(places)}\n{piece}".encode(), '"' if quoting else None
     try:
-        cells = pl.read_csv(
-            f"{separator.join(places)}\n{piece}".encode(),
-            separator=separator,
-            quote_char='"' if quoting else None,
-            infer_schema=False,
-        )
+        cells = pl.read_csv(content, separator=separator, quote_char=quote, infer_schema=False)
     except pl.exceptions.PolarsError:
-        cells = _cells_one_by_one(piece, separator, places, path, row)
+        cells = _cells_one_by_one(piece, separator, places, file, row)
     overflow = (cells[places[-1]].str.strip_chars() != "").arg_true()
     if len(overflow):
         cause = f"it has more cells than the {len(names)} headings"
-        fix = f"Put quotes around cells that hold {separator!r}, or check `Dialect.separator`"
-        raise InputError(cause, fix, path, f"row {row + overflow[0]}")
+        fix = f"Put quotes around cells that hold {separator!r}, or name every column {COLUMNS}"
+        raise file.error(cause, fix, row + overflow[0] - 1)
     return cells.drop(places[-1]).rename(dict(zip(places, names, strict=False)))
 
 
 def _cells_one_by_one(
-    piece: str, separator: str, places: list[str], path: Path, first_row: int
+    piece: str, separator: str, places: list[str], file: Table, first_row: int
 ) -> pl.DataFrame:
     """polars gives up on stray quotes and very ragged rows without saying where they are."""
     width = len(places) - 1
     rows: list[list[str]] = []
     try:
         for row, _ in split_rows(piece, separator, strict=True):
-            rows.append(row)
+            rows.append([*row[:width], *[""] * (width - len(row)), "".join(row[width:])])
     except UnmatchedQuoteError:
         fix = 'Close the quote, and write a quote inside quotes as ""'
-        place = f"row {first_row + len(rows)}"
-        raise InputError("a cell's quotes do not match", fix, path, place) from None
-    columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(width)]
-    columns.append(["".join(row[width:]) for row in rows])
-    cells = pl.DataFrame(columns, dict.fromkeys(places, pl.String), orient="col")
+        raise file.error("a cell's quotes do not match", fix, first_row + len(rows) - 1) from None
+    cells = pl.DataFrame(rows, dict.fromkeys(places, pl.String), orient="row")
     return cells.select(pl.all().replace("", None))

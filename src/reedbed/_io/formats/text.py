@@ -1,36 +1,54 @@
-"""A text file as pieces that end where a line does."""
+"""A text file as blocks that end where a row does."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
-from reedbed._core.errors import InputError
+lazy from bs4 import UnicodeDammit
+
+from reedbed._io.table import Table
 
 MAX_LINE_LENGTH = 4_000_000
 PIECE_LENGTH = 16_000_000
 FREE_CELLS, MAX_CELLS_PER_CHARACTER = 20_000_000, 5
+ANY_BYTES = "latin_1"  # It never fails, so it is what is left when the others have.
+# Neither UTF-8 nor UTF-16 goes on with a character after an ASCII byte at an odd place.
+WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.[\x80-\xff])*+.?.?")
 
 
-def blocks(stream: io.BufferedReader, encoding: str | None, path: Path) -> Iterator[str]:
-    """Yield the text in blocks of whole lines, with their line ends as they are."""
-    try:
-        text = io.TextIOWrapper(stream, encoding or "utf-8-sig", newline="")
-    except LookupError:
-        raise InputError(f'"{encoding}" is not an encoding', "Try utf-16 or cp1252") from None
-    try:
-        while block := text.read(PIECE_LENGTH):
-            block += text.readline(MAX_LINE_LENGTH + 1)
-            _check_line_lengths(block, path)
-            yield block.removeprefix("\ufeff")
-    except UnicodeError:
-        fix = 'Name its encoding, as in `Dialect(encoding="utf-16")`, or cp1252'
-        raise InputError(f"it is not {encoding or 'UTF-8'} text", fix, path) from None
-    finally:
-        if not stream.closed:
-            text.detach()
+def blocks(stream: io.BufferedReader, file: Table) -> Iterator[str]:
+    """Yield the text with its line ends as they are. No last block is too short for a footer."""
+    given = file.dialect.encoding
+    encodings, undecoded, rest = [given] if given else ["utf-8", "cp1252"], b"", ""
+    while data := undecoded + stream.read(PIECE_LENGTH):
+        is_last, undecoded = not stream.peek(1), b""
+        if not is_last and (end := WHOLE_CHARACTERS.match(data, len(data) // 16 * 14)):
+            data, undecoded = data[: end.end()], data[end.end() :]
+        decoded = UnicodeDammit(data, user_encodings=[*encodings, ANY_BYTES])
+        block, encoding = rest + (decoded.unicode_markup or ""), decoded.original_encoding
+        if encoding == ANY_BYTES != given:
+            fix = "Name its encoding with `Dialect.encoding`: cp1250, shift_jis, gb18030..."
+            raise file.error(f"it is not {' or '.join(encodings)} text", fix)
+        if encoding and encoding != "utf-8" and not given:
+            file.note(f"The text was read as {encoding}; `Dialect.encoding` names another.")
+            encodings = [encoding]
+        _check_line_lengths(block, file)
+        cut = len(block) if is_last else _end_of_last_row(block)
+        block, rest = block[:cut], block[cut:]
+        yield block
 
 
-def _check_line_lengths(block: str, path: Path) -> None:
+def _end_of_last_row(block: str) -> int:
+    """A line that ends inside a quoted cell ends no row."""
+    end = cut = 1 + (block.rfind("\n") if "\n" in block else block.rfind("\r"))
+    quotes = block.count('"', 0, cut) if '"' in block else 0
+    while quotes % 2 and end - cut < MAX_LINE_LENGTH:
+        start = block.rfind("\n", 0, cut - 1) + 1
+        cut, quotes = start, quotes + block.count('"', start, cut)
+    return end if quotes % 2 else cut
+
+
+def _check_line_lengths(block: str, file: Table) -> None:
     start = 0
     while len(block) - start > MAX_LINE_LENGTH:
         stop = start + MAX_LINE_LENGTH + 1
@@ -38,14 +56,14 @@ def _check_line_lengths(block: str, path: Path) -> None:
         start = 1 + (end if end >= 0 else block.rfind("\r", start, stop))
         if start == 0:
             cause = f"a row is longer than the limit of {MAX_LINE_LENGTH:,} characters"
-            raise InputError(cause, "Check that it is a table", path)
+            raise file.error(cause, "Check that it is a table")
 
 
-def check_cells(rows: int, columns: int, piece: str, path: Path) -> None:
+def check_cells(rows: int, columns: int, piece: str, file: Table) -> None:
     """Short rows are filled out, so a little text under many headings can ask for terabytes."""
-    if rows * columns > FREE_CELLS + MAX_CELLS_PER_CHARACTER * len(piece):
-        cause = f"its {rows:,} rows leave nearly all of its {columns:,} columns out"
-        raise InputError(cause, "Delete the empty rows and the unused columns", path)
+    if rows * columns > FREE_CELLS + MAX_CELLS_PER_CHARACTER * (len(piece) - rows):
+        cause = f"its {rows:,} rows leave nearly all of their cells out"
+        raise file.error(cause, "Delete the empty rows and the unused columns")
 
 
 def outside_quotes(text: str, change: Callable[[str], str]) -> str:

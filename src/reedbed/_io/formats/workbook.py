@@ -4,85 +4,84 @@ import io
 import re
 import zipfile
 from datetime import date, time
-from pathlib import Path
 
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from reedbed._conventions.names import folded
-from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
-from reedbed._io.infer import data_rows, headings
+from reedbed._io.infer import headings
+from reedbed._io.infer.data_rows import data_rows
 from reedbed._io.inputs import expansion_error, too_expanded
-from reedbed._io.table import Inferences, Table
-from reedbed.files import Dialect
+from reedbed._io.table import Table
 
-MAX_SHEET_CELLS = 50_000_000
+FREE_SPAN, MAX_SPAN_PER_CELL = 5_000_000, 20  # In cells, for each that holds something.
 MAIN_SHEET_LEAD = 5  # A sheet with this many times the cells of any other is the data.
 
 
-def read_workbook(content: bytes, path: Path, dialect: Dialect) -> Table:
-    inferences = Inferences()
+def read_workbook(content: bytes, file: Table) -> Table:
     try:
-        _check_size(content, path)
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheet = _choose_sheet(workbook, dialect.sheet, path, inferences)
+        _check_size(content, file)
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), file)
     except CalamineError, zipfile.BadZipFile:
-        raise InputError(
-            "it is not an Excel workbook, or is damaged", "Give a table", path
-        ) from None
-    stored = sheet.to_python()
+        raise file.error("it is not an Excel workbook, or is damaged", "Give a table") from None
+    stored, (top, left) = sheet.to_python(), sheet.start or (0, 0)
     rows = [list(map(_as_text, row)) for row in stored]
-    header = headings.find_header(rows[: headings.SAMPLE_ROWS], dialect.columns, path, inferences)
-    body = rows[header.rows_above_data :]
-    names = headings.distinct([*header.names, *[""] * (len(rows[0]) - len(header.names))])
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        # A merged cell holds for all its rows. One merged across columns is a title or a group.
+        if first >= top and 0 <= column - left < sheet.width:
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    found, start, _ = headings.find_header(dict(enumerate(rows[: headings.SAMPLE_ROWS])), file)
+    names = headings.distinct([*found, *[""] * (len(rows[0]) - len(found))])
     columns = [
-        pl.Series(name, [row[at] or None for row in body], pl.String)
+        pl.Series(name, [row[at] or None for row in rows[start:]], pl.String)
         for at, name in enumerate(names)
     ]
-    cells = pl.DataFrame([c for at, c in enumerate(columns) if at < len(header.names) or c.count()])
-    inferences.typed_columns = frozenset(
+    cells = pl.DataFrame([c for at, c in enumerate(columns) if at < len(found) or c.count()])
+    file.inferences.typed_columns = frozenset(
         name for at, name in enumerate(names) if any(isinstance(row[at], float) for row in stored)
     )
-    first_row = (sheet.start or (0, 0))[0] + header.rows_above_data + 1
-    kept, numbers = data_rows.data_rows(cells, first_row, inferences, last=True)
-    return Table(kept, path, dialect, inferences, numbers)
+    return data_rows(cells, top + start + 1, file, last=True)
 
 
-def _check_size(content: bytes, path: Path) -> None:
-    """A sheet is held as a full rectangle, so one far-off cell can ask for terabytes."""
+def _check_size(content: bytes, file: Table) -> None:
+    """A sheet is held as a full rectangle, with a copy of a shared text in each of its cells."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if too_expanded(len(content), sum(entry.file_size for entry in archive.infolist())):
-            raise expansion_error(path)
-        for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").match, archive.namelist()):
-            xml = archive.read(name)
-            letters = set(re.findall(rb'<c r="([A-Z]+)\d+"[^>]*(?<!/)>', xml))
-            columns = max(map(_column_number, letters), default=0)
-            last = re.compile(rb'<c r="[A-Z]+(\d+)').match(xml, max(xml.rfind(b'<c r="'), 0))
-            if last and columns * int(last[1]) > MAX_SHEET_CELLS:
-                cause = f"a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells"
-                raise InputError(cause, "Delete stray cells, or save it as CSV", path)
+        names, size = archive.namelist(), sum(entry.file_size for entry in archive.infolist())
+        if too_expanded(len(content), size):
+            raise expansion_error(str(file.path))
+        shared = b"".join(archive.read(name) for name in names if "sharedstrings" in name.lower())
+        lengths = {b"%d" % at: len(text) for at, text in enumerate(shared.split(b"<si")[1:])}
+        for xml in (archive.read(name) for name in names if name.startswith("xl/worksheets/")):
+            size += sum(lengths.get(at, 0) for at in re.findall(rb't="s"[^<]*<v>(\d+)', xml))
+            if too_expanded(len(content), size):
+                raise expansion_error(str(file.path))
+            letters = re.findall(rb'<c r="([A-Z]+)\d+"[^>]*(?<!/)>', xml)
+            columns = max(map(_column_number, set(letters)), default=0)
+            rows = max(map(int, re.findall(rb'<row r="(\d+)"[^>]*(?<!/)>', xml)), default=0)
+            if rows * columns > FREE_SPAN + MAX_SPAN_PER_CELL * len(letters):
+                cause = f"a sheet spans {rows * columns:,} cells, nearly all of them empty"
+                raise file.error(cause, "Delete stray cells, or save it as CSV")
 
 
 def _column_number(letters: bytes) -> int:
     return sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
-def _choose_sheet(
-    workbook: CalamineWorkbook, wanted: str | None, path: Path, inferences: Inferences
-) -> CalamineSheet:
-    names = workbook.sheet_names
+def _choose_sheet(workbook: CalamineWorkbook, file: Table) -> CalamineSheet:
+    names, wanted = workbook.sheet_names, file.dialect.sheet
     asked = [name for name in names if wanted is None or folded(name) == folded(wanted)]
     if not asked:
-        raise InputError(f'there is no sheet "{wanted}"', f"It has {quoted(names)}", path)
-    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in asked]
-    largest, *others = sorted(sheets, key=_data_cells, reverse=True)
+        raise file.error(f'there is no sheet "{wanted}"', f"It has {quoted(names)}")
+    largest, *others = sorted(map(workbook.get_sheet_by_name, asked), key=_data_cells, reverse=True)
     if others and _data_cells(largest) < MAIN_SHEET_LEAD * _data_cells(others[0]):
         fix = f"Choose one of {quoted(names)} with `Dialect.sheet`"
-        raise InputError("several sheets hold a table", fix, path)
+        raise file.error("several sheets hold a table", fix)
     if others:
-        another = "`Dialect.sheet` picks another"
-        inferences.note(f'Read the sheet "{largest.name}", by far the largest; {another}.')
+        file.note(
+            f'Read the sheet "{largest.name}", by far the largest; `Dialect.sheet` picks another.'
+        )
     return largest
 
 

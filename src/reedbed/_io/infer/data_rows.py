@@ -6,43 +6,39 @@ import polars as pl
 
 from reedbed._core.wording import counted
 from reedbed._io.infer.headings import VALUE, is_word
-from reedbed._io.table import Inferences
+from reedbed._io.table import Table
 
 TOTAL = r"(?i)^\s*(grand total|totals?|sum|summe|gesamt)\s*:?\s*$"
 STATISTIC = re.compile(r"(?i)(average|avg|mean|median|mittelwert|min(imum)?|max(imum)?|count)\W*")
+BLANK = r"^[ \t`]*$"
 MOST_FOOTER_ROWS = 10
 
 
-def data_rows(
-    cells: pl.DataFrame, first_row: int, inferences: Inferences, *, last: bool
-) -> tuple[pl.DataFrame, pl.Series]:
-    """Drop what is not data; return the rest with its row numbers. `last` ends the file."""
+def data_rows(cells: pl.DataFrame, first_row: int, file: Table, *, last: bool) -> Table:
+    """Drop what is not data; the rest keeps its row numbers. `last` ends the file."""
     numbers = pl.int_range(first_row, first_row + len(cells), eager=True)
     repeats = _repeated_headings(cells)
     if len(repeats):
-        inferences.note("Skipped the headings where they come again.")
+        file.note("Skipped the headings where they come again.")
     if len(dropped := pl.concat([_empty_rows(cells), repeats])):
         kept = pl.repeat(True, len(cells), eager=True).scatter(dropped, False)
         cells, numbers = cells.filter(kept), numbers.filter(kept)
     if last and (footer := _footer_rows(cells)):
-        inferences.note(f"Skipped {counted(footer, 'line')} of totals or notes under the table.")
+        file.note(f"Skipped {counted(footer, 'line')} of totals or notes under the table.")
         cells, numbers = cells.head(-footer), numbers.head(-footer)
-    return cells, numbers
+    return file.with_cells(cells, numbers)
 
 
 def _empty_rows(cells: pl.DataFrame) -> pl.Series:
-    # Each column narrows the search, which spares a look at every cell.
+    """Or comments. Each column narrows the search, which spares a look at every cell."""
     first = cells.to_series(0)  # Padding sorts before any word or number, but for the backtick.
-    rows = ((first < "!") | first.str.starts_with("`")).fill_null(True).arg_true()
+    rows = ((first < "$") | first.str.starts_with("`")).fill_null(True).arg_true()
+    blank = r"^([ \t`]*$|# )" if cells.width > 1 else BLANK
     for column in cells:
         if not len(rows):
             break
-        rows = rows.filter(_blank(column.gather(rows)))
+        rows, blank = rows.filter(column.gather(rows).str.contains(blank).fill_null(True)), BLANK
     return rows
-
-
-def _blank(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars_start(" \t`").fill_null("") == ""
 
 
 def _repeated_headings(cells: pl.DataFrame) -> pl.Series:
@@ -58,10 +54,8 @@ def _repeated_headings(cells: pl.DataFrame) -> pl.Series:
 
 def _footer_rows(cells: pl.DataFrame) -> int:
     """How many of the last rows are totals, statistics or notes, like "End of data"."""
-    for count in range(min(MOST_FOOTER_ROWS, len(cells) // 2)):
-        if not _is_footer(cells, len(cells) - 1 - count):
-            return count
-    return min(MOST_FOOTER_ROWS, len(cells) // 2)
+    most = min(MOST_FOOTER_ROWS, len(cells) // 2)
+    return next((n for n in range(most) if not _is_footer(cells, len(cells) - 1 - n)), most)
 
 
 def _is_footer(cells: pl.DataFrame, row: int) -> bool:

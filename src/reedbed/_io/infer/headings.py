@@ -8,26 +8,29 @@ be lost unseen, so a row that shares a time or a name with the data is always ke
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, zip_longest
+from typing import NamedTuple
 
+from reedbed._conventions.names import ROLE_NAMES, folded, is_identifier
 from reedbed._conventions.values import MISSING_WORDS
-from reedbed._core.errors import InputError
 from reedbed._core.wording import counted
-from reedbed._io.table import Inferences
+from reedbed._io.table import Table
 
 MAX_COLUMNS = 20_000
-SAMPLE_ROWS = 200
+SAMPLE_ROWS = 500
+BY_POSITION = "#"  # As `Dialect.columns`, it numbers the columns of a file that has no headings.
 
 VALUE = re.compile(
     r"(?i)[-+−(]?[.,]?\d[\d\s.,:/'’+\-TZe]*(\s\S{1,6}|[%°].?|\))?$|\d\d?[ -]\w{3}[ -]\d"
-    r"|[-+]?inf(inity)?$|([a-z]{3,9},? ){1,2} ?\d\d?[ ,].{0,14}\d:\d\d"
+    r"|[-+]?inf(inity)?$|([a-z]{3,9},? ){1,2} ?\d\d?[ ,].{0,14}\d:\d\d|[\d/.-]{6,10} \d+:\d\d"
 )
+KEYWORD = re.compile(r"(#|%|//|!|@|\*)\S*")
 TIMESTAMP = re.compile(r"\d{10}|\d+[-/.]\d+[-/.]\d+|\d:\d\d")
 UNIT = re.compile(
     r"[(\[].*[)\]]$|.{0,4}[%°/µ].{0,5}$"
-    r"|(?i:(?!err$|on$|off$|yes$|no$)[a-z]{1,3}$|(deg ?[cf]?|mbar|mmhg|inhg|volts?|units?)$)"
+    r"|(?i:(?!err$|on$|off$|yes$|no$)[a-z]{1,3}$|(deg ?[cf]?|mbar|mmhg|inhg)$)"
+    r"|(?i:(volt|unit|byte|bit|packet|count|second)s?$)"
     r"|(?i:[ymdhs:/. -]+)$"
 )
 TIME_WORD = re.compile(r"(?i)date|time|datum|zeit|fecha|时间")
@@ -36,50 +39,98 @@ RUN_OF_DATA = 3
 Row = Sequence[str]
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     names: list[str]
     rows_above_data: int
+    keyword: str  # What starts the row of headings and is none, such as #fields.
 
 
-def check_width(columns: int, path: Path | None) -> None:
+def check_width(columns: int, file: Table) -> None:
     if columns > MAX_COLUMNS:
         cause = f"it has {columns:,} columns, and the limit is {MAX_COLUMNS:,}"
-        raise InputError(cause, "Keep only the columns that matter", path)
+        raise file.error(cause, "Keep only the columns that matter")
 
 
-def find_header(
-    sample: Sequence[Row], given: str | None, path: Path, inferences: Inferences
-) -> Header:
-    """Name the columns from the top rows of a grid, or with the comma-separated `given` names."""
-    check_width(max(map(len, sample), default=0), path)
-    stripped = ([cell.strip() for cell in row] for row in sample)
-    rows = {at: row for at, row in enumerate(stripped) if any(row)}
+def find_header(sample: Mapping[int, Row], file: Table) -> Header:
+    """Name the columns from the top rows of a grid, which are given by their places."""
+    check_width(max(map(len, sample.values()), default=0), file)
+    stripped = ((at, [cell.strip() for cell in row]) for at, row in sample.items())
+    rows, given = {at: row for at, row in stripped if any(row)}, file.dialect.columns
     if not rows:
-        raise InputError("the file is empty", "Give a table with headings and rows", path)
-    body = list(rows.values())[len(rows) // 2 :]
+        raise file.error("the file is empty", "Give a table with headings and rows")
+    plain = [row for row in rows.values() if not row[0].startswith("#")]
+    body = plain if len(plain) > 1 else list(rows.values())
+    body = body[len(body) // 2 :][-100:]
     value_columns = _value_columns(body)
-    at, headings = _heading_row(rows, body, value_columns)
-    skipped = sum(1 for above in rows if above < at and not rows[above][0].startswith("sep="))
-    if skipped:
-        inferences.note(f"Skipped {counted(skipped, 'line')} above the table.")
+    at, headings = _heading_row(rows, body, value_columns, given == BY_POSITION)
+    if skipped := sum(above < at and not rows[above][0].startswith("sep=") for above in rows):
+        file.note(f"Skipped {counted(skipped, 'line')} above the table.")
 
-    start = at if headings is None else at + 1
-    while headings is not None and _is_units_row(rows.get(start, []), body, value_columns):
-        inferences.note("Skipped a row of units under the headings.")
+    start, keyword = at + bool(headings), ""
+    below = rows.get(start, [])
+    is_wordy = _words_over(below, value_columns) and not _belongs_with(below, body, value_columns)
+    if extra := _keyword_cells(headings, body):
+        keyword, headings = headings[0], headings[extra:]
+    elif is_wordy and (both := _over_two_lines(headings, below, is_upper=True)):
+        start, headings = start + 1, both
+    else:
+        headings = _over_two_lines(headings, rows.get(at - 1, []), is_upper=False) or headings
+    while headings and _is_units_row(rows.get(start, []), body, value_columns):
+        file.note("Skipped a row of units under the headings.")
         start += 1
-    width = max((_used_width(row) for below, row in rows.items() if below >= start), default=0)
-    if given is not None:
-        headings = [name.strip() for name in given.split(",")]
+    data = [row for at, row in rows.items() if at >= start and row[0][:1] != (keyword[:1] or None)]
+    width = max(map(_used_width, data), default=0)
+    if given not in (None, BY_POSITION):
+        headings = [name.strip() for name in str(given).split(",")]
         start += headings == rows.get(start)
-        if len(headings) != width:
-            names, columns = counted(len(headings), "name"), counted(width, "column")
-            cause = f"`Dialect.columns` gives {names} for {columns}"
-            raise InputError(cause, "Give one name a column", path)
-    if headings is None:
+        if not width <= len(headings) <= max(map(len, data), default=0):
+            cause = f"`Dialect.columns` gives {counted(len(headings), 'name')}"
+            raise file.error(f"{cause} for {counted(width, 'column')}", "Give one name a column")
+    elif not headings and not given:
         fix = f"Name its {counted(width, 'column')} with `Dialect.columns`, like time,device,..."
-        raise InputError("the table has no row of headings", fix, path)
-    return Header(distinct(headings[: max(width, _used_width(headings))]), start)
+        raise file.error("the table has no row of headings", fix)
+    elif not headings:
+        headings = [f"column_{at + 1}" for at in range(width)]
+    elif _has_row_names(headings, data):
+        file.note("The first column has no heading, and was taken for the rows' names.")
+        headings = ["", *headings]
+    return Header(distinct(headings[: max(width, _used_width(headings))]), start, keyword)
+
+
+def _keyword_cells(headings: Row, body: Sequence[Row]) -> int:
+    """How many cells come before the headings: "#fields", "%" or "# columns:"."""
+    extra = _used_width(headings) - max(map(len, body))
+    if extra < 1 or not KEYWORD.fullmatch(headings[0]):
+        return 0
+    if headings[0] == "#" and all(row[0].isdigit() and len(row[0]) < 7 for row in body):
+        return 0  # It may as well head the rows' numbers.
+    return extra if extra == 1 or headings[extra - 1].endswith(":") else 0
+
+
+def _over_two_lines(headings: Row, other: Row, *, is_upper: bool) -> list[str]:
+    """The headings with the words of the next line, if those tell more of the columns apart."""
+    if not headings or any(map(VALUE.match, other)):
+        return []
+    width = max(_used_width(headings), _used_width(other))
+    upper, lower = (headings, other) if is_upper else (other, headings)
+    pairs = list(zip_longest(upper, lower, fillvalue=""))[:width]
+    uppers, lowers = (Counter(line) for line in zip(*pairs, strict=True))
+    groups = accumulate((above for above, _ in pairs), lambda left, own: own or left)
+    names = [
+        " ".join(dict.fromkeys(filter(None, [group, below])))
+        if (below and lowers[below] > 1) or (is_upper and uppers[above] > 1)
+        else (above or below if is_upper else below or above)
+        for group, (above, below) in zip(groups, pairs, strict=True)
+    ]
+    own = uppers if is_upper else lowers
+    return names if len(set(names)) > len(own) and width <= len(headings) else []
+
+
+def _has_row_names(headings: Row, data: Sequence[Row]) -> bool:
+    """R starts each row with a name or a number of its own, and gives those no heading."""
+    names = {row[0] for row in data if not re.search(r"\d[-/.:,]\d|\d{9}", row[0])}
+    is_wider = all(len(row) == len(headings) + 1 for row in data) and any(row[-1] for row in data)
+    return is_wider and len(names) == len(data) > 1 and not is_identifier(headings[0])
 
 
 def _used_width(row: Row) -> int:
@@ -108,9 +159,9 @@ def _words_over(row: Row, value_columns: list[int]) -> int:
 
 
 def _heading_row(
-    rows: dict[int, list[str]], body: Sequence[Row], value_columns: list[int]
-) -> tuple[int, list[str] | None]:
-    """The place and cells of the headings; without any, the place of the first data and None."""
+    rows: dict[int, list[str]], body: Sequence[Row], value_columns: list[int], may_lack: bool
+) -> tuple[int, list[str]]:
+    """The place and cells of the headings; without any, the place of the first data."""
     usual = sorted(map(_filled, body))[(len(body) - 1) // 2]
     wide = [at for at, row in rows.items() if 2 * _filled(row) > usual or all(row[1:] or [""])]
     if candidates := _candidate_rows({at: rows[at] for at in wide}, body, value_columns):
@@ -119,24 +170,29 @@ def _heading_row(
     shortest = min(map(_used_width, body))
     full = (at for at in wide if _filled(rows[at]) >= usual - 1 and len(rows[at]) >= shortest)
     first = next(full, wide[0])
-    row = rows[first]
-    if _words_over(row, value_columns) or not _is_data(row, [rows[at] for at in wide[1:]]):
+    row, below = rows[first], [rows[at] for at in wide if at > first]
+    if _words_over(row, value_columns) or not _is_data(row, below, may_lack):
         return first, row
     above = rows.get(first - 1, [""])
     if _filled(above) == 1 and len(above[0].split()) == _used_width(row):
         return first - 1, above[0].split()  # Typed with spaces over tab-separated data.
-    return first, None
+    return first, []
 
 
 def _likeliest(candidates: list[int], rows: dict[int, list[str]], body: Sequence[Row]) -> int:
     """Among equals the first wins, as a later one may be data that would be lost."""
     longest, places = max(map(len, body)), list(rows)
+    # Names and values above a table of two columns look just like its headings.
+    last_wins = longest == 2 and any(map(_is_timestamp, body[0]))
 
-    def score(at: int) -> tuple[bool, int, int, bool]:
+    def score(at: int) -> tuple[int, ...]:
         row = rows[at]
+        fits = _used_width(row) - _keyword_cells(row, body) <= longest
         different = len(set(row) - {""})  # Titles and rows of group names have fewer.
         empty_lines_above = at - places.index(at)
-        return _used_width(row) <= longest, different, empty_lines_above, _names_time(row)
+        times = _names_time(row) + any(folded(cell) in ROLE_NAMES["time"] for cell in row)
+        is_last = last_wins and at * (not UNIT.match(row[-1]))
+        return fits, different, empty_lines_above, times, is_last
 
     return max(candidates, key=score)
 
@@ -178,7 +234,7 @@ def _belongs_with(row: Row, body: Sequence[Row], value_columns: list[int]) -> bo
     )
 
 
-def _is_data(row: Row, below: Sequence[Row]) -> bool:
+def _is_data(row: Row, below: Sequence[Row], is_likely: bool) -> bool:
     """Headings may be numbers, but not times, and their words do not come again below."""
     if any(map(_is_timestamp, row)):
         return True
@@ -186,20 +242,19 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
     if len(row) > 2 and numbered == [str(at) for at in range(len(numbered))]:
         return False
     words = [(at, cell) for at, cell in enumerate(row) if is_word(cell)]
-    if len(words) == _filled(row):
-        return False
-    return all(any(other[at : at + 1] == [cell] for other in below) for at, cell in words)
+    again = [any(other[at : at + 1] == [cell] for other in below) for at, cell in words]
+    return (is_likely and any(again)) or (len(words) < _filled(row) and all(again))
 
 
 def _is_units_row(row: Row, body: Sequence[Row], value_columns: list[int]) -> bool:
-    cells = [cell for cell in row if cell]
-    if not cells or _belongs_with(row, body, value_columns):
+    if not row or _belongs_with(row, body, value_columns):
         return False
+    cells = [cell for cell in row if cell not in ("", "-")]
+    if row[0].startswith("#") and not body[0][0].startswith("#"):
+        return not any(map(VALUE.match, row))
     if any(map(_is_timestamp, body[-1])) and all(map(is_word, cells)):
         return True  # Where rows have a time, one with neither time nor number is no data.
-    if not all(map(UNIT.match, cells)):
-        return False
-    return set(cells) == {"-"} or 2 * _words_over(row, value_columns) >= len(cells)
+    return all(map(UNIT.match, cells)) and 2 * _words_over(row, value_columns) >= len(cells)
 
 
 def distinct(headings: Sequence[str]) -> list[str]:
