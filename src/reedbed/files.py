@@ -3,9 +3,12 @@
 Each field is also a command-line option, which takes its help from here.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from reedbed._core.errors import InputError
 
 __all__ = ["Dialect", "Layout"]
 
@@ -26,14 +29,20 @@ class Dialect:
         'Europe/Oslo'
     """
 
-    encoding: str | None = option("Text encoding, if not UTF-8: utf-16, cp1252...", "NAME")
+    encoding: str | None = option("Text encoding, if not UTF-8, UTF-16 or cp1252.", "NAME")
     separator: str | None = option("The character between cells, or 'tab' or 'space'.", "CHAR")
     decimal: Literal[".", ","] | None = option("The decimal mark, where 1,234 is ambiguous.")
-    columns: str | None = option("Headings for a file that has none, with commas.", "NAMES")
+    columns: str | None = option("Headings with commas, or # to number the columns.", "NAMES")
     sheet: str | None = option("The worksheet to read from an .xlsx file.", "NAME")
     date_order: Literal["dmy", "mdy", "ymd"] | None = option("How to read 01/02/03.")
+    time_format: str | None = option("How times are written, as in '%Y-%j %Hh%M'.", "FORMAT")
     epoch: Literal["s", "ms", "us", "ns", "excel"] | None = option("The unit of numeric times.")
     timezone: str | None = option("The zone of times that name none: Europe/Oslo...", "ZONE")
+
+    def __post_init__(self) -> None:
+        if self.time_format and not set("YyGcxFD") & set(re.findall("%-?(.)", self.time_format)):
+            fix = "Give one with %Y or %y, or the seconds between rows with `Layout.interval`"
+            raise InputError("`Dialect.time_format` has no year", fix)
 
 
 @dataclass(frozen=True, kw_only=True)

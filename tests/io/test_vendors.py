@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 
 from reedbed import InputError
-from reedbed._io.infer import series_keys
+from reedbed._io.infer import digest
 from reedbed._io.read import read_table
 from reedbed._io.readings import read_readings
 from reedbed.files import Dialect
@@ -138,7 +138,7 @@ def test_devices_are_not_merged(saved, headings, row):
 
 
 def test_a_long_file_sorted_by_device_shows_every_device(monkeypatch):
-    monkeypatch.setattr(series_keys, "SAMPLE_ROWS", 50)
+    monkeypatch.setattr(digest, "SAMPLE_ROWS", 50)
     rows = [(at(n), name, n / 7) for name in "ab" for n in range(300)]
     table = pl.DataFrame(rows, ["time", "Enhet", "t1"], orient="row")
     assert set(read_readings(table).frame["device"]) == {"a", "b"}

@@ -51,13 +51,13 @@ _SETTING = re.compile(
     r"^(min|max|target|default|supported) "
     r"| (limit|threshold|sensitivity|interval|delay|mode|startup|target)$"
 )
-_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 
 def folded(name: str) -> str:
-    """A name without its case, spaces and punctuation: "Device ID" and "device_id" agree."""
+    """Without case, spaces, punctuation or a comment mark: "# Device ID" and "device_id" agree."""
     text = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\s_\-.:]", "", text) or text
+    return re.sub(r"^(#|%\s|//)|[\s_\-.:]", "", text) or text
 
 
 def is_identifier(name: str) -> bool:
@@ -82,5 +82,5 @@ def is_housekeeping(name: str) -> bool:
     >>> [is_housekeeping(name) for name in ("max_temperature", "WiFi Signal", "mineral_oil")]
     [True, True, False]
     """
-    words = _WORD_BREAK.sub(" ", name).lower()
+    words = WORD_BREAK.sub(" ", name).lower()
     return bool(_HOUSEKEEPING.fullmatch(folded(name)) or _SETTING.search(words))

@@ -1,9 +1,14 @@
-"""Sensor readings, one a row, from tables of any layout."""
+"""Sensor readings, one a row, from tables of any layout.
+
+A long file is gone through twice: once for a digest, from which its layout is inferred, and once
+for its readings. Reading whole takes the same steps over the same pieces as streaming does.
+"""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,11 +18,16 @@ from reedbed._core.arrays import Floats, Mask
 from reedbed._core.errors import InputError
 from reedbed._core.tasks import Workers
 from reedbed._io import frames
-from reedbed._io.infer.roles import Roles, find_roles
+from reedbed._io.infer.digest import digest_of, sample_of
+from reedbed._io.infer.roles import find_roles
 from reedbed._io.inputs import expand_paths
-from reedbed._io.read import read_pieces, read_table
-from reedbed._io.unpivot import NAMELESS_DEVICE, Unpivoted, unpivot
+from reedbed._io.read import read_pieces
+from reedbed._io.table import Table
+from reedbed._io.unpivot import NAMELESS_DEVICE, Unpivoted, Unpivoter
 from reedbed.files import Dialect, Layout
+
+MOST_CLASHING_SHARE, FEWEST_CLASHES = 0.2, 20
+EXTENSION = r"(?i)(\.[a-z]\w{0,6})?(\.gz)?$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +72,7 @@ def stream_readings(
     layout: Layout | None = None,
     dialect: Dialect | None = None,
 ) -> Iterator[Readings]:
-    """Read in pieces that fit in memory. A file's first piece settles how it is understood."""
+    """Read in pieces that fit in memory."""
     for part in _parts(sources, layout or Layout(), dialect, whole=False):
         yield Readings(part.frame, part.table.notes, (part,))
 
@@ -114,46 +124,96 @@ def _each_source(sources: Any) -> list[frames.Source]:
 def _parts(
     sources: Any, layout: Layout, dialect: Dialect | None, *, whole: bool
 ) -> Iterator[Unpivoted]:
-    each = _each_source(sources)
-    by_file = len(each) > 1 and _are_one_file_a_device(each, layout, dialect)
-    clock = None
-    for source in each:
-        device = Path(str(source)).name.split(".")[0] if by_file else NAMELESS_DEVICE
-        for part in _source_parts(source, layout, dialect, device, whole=whole):
-            clock = clock or part.frame["time"].dtype
-            yield part.with_time_type(clock)
+    each, clock, sample = _each_source(sources), None, pl.DataFrame()
+    for source, device in zip(each, _devices_of(each, layout, dialect), strict=True):
+        digest, parts = _open(source, layout, dialect, device, whole=whole)
+        clock = clock or digest.frame["time"].dtype
+        own = sample_of(Table(digest.with_time_type(clock).frame), ["time"]).cells
+        sample = sample_of(Table(pl.concat([sample, own], how="diagonal")), ["time"]).cells
+        yield from (part.with_time_type(clock) for part in parts)
+    _refuse_clashes(sample, digest.table.path if len(each) == 1 else None)
 
 
-def _source_parts(
+def _pieces(source: frames.Source, dialect: Dialect | None) -> Iterator[Table]:
+    row = 1
+    for piece in read_pieces(source, dialect):
+        yield piece.with_cells(piece.with_index().cells, piece.numbers_of_rows(row))
+        row += len(piece.cells)
+
+
+def _open(
     source: frames.Source, layout: Layout, dialect: Dialect | None, device: str, *, whole: bool
-) -> Iterator[Unpivoted]:
-    roles_by_headings: dict[tuple[str, ...], Roles] = {}
-    rows_before = 0
-    for piece in [read_table(source, dialect)] if whole else read_pieces(source, dialect):
-        table = piece.with_index()
-        headings = tuple(table.cells.columns)
-        if headings not in roles_by_headings:
-            roles_by_headings[headings] = find_roles(table, layout)
-            for sentence in roles_by_headings[headings].sentences(table.cells.columns):
-                table.note(sentence)
-        yield unpivot(table, roles_by_headings[headings], device, layout.interval, rows_before)
-        rows_before += len(table.cells)
+) -> tuple[Unpivoted, Iterator[Unpivoted]]:
+    """The readings of a source's digest, and then those of each piece."""
+    pieces = _pieces(source, dialect)
+    table, second = next(pieces), next(pieces, None)
+    if second and (whole or not Path(str(source)).is_file()):  # A pipe cannot be read again.
+        held = [table, second, *pieces]
+        table, pieces = digest_of(table, iter(held[1:]), layout), iter(held)
+    elif second:
+        table, pieces = digest_of(table, chain([second], pieces), layout), _pieces(source, dialect)
+    roles = find_roles(table, layout)
+    table.inferences.notes += roles.sentences(table.cells.columns)
+    trial = Unpivoter(roles, device, layout.interval)
+    digest = trial.unpivot(table, keeps_sorts=bool(second))
+    if not len(digest.frame):
+        raise table.error("none of the values is a number", "Name their column with `Layout.value`")
+    if not second:
+        table.inferences.notes += trial.remarks()
+        return digest, iter([digest])
+    return digest, _unpivoted(pieces, table, Unpivoter(roles, device, layout.interval, trial.sorts))
 
 
-def _are_one_file_a_device(
-    sources: list[frames.Source], layout: Layout, dialect: Dialect | None
-) -> bool:
-    """Files that name no device are one device's, unless they cover the same time."""
-    spans = []
+def _unpivoted(pieces: Iterator[Table], digest: Table, turn: Unpivoter) -> Iterator[Unpivoted]:
+    for piece, following in pairwise(chain(pieces, [None])):
+        assert piece
+        cells = pl.concat([digest.cells.clear(), piece.cells], how="diagonal_relaxed")
+        part = turn.unpivot(digest.with_cells(cells, piece.row_numbers))
+        digest.inferences.notes += [] if following else turn.remarks()
+        yield part
+
+
+def _refuse_clashes(sample: pl.DataFrame, path: Path | None) -> None:
+    """Many different values for one sensor at one time are those of several, taken for one."""
+    key = ["device", "kind", "time", "area"]
+    if sample[key].hash_rows().n_unique() == len(sample):
+        return
+    different = sample.drop_nulls("value").unique([*key, "value"], maintain_order=True)
+    clashes = different.filter(~pl.struct(key).is_first_distinct())
+    if len(clashes) > max(MOST_CLASHING_SHARE * len(different), FEWEST_CLASHES):
+        device, kind, time, _ = clashes[key].row(0)
+        cause = f'"{kind}" of "{device}" has several values at {time}, and so do many others'
+        fix = "Tell the sensors apart with `Layout.device` or `Layout.kind`, or check their files "
+        raise InputError(
+            cause, fix + "one by one; for a coarse clock, give `Layout.interval`", path
+        )
+
+
+def _devices_of(sources: list[frames.Source], layout: Layout, dialect: Dialect | None) -> list[str]:
+    """Files that name no device get the shortest names that part those of the same time."""
+    nameless, spans = [NAMELESS_DEVICE] * len(sources), []
     for source in sources:
-        if not isinstance(source, Path) or not source.is_file():
-            return False
-        part = next(_source_parts(source, layout, dialect, NAMELESS_DEVICE, whole=False))
-        if part.roles.device:
-            return False
-        seconds = part.frame["time"].dt.epoch("ms").sort()
-        spans.append((seconds[0], seconds[-1]))
-    # Exports that follow each other often share their ends, so a little overlap proves nothing.
-    return any(
-        2 * (a[1] - b[0]) > min(a[1] - a[0], b[1] - b[0]) for a, b in pairwise(sorted(spans))
-    )
+        if len(sources) == 1 or not isinstance(source, Path) or not source.is_file():
+            return nameless
+        digest, _ = _open(source, layout, dialect, NAMELESS_DEVICE, whole=False)
+        if digest.roles.device:
+            return nameless
+        spans.append(tuple(digest.frame["time"].dt.epoch("ms").sort()[[0, -1]]))
+    whole = [Path(os.path.normpath(Path(str(source)).absolute())) for source in sources]
+    shared = os.path.commonpath([path.parent for path in whole])
+    below = [path.relative_to(shared) for path in whole]
+    stems = [Path(re.sub(EXTENSION, "", str(path), count=1)) for path in below]
+    for names in (
+        nameless,
+        [path.name.split(".")[0] for path in stems],
+        [path.name for path in stems],
+        [path.parent.as_posix() for path in stems if path.parent.name],
+        [path.as_posix() for path in stems],
+    ):
+        # Exports that follow each other often share their ends, so a little overlap proves nothing.
+        if len(names) == len(spans) and not any(
+            one == other and 2 * (a[1] - b[0]) > min(a[1] - a[0], b[1] - b[0])
+            for (one, a), (other, b) in pairwise(sorted(zip(names, spans, strict=True)))
+        ):
+            return names
+    return [path.as_posix() for path in below]

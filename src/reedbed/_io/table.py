@@ -15,7 +15,7 @@ from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed._io import frames
 from reedbed._io.distinct import Distinct
-from reedbed._io.infer import clock_changes, times
+from reedbed._io.infer import times, zones
 from reedbed._io.infer.numbers import (
     AmbiguousMarkError,
     DecimalMark,
@@ -34,8 +34,9 @@ class Inferences:
     """What has been inferred about a file so far. The pieces of a long file share one."""
 
     notes: list[str] = field(default_factory=list)
-    date_order: str | None = None
-    epoch: str | None = None
+    choices: times.Choices = field(default_factory=times.Choices)
+    marks: dict[str, DecimalMark | None] = field(default_factory=dict)  # Of each column.
+    units: dict[str, str] = field(default_factory=dict)  # What stands under each heading.
     # A worksheet's true numbers have a decimal point, whatever mark the text around them has.
     typed_columns: frozenset[str] = frozenset()
 
@@ -72,12 +73,14 @@ class Table:
     def place(self, row: int) -> str:
         return f"row {row + 1 if self.row_numbers is None else self.row_numbers[row]}"
 
+    def numbers_of_rows(self, first: int = 1) -> pl.Series:
+        if self.row_numbers is not None:
+            return self.row_numbers
+        return pl.int_range(first, first + len(self.cells), eager=True)
+
     def rows(self, which: slice | pl.Series) -> Table:
         """Some of the rows, which keep their numbers."""
-        numbers = self.row_numbers
-        if numbers is None:
-            numbers = pl.int_range(1, len(self.cells) + 1, dtype=pl.UInt32, eager=True)
-        return replace(self, cells=self.cells[which], row_numbers=numbers[which])
+        return self.with_cells(self.cells[which], self.numbers_of_rows()[which])
 
     def like_input(self, frame: pl.DataFrame) -> frames.Frame:
         """Return `frame`, which has this table's rows, as the caller's kind of table."""
@@ -86,6 +89,10 @@ class Table:
     def with_index(self) -> Table:
         """With a pandas index among the columns, as the time or the device often is."""
         return replace(self, cells=self.cells.hstack(frames.index_columns(self.original)))
+
+    def without(self, names: Iterable[str] | None) -> Table:
+        unwanted = filter(None, map(self.find, names or ()))
+        return self.with_cells(self.cells.drop(unwanted), self.row_numbers) if names else self
 
     def find(self, *names: str) -> str | None:
         """The heading of the first of `names` that is here, in any case and spacing."""
@@ -151,11 +158,14 @@ class Table:
 
     def _parse_text(self, text: pl.Series, column: str) -> Parsed:
         try:
-            return parse_numbers(text, self.dialect.decimal, self.usual_mark)
+            usual = self.inferences.marks.get(column) or self.usual_mark
+            parsed = parse_numbers(text, self.dialect.decimal, usual)
         except AmbiguousMarkError as unclear:
             cause = f'"{text[unclear.row]}" in column "{column}" may have a decimal comma, or not'
             fix = 'Pass `Dialect(decimal=",")` or `Dialect(decimal=".")` to say which'
             raise self.error(cause, fix, unclear.row) from None
+        self.inferences.marks[column] = parsed.mark or usual
+        return parsed
 
     def numbers(self, column: str) -> pl.Series:
         """A column that must hold numbers; null where a cell is empty or says so, like NA."""
@@ -175,10 +185,6 @@ class Table:
             if (not len(found.strays) or found.share >= MOSTLY) and len(found.units) < 2
         }
 
-    def decimal_mark(self, column: str) -> DecimalMark:
-        shown = marks_shown(self.cells[column].drop_nulls().head(SAMPLE_ROWS))
-        return self.dialect.decimal or next(iter(shown), None) or self.usual_mark or "."
-
     @cached_property
     def usual_mark(self) -> DecimalMark | None:
         """The decimal mark that the top rows prove, if they prove just one."""
@@ -190,20 +196,31 @@ class Table:
         shown = marks_shown(cells)
         return shown[0] if len(shown) == 1 else None
 
-    def times(self, column: str | pl.Series, series: Sequence[pl.Series] = ()) -> pl.Series:
-        """A column of times; those that name no zone keep none, unless the dialect gives one.
+    def times(
+        self,
+        column: str | pl.Series,
+        series: Sequence[pl.Series] = (),
+        nights: zones.Nights | None = None,
+    ) -> pl.Series:
+        """A column of times, with no zone unless they, their heading or the dialect give one.
 
         `series` are the columns that tell sensors apart, which is needed at a clock change.
         """
         cells = self.cells[column] if isinstance(column, str) else column
-        zone = self._zone()
+        under = (self.inferences.units.get(name, "") for name in cells.name.split(", "))
+        heading, nights = " ".join([cells.name, *under]), nights or zones.Nights()
+        self._checked(self.dialect.timezone)
         try:
-            cells = self._times_as_written(cells)
+            cells = self._times_as_written(cells, heading).alias(cells.name)
             if getattr(cells.dtype, "time_zone", None):
                 return cells
-            if zone:
-                return clock_changes.place_in_zone(cells, zone, list(series))
-            clock_changes.refuse_repeated_hour(cells, list(series))
+            if (zone := zones.zone_in(heading, self.dialect.timezone)) != self.dialect.timezone:
+                self.note(f'Times are in the zone that "{heading.strip()}" names.')
+            if isinstance(zone, int):
+                return times.at_offset(cells, pl.Series([zone]))
+            if zone := self._checked(zone):
+                return zones.place_in_zone(cells, zone, list(series), nights)
+            zones.refuse_repeated_hour(cells, list(series), nights)
         except times.UnreadableTimeError as error:
             written = cells.cast(pl.String).str.strip_chars()
             row = (written if cells.dtype == pl.String else cells).index_of(
@@ -213,33 +230,27 @@ class Table:
             raise self.error(cause, error.fix, row) from None
         return cells
 
-    def _zone(self) -> str | None:
+    def _checked(self, zone: str | None) -> str | None:
         try:
-            return self.dialect.timezone and ZoneInfo(self.dialect.timezone).key
+            return zone and ZoneInfo(zone).key
         except ZoneInfoNotFoundError, ValueError, OSError:
-            cause = f'"{self.dialect.timezone}" is not a time zone'
-            raise InputError(cause, "Give a name like Europe/Oslo or UTC") from None
+            raise InputError(f'"{zone}" is not a time zone', "Give one like Europe/Oslo") from None
 
-    def _times_as_written(self, cells: pl.Series) -> pl.Series:
-        if cells.dtype == pl.Datetime:
-            return cells
-        if cells.dtype == pl.Date:
-            return cells.cast(pl.Datetime("us"))
-        inferred = self.inferences
-        numbers = self._time_numbers(cells)
-        if numbers is not None:
-            read = times.from_numbers(numbers, self.dialect.epoch or inferred.epoch)
+    def _times_as_written(self, cells: pl.Series, heading: str) -> pl.Series:
+        if cells.dtype in (pl.Datetime, pl.Date):
+            return cells if cells.dtype == pl.Datetime else cells.cast(pl.Datetime("us"))
+        chosen = self.inferences.choices
+        if not self.dialect.time_format and (numbers := self._time_numbers(cells)) is not None:
+            read = times.from_numbers(numbers, self.dialect, chosen)
         else:
-            order = self.dialect.date_order or inferred.date_order
-            read = times.from_text(cells.cast(pl.String), order, self.dialect.timezone)
-        if read.date_order:
-            inferred.date_order = read.date_order
-            self.note(f"Dates are written {ORDER_NAMES[read.date_order]}.")
-        if read.epoch:
-            inferred.epoch = read.epoch
-            meaning = "spreadsheet dates" if read.epoch == "excel" else f"{read.epoch} since 1970"
-            self.note(f"Times are {meaning}.")
-        return read.values.alias(cells.name)
+            read = times.from_text(cells.cast(pl.String), heading, self.dialect, chosen)
+        if chosen.date_order:
+            self.note(f"Dates are written {ORDER_NAMES[chosen.date_order]}.")
+        if unit := chosen.epoch:
+            self.note(
+                f"Times are {'spreadsheet dates' if unit == 'excel' else f'{unit} since 1970'}."
+            )
+        return read
 
     def _time_numbers(self, cells: pl.Series) -> pl.Series | None:
         if cells.dtype.is_numeric():

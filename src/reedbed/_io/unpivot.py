@@ -1,6 +1,7 @@
 """Turning a table whose columns have known roles into one row a reading."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 import polars.selectors as cs
@@ -10,11 +11,14 @@ from reedbed._core.arrays import Floats
 from reedbed._core.wording import counted, quoted
 from reedbed._io.infer.numbers import units_of
 from reedbed._io.infer.roles import Roles
-from reedbed._io.infer.time_columns import joined
+from reedbed._io.infer.time_columns import read_times
+from reedbed._io.infer.zones import Nights
 from reedbed._io.table import Table
 
 NAMELESS_DEVICE = "device"
 SERIES = ["device", "kind"]
+# Series that hold words and never a number, like a thermostat's mode, are no readings.
+ONLY_WORDS = (pl.col("is_word").any() & ~pl.col("is_number").any()).over(SERIES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +32,7 @@ class Unpivoted:
 
     def replaced(self, bad: pl.Series, values: Floats | None) -> pl.DataFrame:
         """`values` has an entry for each reading that is `bad`; None leaves them all empty."""
-        columns, table = _value_columns(self.roles), self.table.cells
+        columns, table = self.roles.values, self.table.cells
         cells = bad.arg_true() if self.kept is None else self.kept.arg_true().filter(bad)
         places = pl.DataFrame({"column": cells % len(columns), "row": cells // len(columns)})
         if values is not None:
@@ -48,14 +52,14 @@ class Unpivoted:
 
     def spread(self, column: pl.Series) -> pl.Series:
         """From an entry for each row of the table to one for each reading."""
-        width = len(_value_columns(self.roles))
+        width = len(self.roles.values)
         cells = column.gather(pl.int_range(len(column) * width, eager=True) // width)
         return cells if self.kept is None else cells.filter(self.kept)
 
     def _written(self, values: pl.Series, column: pl.Series) -> pl.Series:
         """As the column's other cells are."""
         cells = values.cast(column.dtype)
-        if column.dtype == pl.String and self.table.decimal_mark(column.name) == ",":
+        if column.dtype == pl.String and self.table.inferences.marks.get(column.name) == ",":
             return cells.str.replace(".", ",", literal=True)
         return cells
 
@@ -64,9 +68,7 @@ class Unpivoted:
         time = self.frame["time"]
         if time.dtype == dtype:
             return self
-        if (getattr(time.dtype, "time_zone", None) is None) != (
-            getattr(dtype, "time_zone", None) is None
-        ):
+        if len({getattr(one, "time_zone", None) is None for one in (time.dtype, dtype)}) > 1:
             cause = "some of the times have a zone and others have none"
             raise self.table.error(cause, "Give the zone of the latter with `Dialect.timezone`")
         return replace(self, frame=self.frame.with_columns(time.cast(dtype)))
@@ -77,40 +79,94 @@ def _emptied(cells: pl.Series, rows: pl.Series) -> pl.Series:
     return pl.select(pl.when(keep).then(cells)).to_series().alias(cells.name)
 
 
-def _value_columns(roles: Roles) -> list[str]:
-    return [*([] if roles.value is None else [roles.value]), *roles.quantities]
+@dataclass
+class Unpivoter:
+    """Takes the pieces of one table in turn, and remembers what the next one needs."""
 
+    roles: Roles
+    device: str  # If no column names one.
+    interval: float | None  # Makes the clock, if no column holds one.
+    sorts: pl.DataFrame = field(default_factory=pl.DataFrame)  # Of the cells of each series.
+    counts: pl.DataFrame = field(default_factory=pl.DataFrame)  # Of the rows of each series.
+    nights: Nights = field(default_factory=Nights)
+    strays: Counter[str] = field(default_factory=Counter)
+    first_stray: dict[str, str] = field(default_factory=dict)
 
-def unpivot(
-    table: Table, roles: Roles, device: str, interval: float | None, rows_before: int
-) -> Unpivoted:
-    """`device` names the device if no column does; `interval` makes the clock if none does."""
-    rows = len(table.cells)
-    devices = _devices(table, roles) if roles.device else pl.repeat(device, rows, eager=True)
-    kinds = _names(table, roles.kind) if roles.kind else _unnamed_kinds(devices, roles)
-    if roles.time:
-        time = _times(table, roles.time, [devices, kinds])
-    else:
-        time = _counted_times(table, devices, kinds, interval or 0, rows_before)
-    areas = (
-        table.text(roles.area) if roles.area else pl.repeat(None, rows, dtype=pl.String, eager=True)
-    )
-    frame = pl.DataFrame({"time": time, "area": areas, "device": devices, "kind": kinds})
-    if roles.context:
-        frame = frame.with_columns(context=table.text(roles.context))
+    def unpivot(self, table: Table, *, keeps_sorts: bool = False) -> Unpivoted:
+        roles, rows = self.roles, len(table.cells)
+        nothing = pl.repeat(None, rows, dtype=pl.String, eager=True)
+        devices = _devices(table, roles) if roles.device else nothing.fill_null(self.device)
+        kinds = _names(table, roles.kind) if roles.kind else _unnamed_kinds(devices, roles)
+        time = self._times(table, pl.DataFrame({"device": devices, "kind": kinds}))
+        areas = table.text(roles.area) if roles.area else nothing
+        frame = pl.DataFrame({"time": time, "area": areas, "device": devices, "kind": kinds})
+        if roles.context:
+            frame = frame.with_columns(context=table.text(roles.context))
 
-    columns = _value_columns(roles)
-    values, kept = zip(*(_values(table, name, roles, frame) for name in columns), strict=True)
-    if roles.quantities:
-        frame = _one_row_a_cell(frame, roles)
-    frame = frame.insert_column(4, _row_by_row(values).alias("value"))
-    if all(mask is None for mask in kept):
-        return Unpivoted(frame, table, roles, None)
-    everything = pl.repeat(True, rows, eager=True)
-    mask = _row_by_row(tuple(everything if mask is None else mask for mask in kept))
-    if not mask.any():
-        raise table.error("none of the values is a number", "Name their column with `Layout.value`")
-    return Unpivoted(frame.filter(mask), table, roles, mask)
+        each = (self._values(table, name, frame, keeps_sorts) for name in roles.values)
+        values, kept = zip(*each, strict=True)
+        if roles.quantities:
+            frame = _one_row_a_cell(frame, roles)
+        frame = frame.insert_column(4, _row_by_row(values).alias("value"))
+        if all(mask is None for mask in kept):
+            return Unpivoted(frame, table, roles, None)
+        mask = _row_by_row(tuple(nothing.is_null() if mask is None else mask for mask in kept))
+        return Unpivoted(frame.filter(mask), table, roles, mask)
+
+    def remarks(self) -> list[str]:
+        words = self.sorts.filter(ONLY_WORDS).select(SERIES).rows() if len(self.sorts) else []
+        left_out = quoted(dict.fromkeys(map(" ".join, words)))
+        return [f"Left out, as words: {left_out}."] * bool(words) + [
+            f'Taken as missing: {counted(count, "cell")} of "{column}" with no number, '
+            f"like {self.first_stray[column]}."
+            for column, count in self.strays.items()
+        ]
+
+    def _times(self, table: Table, names: pl.DataFrame) -> pl.Series:
+        if self.roles.time:
+            times = read_times(table, self.roles.time, names.get_columns(), self.nights)
+            if times.has_nulls():
+                raise table.error(
+                    "it has no time", "Fill it in or delete the row", times.index_of(None)
+                )
+            return times
+        if not (interval := self.interval or 0) > 0:
+            fix = "Give the seconds between a sensor's rows"
+            raise table.error(f"`Layout.interval` is {interval}", fix)
+        table.note(f"The file has no clock: times count from 1970, {interval:g} s apart.")
+        rows = pl.concat(
+            [self.counts, names.with_columns(rows=pl.lit(1, pl.Int64))], how="diagonal"
+        )
+        self.counts = rows.group_by(SERIES).sum()
+        place = pl.col("rows").cum_sum().over(SERIES).tail(len(names)) - 1
+        ticks = (place * interval * 1e6).round().cast(pl.Int64)
+        return rows.select(ticks.cast(pl.Datetime("us"))).to_series()
+
+    def _values(
+        self, table: Table, column: str, names: pl.DataFrame, keeps_sorts: bool
+    ) -> tuple[pl.Series, pl.Series | None]:
+        """A column's values, and which of its cells are readings, if not all are."""
+        parsed, is_long = table.parse(column), column == self.roles.value
+        if len(parsed.units) > 1:
+            _refuse_mixed_units(
+                table, column, parsed.values, names, SERIES if is_long else ["device"]
+            )
+        strays, kept = parsed.strays, None
+        if self.roles.blanks_are_gaps and not is_long:
+            kept = table.cells[column].is_not_null()
+        had_words = len(self.sorts) and self.sorts["is_word"].any()
+        if is_long and (len(strays) or keeps_sorts or had_words):
+            is_word = pl.repeat(False, len(names), eager=True).scatter(strays, True)
+            own = names[SERIES].with_columns(is_word=is_word, is_number=parsed.values.is_not_null())
+            sorts = pl.concat([own, self.sorts], how="diagonal")
+            self.sorts = sorts.unique(maintain_order=True)
+            kept = sorts.select(~ONLY_WORDS).to_series().head(len(own))
+            strays = strays.filter(kept.gather(strays))
+        if len(strays):
+            self.strays[column] += len(strays)
+            example = f'"{table.cells[strays[0], column]}" at {table.place(strays[0])}'
+            self.first_stray.setdefault(column, example)
+        return parsed.values, kept
 
 
 def _row_by_row(columns: tuple[pl.Series, ...]) -> pl.Series:
@@ -121,7 +177,7 @@ def _row_by_row(columns: tuple[pl.Series, ...]) -> pl.Series:
 
 
 def _one_row_a_cell(frame: pl.DataFrame, roles: Roles) -> pl.DataFrame:
-    columns = _value_columns(roles)
+    columns = roles.values
     cells = pl.int_range(len(frame) * len(columns), eager=True)
     headings = pl.Series([None if name == roles.value else name for name in columns])
     repeated = frame[cells // len(columns)]
@@ -155,49 +211,6 @@ def _unnamed_kinds(devices: pl.Series, roles: Roles) -> pl.Series:
     return devices.replace_strict(names, [kind_of(name) for name in names])
 
 
-def _times(table: Table, columns: list[str], series: list[pl.Series]) -> pl.Series:
-    times = table.times(joined(table, columns), series)
-    if times.has_nulls():
-        raise table.error(
-            "it has no time", "Fill it in or delete the row", times.is_null().arg_true()[0]
-        )
-    return times
-
-
-def _counted_times(
-    table: Table, devices: pl.Series, kinds: pl.Series, interval: float, rows_before: int
-) -> pl.Series:
-    if not interval > 0:
-        fix = "Give the seconds between a sensor's rows"
-        raise table.error(f"`Layout.interval` is {interval}", fix)
-    table.note(f"The file has no clock: times count from 1970, {interval:g} s apart.")
-    names = pl.DataFrame({"device": devices, "kind": kinds})
-    place = pl.int_range(pl.len()).over(SERIES) + rows_before // names.n_unique()
-    return names.select(
-        (place * interval * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-    ).to_series()
-
-
-def _values(
-    table: Table, column: str, roles: Roles, names: pl.DataFrame
-) -> tuple[pl.Series, pl.Series | None]:
-    """A column's values, and which of its cells are readings, if not all are."""
-    parsed = table.parse(column)
-    is_long = column == roles.value
-    if len(parsed.units) > 1:
-        _refuse_mixed_units(table, column, parsed.values, names, SERIES if is_long else ["device"])
-    kept = table.cells[column].is_not_null() if roles.blanks_are_gaps and not is_long else None
-    strays = parsed.strays
-    if len(strays) and is_long:
-        kept = _in_numeric_series(table, names, parsed.values, strays)
-        strays = strays.filter(kept.gather(strays))
-    if len(strays):
-        example = f'"{table.cells[strays[0], column]}" at {table.place(strays[0])}'
-        words = counted(len(strays), "cell")
-        table.note(f'Taken as missing: {words} of "{column}" with no number, like {example}.')
-    return parsed.values, kept
-
-
 def _refuse_mixed_units(
     table: Table, column: str, values: pl.Series, names: pl.DataFrame, series: list[str]
 ) -> None:
@@ -210,17 +223,3 @@ def _refuse_mixed_units(
         row, unit, usual = mixed.row(0)
         cause = f'column "{column}" mixes the units {quoted([usual, unit])}'
         raise table.error(cause, "Export the values unformatted", row)
-
-
-def _in_numeric_series(
-    table: Table, names: pl.DataFrame, values: pl.Series, strays: pl.Series
-) -> pl.Series:
-    """Series that hold words and never a number, like a thermostat's mode, are no readings."""
-    is_word = pl.repeat(False, len(values), eager=True).scatter(strays, True)
-    cells = names.select(SERIES).with_columns(is_word=is_word, value=values)
-    only_words = pl.col("is_word").any() & (pl.col("value").count() == 0)
-    numeric = cells.select(~only_words.over(SERIES)).to_series()
-    if not numeric.all():
-        left_out = cells.filter(~numeric).select(pl.concat_str(SERIES, separator=" ")).to_series()
-        table.note(f"Left out, as words: {quoted(left_out.unique(maintain_order=True))}.")
-    return numeric

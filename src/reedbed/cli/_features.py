@@ -21,7 +21,7 @@ def features(
     output: Output,
     names: Annotated[
         Path | None,
-        typer.Option(metavar="TABLE", help="Columns mac and device: label these, skip the rest."),
+        typer.Option(metavar="TABLE", help="Addresses and names: label these, skip the rest."),
     ] = None,
     per: Annotated[
         Literal["window", "packet", "flow"], typer.Option(help="What a row describes.")

@@ -63,6 +63,7 @@ def watch(
     name: Annotated[str | None, _option("TEXT", "For one of several gateways.")] = None,
     tick: Annotated[float, _option("SECONDS", "How long a reading waits for neighbours.")] = 0.25,
     timezone: Annotated[str | None, _option("ZONE", "The zone of times that name none.")] = None,
+    time_format: Annotated[str | None, _option("FORMAT", "How unusual times are written.")] = None,
     accept_after: Annotated[
         float | None, _option("SECONDS", "When a lone sensor's lasting step is believed.")
     ] = None,
@@ -103,6 +104,7 @@ def watch(
             name=name,
             tick=tick,
             timezone=timezone,
+            time_format=time_format,
             accept_after=accept_after,
             limits=parse_limits(limits or []),
             notes=notes,

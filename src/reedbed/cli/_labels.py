@@ -16,7 +16,12 @@ lazy from reedbed.labels import _study
 app = typer.Typer()
 
 TableArgument = Annotated[Path, typer.Argument(metavar="TABLE", help="One row an example.")]
-LabelOption = Annotated[str, typer.Option("--label", metavar="COL", help="The column of labels.")]
+LabelOption = Annotated[
+    str,
+    typer.Option(
+        "--label", metavar="COL", help="The column of labels: a heading, or 1, 2... or last."
+    ),
+]
 IgnoreOption = Annotated[
     list[str] | None, typer.Option(metavar="COL", help="A column that is no feature; repeatable.")
 ]
@@ -112,7 +117,8 @@ def repair(
     )
     if action == "suggest":
         return Done(result, "review the rows in a --report, and run again with --verified")
-    train = ["reedbed", "profiler", "train", str(output), "--label", label, "-o", "profiler.npz"]
+    column = result.summary()["label"]  # A position would now be that of an added column.
+    train = ["reedbed", "profiler", "train", str(output), "--label", column, "-o", "profiler.npz"]
     return Done(result, shlex.join(train))
 
 

@@ -8,6 +8,7 @@ from threading import Event
 from reedbed._core.errors import InputError
 from reedbed._io.frames import Source
 from reedbed._io.inputs import PathLike
+from reedbed.files import Dialect
 from reedbed.gateway._limits import NAME_LENGTH, SERIES
 from reedbed.gateway._mqtt.broker import PUBLISH_PASSWORD_VARIABLE, Broker
 from reedbed.gateway._mqtt.connection import Connection
@@ -46,6 +47,7 @@ def watch(
     name: str | None = None,
     tick: float = 0.25,
     timezone: str | None = None,
+    time_format: str | None = None,
     accept_after: float | None = None,
     limits: LimitsByKind | None = None,
     notes: Source | None = None,
@@ -72,6 +74,7 @@ def watch(
         name: For one of several gateways. It ends the topic of its status.
         tick: The most seconds that a reading waits for others with its timestamp.
         timezone: The zone or offset of times that name none.
+        time_format: The strptime codes of times that are not understood without them.
         accept_after: Seconds until a lone sensor's lasting step is believed.
         limits: The lowest and highest possible value of each kind; None leaves a side open.
         notes: A table of the operator's notes. A file is read again whenever it changes.
@@ -118,7 +121,8 @@ def watch(
     watched = Topics([topics] if isinstance(topics, str) else topics, prefix, name)
     zone = None if timezone is None else zone_named(timezone)
     areas_by_device = {} if areas is None else read_areas(areas)
-    noted = None if notes is None else WatchedNotes(notes, timezone)
+    dialect = Dialect(timezone=timezone, time_format=time_format)
+    noted = None if notes is None else WatchedNotes(notes, dialect)
     listeners = [on_status] if on_status else []
 
     with ExitStack() as stack:
@@ -139,7 +143,7 @@ def watch(
         outputs = Outputs(publisher, watched, resumed, home_assistant=home_assistant)
         namer = Namer(resumed.screener, areas_by_device, max_series)
         ticks = Ticks[Entry](tick)
-        intake = Intake(ticks, resumed, watched, namer, outputs, zone)
+        intake = Intake(ticks, resumed, watched, namer, outputs, zone, time_format)
         committer = Committer(session, publisher, folder, resumed)
         loop = Loop(session, publisher, resumed, intake, ticks, outputs, committer, noted)
         return loop.run(stop or Event(), listeners)

@@ -20,6 +20,7 @@ from reedbed._io.table import Table
 from reedbed._io.write import claim_table, write_table
 from reedbed._learning.classes import UNLABELLED, Classes, Codes, read_classes
 from reedbed._learning.encoding import encode
+from reedbed._learning.positions import dialect_for, heading_of
 from reedbed.files import Dialect
 from reedbed.labels import _inputs as inputs
 from reedbed.labels._flips import FlipKind, check_flips, flip
@@ -113,7 +114,8 @@ def poison(
 
     Args:
         table: A path, a polars or pandas frame, or a numpy array of features.
-        label: The heading of the labels, or the labels themselves.
+        label: The heading of the labels, their position in a file (1 or -1 at its ends), or
+            the labels themselves.
         rate: The share to flip, from 0 to 1.
         kind: "symmetric": to any other class. "pair": to the next class in order. "targeted":
             `rate` of one class, to another. "swap": `rate` of each of two classes, to the other.
@@ -143,7 +145,8 @@ def poison(
         fix = 'Choose `kind="targeted"` or `kind="swap"`'
         raise InputError(f"{kind} flips take no `classes`", fix)
     destination = None if output is None else claim_table(output, [table], force)
-    source, column = inputs.with_column(read_table(table, dialect), label, "label")
+    read = read_table(table, dialect_for(label, dialect))
+    source, column = inputs.with_column(read, heading_of(read, label), "label")
     known = read_classes(source, column)
     if len(known.names) < 2:
         raise source.error(f'column "{column}" has only one class', "Flips need two or more")

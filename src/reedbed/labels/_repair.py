@@ -17,6 +17,7 @@ from reedbed._io.table import Table
 from reedbed._io.write import claim_table, table_writer
 from reedbed._learning.classes import read_classes
 from reedbed._learning.encoding import ADDED_SUFFIXES, encode
+from reedbed._learning.positions import dialect_for, heading_of, position_of
 from reedbed.files import Dialect
 from reedbed.labels import _inputs as inputs
 from reedbed.labels._diagnosis import diagnose
@@ -55,7 +56,8 @@ def repair(
         table: A path, a polars or pandas frame, or a numpy array of features. Several paths, a
             folder or a pattern are read as one table, with each row's file in a new column, "file".
             `label` or `group` may name that column, or "folder".
-        label: The heading of the labels, or the labels themselves.
+        label: The heading of the labels, their position in a file (1 or -1 at its ends), or
+            the labels themselves.
         output: Where to write the repaired table, if anywhere.
         method: "auto", or "olr" for the published Overlapping Label Recovery.
         action: What to do with a row whose label is wrong: "relabel" it, "drop" it, or only
@@ -111,9 +113,11 @@ def repair(
     destination = None if output is None else claim_table(output, read, force)
 
     named = [str(given) for given in (label, group) if isinstance(given, str | int)]
-    stack = read_stack(sources, dialect, named=named, ignore=list(map(str, left_out)))
+    # Any column may turn out to be at the label's position, and "" keeps them all as text.
+    as_text = [*map(str, left_out), *[""] * (position_of(label) is not None)]
+    stack = read_stack(sources, dialect_for(label, dialect), named=named, ignore=as_text)
     left_out += stack.partial
-    source, column = inputs.with_column(stack.table, label, "label")
+    source, column = inputs.with_column(stack.table, heading_of(stack.parts[0], label), "label")
     _refuse_to_replace(source, column)
     classes, checked = read_classes(source, column), None
     if verified is not None:

@@ -19,6 +19,7 @@ from reedbed._io.write import claim_table, write_table
 from reedbed._learning.classes import UNLABELLED, Codes, read_classes
 from reedbed._learning.encoding import encode
 from reedbed._learning.network import Network
+from reedbed._learning.positions import dialect_for, heading_of
 from reedbed.files import Dialect
 from reedbed.labels import _inputs as inputs
 from reedbed.labels._arrays import FeatureMatrix
@@ -198,7 +199,8 @@ def study(
 
     Args:
         table: A path, a polars or pandas frame, or a numpy array of features.
-        label: The heading of the labels, or the labels themselves.
+        label: The heading of the labels, their position in a file (1 or -1 at its ends), or
+            the labels themselves.
         ignore: Columns that are not features.
         kind: The kind of flips, as in `poison`.
         rates: The shares to flip; two or more.
@@ -236,7 +238,8 @@ def study(
     Recovery(min(cleaners), trees=trees)  # Checks these two.
     destination = None if output is None else claim_table(output, [table], force)
 
-    source, column = inputs.with_column(read_table(table, dialect), label, "label")
+    read = read_table(table, dialect_for(label, dialect))
+    source, column = inputs.with_column(read, heading_of(read, label), "label")
     classes = read_classes(source, column)
     _, features = encode(source, label=column, ignore=inputs.as_list(ignore))
     test, train = _split(classes.codes, seed)

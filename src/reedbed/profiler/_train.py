@@ -24,6 +24,7 @@ from reedbed._learning import grouping
 from reedbed._learning.classes import Codes, read_classes
 from reedbed._learning.encoding import encode
 from reedbed._learning.held_out import held_out_probabilities
+from reedbed._learning.positions import dialect_for, heading_of
 from reedbed.files import Dialect
 from reedbed.labels._inputs import as_list
 from reedbed.profiler._classifier import CLASSIFIERS, ModelKind, OpenSetClassifier
@@ -130,7 +131,7 @@ def train(
 
     Args:
         table: Labelled rows of features, such as `traffic.features` makes.
-        label: The heading of the column to predict.
+        label: The heading of the column to predict, or its position in a file.
         output: Where to write the profiler, an .npz file, if anywhere.
         ignore: Columns that are not features.
         group: A column whose equal values mark rows to hold out together. By default, if there
@@ -158,7 +159,8 @@ def train(
     if model not in CLASSIFIERS:
         raise InputError(f'`model` is "{model}"', f"Choose from {quoted(CLASSIFIERS)}")
     destination = None if output is None else claim(output, [table], force)
-    read = read_table(table, dialect)
+    read = read_table(table, dialect_for(label, dialect))
+    label = heading_of(read, label)
     classes = read_classes(read, label)
     if len(classes.names) < 2:
         raise read.error(f'column "{classes.column}" has one class', "Give rows of two or more")

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from reedbed._capture.addresses import format_address, parse_address
+from reedbed._capture.addresses import parse_address
 from reedbed._capture.detection import Captures, as_given, find_captures, skipped_notes
 from reedbed._core.errors import InputError
 from reedbed._core.results import Result
@@ -16,11 +16,11 @@ from reedbed._core.tasks import Workers
 from reedbed._core.wording import counted, listed
 from reedbed._io.frames import Source
 from reedbed._io.inputs import PathLike
-from reedbed._io.read import read_table
 from reedbed._io.write import claim_table
 from reedbed.files import Dialect
 from reedbed.profiler._features.extraction import Extraction, notes_of
 from reedbed.profiler._features.windows import CONTEXT_COLUMNS, WINDOW, Per, Recipe
+from reedbed.traffic._names import read_names
 from reedbed.traffic._streaming import pieces_in_order, write_or_join
 
 LABEL = "device"
@@ -123,8 +123,8 @@ def features(
     Args:
         captures: pcap or pcapng files, folders or patterns; "-" is standard input.
         output: A table to stream the rows to, so that memory does not grow.
-        names: A table of `mac` and `device`, or a mapping from one to the other. Only these devices
-            get rows, labelled in the column `device`.
+        names: A table of addresses and names, or a mapping from one to the other. Only these
+            devices get rows, labelled in the column `device`.
         per: Whether a row describes a window of packets, one packet and those before it, or a
             two-way flow between two addresses and ports.
         window: The packets in a window, from 2 to 1,000. Flows have no window.
@@ -147,7 +147,7 @@ def features(
     paths, recipe = find_captures(given := as_given(captures)), Recipe(per, window)
     skipped = skipped_notes(given, paths)
     destination = None if output is None else claim_table(output, [*paths, names], force)
-    known = None if names is None else _read_names(names, dialect)
+    known = None if names is None else read_names(names, dialect)
     wanted = None if known is None else frozenset(map(parse_address, known))
     extractions = [Extraction(path, recipe, wanted) for path in paths]
     columns: list[str] = []
@@ -187,25 +187,3 @@ def features(
         absent=sorted(set((known or {}).values()) - set(rows_by_device)),
         notes=skipped + notes_of(extractions),
     )
-
-
-def _read_names(names: Source | Mapping[str, str], dialect: Dialect | None) -> dict[str, str]:
-    """Each device's name, by its address in our own spelling."""
-    if isinstance(names, Mapping):
-        names = pl.DataFrame({"mac": list(names), LABEL: list(names.values())})
-    table = read_table(names, dialect)
-    spellings, labels = table.text(table.column("mac")), table.text(table.column(LABEL))
-    known: dict[str, str] = {}
-    for row, (spelling, label) in enumerate(zip(spellings, labels, strict=True)):
-        if spelling is None or label is None:
-            continue
-        try:
-            address = format_address(parse_address(spelling))
-        except InputError as error:
-            raise table.error(error.cause, error.fix, row) from None
-        if known.setdefault(address, label) != label:
-            cause = f'{address} is named both "{known[address]}" and "{label}"'
-            raise table.error(cause, "Keep one name for each address", row)
-    if not known:
-        raise table.error("no row has both a mac and a device", "Fill in both columns")
-    return known

@@ -77,6 +77,9 @@ def find_header(sample: Mapping[int, Row], file: Table) -> Header:
         headings = _over_two_lines(headings, rows.get(at - 1, []), is_upper=False) or headings
     while headings and _is_units_row(rows.get(start, []), body, value_columns):
         file.note("Skipped a row of units under the headings.")
+        file.inferences.units = (
+            dict(zip(headings, rows[start], strict=False)) | file.inferences.units
+        )
         start += 1
     data = [row for at, row in rows.items() if at >= start and row[0][:1] != (keyword[:1] or None)]
     width = max(map(_used_width, data), default=0)
@@ -87,7 +90,7 @@ def find_header(sample: Mapping[int, Row], file: Table) -> Header:
             cause = f"`Dialect.columns` gives {counted(len(headings), 'name')}"
             raise file.error(f"{cause} for {counted(width, 'column')}", "Give one name a column")
     elif not headings and not given:
-        fix = f"Name its {counted(width, 'column')} with `Dialect.columns`, like time,device,..."
+        fix = f"Name its {counted(width, 'column')} with `Dialect.columns`: a,b,... or '#'"
         raise file.error("the table has no row of headings", fix)
     elif not headings:
         headings = [f"column_{at + 1}" for at in range(width)]
@@ -115,7 +118,7 @@ def _over_two_lines(headings: Row, other: Row, *, is_upper: bool) -> list[str]:
     upper, lower = (headings, other) if is_upper else (other, headings)
     pairs = list(zip_longest(upper, lower, fillvalue=""))[:width]
     uppers, lowers = (Counter(line) for line in zip(*pairs, strict=True))
-    groups = accumulate((above for above, _ in pairs), lambda left, own: own or left)
+    groups = accumulate([str(above) for above, _ in pairs], lambda left, own: own or left)
     names = [
         " ".join(dict.fromkeys(filter(None, [group, below])))
         if (below and lowers[below] > 1) or (is_upper and uppers[above] > 1)

@@ -33,6 +33,7 @@ class Parsed:
     values: pl.Series
     strays: pl.Series  # The rows of cells that are neither numbers nor missing.
     units: tuple[str, ...] = ()
+    mark: DecimalMark | None = None
 
     @classmethod
     def of(cls, numbers: pl.Series) -> Parsed:
@@ -103,6 +104,7 @@ def parse_numbers(cells: pl.Series, given: DecimalMark | None, usual: DecimalMar
         cells.replace_strict(spellings, numbers, default=None, return_dtype=pl.Float64),
         cells.is_in(strays.implode()).arg_true(),
         tuple(units.drop_nulls().unique(maintain_order=True)),
+        mark,
     )
 
 

@@ -10,26 +10,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from reedbed._conventions.kinds import KIND_BY_WORD, kind_of
-from reedbed._conventions.names import ROLE_NAMES, folded, may_be_sensor
+from reedbed._conventions.names import ROLE_NAMES, WORD_BREAK, folded, may_be_sensor
 from reedbed._core.wording import quoted
 from reedbed._io.formats.netcdf import Stations
 from reedbed._io.infer import series_keys
-from reedbed._io.infer.time_columns import (
-    DATE_PARTS,
-    LIKELY_EPOCH_SECONDS,
-    find_time_columns,
-    is_likely_epoch,
-)
+from reedbed._io.infer.digest import SAMPLE_ROWS, sample_of
+from reedbed._io.infer.time_columns import LIKELY_EPOCH_SECONDS, find_time_columns, is_likely_epoch
 from reedbed._io.table import Table
 from reedbed.files import Layout
 
 OWN_HEADINGS = {"time", "device", "kind", "value"}  # These leave nothing to search for.
 HEADINGS = {role: ROLE_NAMES[role] for role in ("value", "device", "kind", "area")}
 HEADINGS["context"] = ["context"]
-DATE_PART_HEADINGS = {names[0] for names in DATE_PARTS}
+DATE_PART_HEADINGS = {"year", "month", "day", "hour", "minute", "second", "doy"}
 ROW_NUMBERS = re.compile(r"$|Unnamed: ")  # The headings of an index that pandas wrote.
 # These also end "UV index" and "Particle number", and are the gas NO, so the cells must agree.
 NUMBERING = re.compile(r"(?i)(^|[\W_])(no|nr|index|number)\W*$")
+# A heading with one of these words is about readings. One of the latter must also name a column.
+FLAG_WORDS = re.compile(
+    r"q[acfn]|qaqc|qual|(qualifier|flag|label|outlier|fault)s?|faulty|anomal(y|ous)|attack|truth"
+)
+REMARK_WORDS = re.compile(r"[fq]|cd|code|quality|status|valid(ity)?|ok")
 SMALLEST_SERIAL_NUMBER = 10_000
 FEWEST_COUNTED_ROWS = 20
 MOST_ERROR_WORDS = 2
@@ -49,6 +50,10 @@ class Roles:
     quantities: tuple[str, ...] = ()
     blanks_are_gaps: bool = False  # A blank quantity is no reading, rather than a missing one.
     tagged: bool = False  # The device is an InfluxDB measurement with its tags.
+
+    @property
+    def values(self) -> list[str]:
+        return [*([] if self.value is None else [self.value]), *self.quantities]
 
     def free(self, columns: list[str]) -> list[str]:
         named = self.kind, self.value, self.area, self.context
@@ -74,7 +79,7 @@ class Roles:
 
 def find_roles(table: Table, layout: Layout) -> Roles:
     ignored = [table.column(name) for name in layout.ignore or ()]
-    table = replace(table, cells=table.cells.drop(ignored))
+    table = table.without(ignored)
     if isinstance(stations := table.original, Stations):  # Its structure leaves nothing to guess.
         device, area = (
             role if role in table.cells.columns else None for role in ("device", "area")
@@ -84,7 +89,7 @@ def find_roles(table: Table, layout: Layout) -> Roles:
     if layout == Layout() and set(table.cells.columns) - {"area"} == OWN_HEADINGS:
         return Roles(["time"], ["device"], "kind", "value", table.find("area"))
     time = find_time_columns(table, layout)
-    sample = series_keys.sample_of(table, time)
+    sample = sample_of(table, time)
     roles = _named_roles(table, sample, time, layout)
     if "_measurement" in table.cells.columns and not layout.device:
         return _influx_roles(table, roles)
@@ -97,8 +102,8 @@ def find_roles(table: Table, layout: Layout) -> Roles:
     if not quantities and not roles.value:
         fix = "For a long table, name the column of values with `Layout.value`"
         raise table.error("no column holds readings", fix)
-    blanks = sum(table.cells[column].null_count() for column in quantities)
-    sparse = blanks > SPARSE_SHARE * len(quantities) * len(table.cells)
+    blanks = sum(sample.cells[column].null_count() for column in quantities)
+    sparse = blanks > SPARSE_SHARE * len(quantities) * len(sample.cells)
     return replace(roles, quantities=tuple(quantities), blanks_are_gaps=sparse or is_home_assistant)
 
 
@@ -148,11 +153,10 @@ def _with_found_keys(table: Table, sample: Table, roles: Roles, layout: Layout) 
         return roles
     named = [*roles.device, *filter(None, [roles.kind])]
     free = [*roles.free(table.cells.columns), *filter(None, [roles.area])]
+    free = [column for column in free if not _is_flag(sample, column)]
     found = series_keys.find_keys(sample, roles.time, named, free)
     if not found and not roles.device:
-        found = [
-            *filter(None, [series_keys.find_staggered_device(table, sample, roles.time, free)])
-        ]
+        found = series_keys.find_staggered_device(table, sample, roles.time, free)
     kinds = [column for column in found if column != roles.area]
     if roles.value and wants_kind and kinds and len(found) + len(roles.device) > 1:
         roles = replace(roles, kind=series_keys.likeliest_kind(sample, kinds, roles.value))
@@ -166,16 +170,29 @@ def _names_kind(column: str) -> bool:
     return kind_of(column) in KIND_BY_WORD.values()
 
 
+def _is_flag(table: Table, column: str) -> bool:
+    """A qualifier or a label of the truth. A temperature anomaly has fractions, and is neither."""
+    words = [word.lower() for word in WORD_BREAK.split(column)]
+    rest = "".join(word for word in words if not REMARK_WORDS.fullmatch(word))
+    if not any(FLAG_WORDS.fullmatch(word.rstrip("0123456789")) for word in words):
+        others = (name for name in table.cells.columns if name != column)
+        is_about_one = rest != "".join(words) and rest in map(_bare, others)
+        if not is_about_one and words != ["quality"]:
+            return False
+    return "truth" in words or bool((table.parse(column).values % 1 == 0).all())
+
+
+def _bare(heading: str) -> str:
+    return WORD_BREAK.sub("", re.sub(r"[(\[].*", "", heading)).lower()
+
+
 def _is_quantity(table: Table, column: str) -> bool:
-    if (
-        not may_be_sensor(column)
-        or folded(column) in DATE_PART_HEADINGS
-        or ROW_NUMBERS.match(column)
-    ):
+    is_other = folded(column) in DATE_PART_HEADINGS or ROW_NUMBERS.match(column)
+    if is_other or not may_be_sensor(column) or _is_flag(table, column):
         return False
     cells = table.cells[column]
     parsed = table.parse(column)
-    numbers = parsed.values.drop_nulls().head(series_keys.SAMPLE_ROWS)
+    numbers = parsed.values.drop_nulls().head(SAMPLE_ROWS)
     values = numbers.to_numpy()
     if len(parsed.strays) and parsed.share < 0.5:
         # A sensor that failed for most of the file says the same thing again and again.

@@ -14,26 +14,17 @@ from itertools import combinations
 import polars as pl
 
 from reedbed._core.errors import InputError
-from reedbed._io.table import Table
+from reedbed._io.infer.digest import SAMPLE_ROWS
+from reedbed._io.table import Inferences, Table
 
 DEVICE_WORD = re.compile(
     r"(?i)device|sensor|logger|node|mote|station|probe|meter|serial|gerät|fühler|capteur|设备"
 )
 ID_ENDING = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|name|serial)\W*$)|[a-z]I[Dd]$|#$")
-SAMPLE_ROWS = 50_000
 FEWEST_STAGGERED_ROWS = 20
 NEARLY_ALL = 0.98
 MOST_CANDIDATES = 12
 MOST_COLUMNS_SEARCHED = 200
-
-
-def sample_of(table: Table, time: list[str]) -> Table:
-    """All the rows of some timestamps, so that a file sorted by device shows every device."""
-    stride = len(table.cells) // SAMPLE_ROWS
-    if stride < 2 or not time:
-        return table.rows(slice(2 * SAMPLE_ROWS))
-    rows = (table.cells[time].hash_rows() < 2**64 // stride).arg_true()
-    return table.rows(rows if len(rows) else slice(SAMPLE_ROWS))
 
 
 def find_keys(sample: Table, time: list[str], named: list[str], free: list[str]) -> list[str]:
@@ -99,28 +90,27 @@ def likeliest_kind(sample: Table, keys: list[str], value: str) -> str:
 
 def find_staggered_device(
     table: Table, sample: Table, time: list[str], free: list[str]
-) -> str | None:
-    """The column naming devices that never share a timestamp."""
+) -> list[str]:
+    """The column naming devices that never share a timestamp, if there is one."""
     if len(sample.cells) < FEWEST_STAGGERED_ROWS:
-        return None
+        return []
     top = table.rows(slice(SAMPLE_ROWS))
     for column in free[:MOST_COLUMNS_SEARCHED]:
         names = sample.text(column)
         if not 1 < names.n_unique() <= len(names) / 10 or names.str.contains(r"^-?\d*[.,]\d").any():
             continue
         is_name = ID_ENDING.search(column) or DEVICE_WORD.fullmatch(column)
-        if DEVICE_WORD.search(column) and is_name and not names.has_nulls():
-            return column
-        if _each_restarts_clock(sample, names, time) or _alternate(top, column, time):
-            return column
-    return None
+        says_so = DEVICE_WORD.search(column) and is_name and not names.has_nulls()
+        if says_so or _each_restarts_clock(sample, names, time) or _alternate(top, column, time):
+            return [column]
+    return []
 
 
 def _each_restarts_clock(sample: Table, names: pl.Series, time: list[str]) -> bool:
     changes = (names != names.shift()).arg_true()
     if len(changes) == names.n_unique() - 1 and len(time) == 1:
         with suppress(InputError):  # Unreadable times are reported once they are all read.
-            apart = replace(sample, inferences=replace(sample.inferences, notes=[]))
+            apart = replace(sample, inferences=Inferences())
             steps = apart.times(time[0], [names]).diff().to_physical()
             return (steps < 0).arg_true().equals(changes)
     return False

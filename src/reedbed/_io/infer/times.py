@@ -7,16 +7,21 @@ distinct spelling.
 """
 
 import re
-from dataclasses import dataclass
-from zoneinfo import available_timezones
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
 
 from reedbed._conventions import times as conventions
-from reedbed._conventions.times import MONTHS, NANOSECONDS, ORDER_NAMES, RESPELLINGS, WRITTEN_TIME
+from reedbed._conventions.times import NANOSECONDS, ORDER_NAMES, ZONE_MINUTES
+from reedbed.files import Dialect
 
 SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050.
 SPREADSHEET_DAY_OF_1970 = 25_569
+MINUTE = timedelta(minutes=1)
+FORMAT_ADVICE = "Correct it, or give the strptime codes of the times as `Dialect.time_format`"
+ORDERS_IN_HEADING = {"dmy": r"(dd|tt)\W?mm", "mdy": r"mm\W?dd\W?yy", "ymd": r"yy\W?mm\W?dd"}
 ISO_FORMATS = [
     f"%Y-%m-%d{between}%H:%M:%S{fraction}{zone}"
     for between in "T "
@@ -34,13 +39,13 @@ class UnreadableTimeError(Exception):
     fix: str
 
 
-@dataclass(frozen=True)
-class ParsedTimes:
-    """Parsed times, and the choice that reading them took, if any."""
+@dataclass
+class Choices:
+    """What a file's times have settled so far."""
 
-    values: pl.Series
     date_order: str | None = None
     epoch: str | None = None
+    zones: dict[str, int] = field(default_factory=dict)  # Minutes, where ZONE_MINUTES is silent.
 
 
 def epoch_unit(numbers: pl.Series) -> str | None:
@@ -55,31 +60,25 @@ def epoch_unit(numbers: pl.Series) -> str | None:
     return "excel" if in_range and ((numbers * 100).round(4) % 1 != 0).any() else None
 
 
-def from_numbers(numbers: pl.Series, unit: str | None) -> ParsedTimes:
+def from_numbers(numbers: pl.Series, dialect: Dialect, chosen: Choices) -> pl.Series:
     """Epoch times, which are UTC; spreadsheet serials and 20240131, which have no zone."""
+    unit = dialect.epoch or chosen.epoch
     if unit is None and (compact := compact_dates(numbers)) is not None:
-        return ParsedTimes(compact)
-    unit = unit or epoch_unit(numbers)
+        return compact
+    chosen.epoch = unit = unit or epoch_unit(numbers)
     if unit is None:
-        fix = "Name the unit with `Dialect.epoch`: s, ms, us, ns or excel"
+        fix = "Give `Dialect.epoch` (s, ms, us, ns or excel), or `Dialect.time_format`"
         raise UnreadableTimeError(numbers.min(), "is a time in no unit that can be told", fix)
+    floats, dtype = numbers.cast(pl.Float64), pl.Datetime("ns" if unit == "ns" else "us", "UTC")
     if unit == "excel":
-        ticks = ((numbers.cast(pl.Float64) - SPREADSHEET_DAY_OF_1970) * 86_400_000).round()
-        return ParsedTimes(_as_instants(ticks * 1000, pl.Datetime("us"), numbers), epoch=unit)
-    if unit == "ns":
-        return ParsedTimes(_as_instants(numbers, pl.Datetime("ns", "UTC"), numbers), epoch=unit)
-    ticks = (numbers.cast(pl.Float64) * (NANOSECONDS[unit] // 1000)).round()
-    return ParsedTimes(_as_instants(ticks, pl.Datetime("us", "UTC"), numbers), epoch=unit)
-
-
-def _as_instants(ticks: pl.Series, dtype: pl.Datetime, numbers: pl.Series) -> pl.Series:
+        ticks = ((floats - SPREADSHEET_DAY_OF_1970) * 86_400_000).round() * 1000
+    else:
+        ticks = numbers if unit == "ns" else (floats * (NANOSECONDS[unit] // 1000)).round()
     beyond = ticks.cast(pl.Float64).abs() * NANOSECONDS[dtype.time_unit] >= 2.0**63
     if beyond.any():
-        cell = numbers.filter(beyond)[0]
-        raise UnreadableTimeError(
-            cell, "is past the year 2262", "Correct it, or check `Dialect.epoch`"
-        )
-    return ticks.cast(pl.Int64).cast(dtype)
+        fix = "Correct it, or check `Dialect.epoch`"
+        raise UnreadableTimeError(numbers.filter(beyond)[0], "is past the year 2262", fix)
+    return ticks.cast(pl.Int64).cast(pl.Datetime("us") if unit == "excel" else dtype)
 
 
 def compact_dates(numbers: pl.Series) -> pl.Series | None:
@@ -94,31 +93,39 @@ def compact_dates(numbers: pl.Series) -> pl.Series | None:
 def in_usual_spelling(text: pl.Series) -> pl.Series:
     """Rewrite the rarer spellings as ones that `WRITTEN_TIME` matches."""
     text = text.str.normalize("NFKC").str.to_lowercase()
-    for pattern, replacement in RESPELLINGS.items():
+    for pattern, replacement in conventions.RESPELLINGS.items():
         text = text.str.replace(pattern, re.sub(r"\\(\d)", r"${\1}", replacement))
     return text
 
 
-def from_text(text: pl.Series, date_order: str | None, timezone: str | None) -> ParsedTimes:
+def from_text(text: pl.Series, heading: str, dialect: Dialect, chosen: Choices) -> pl.Series:
     """Dates in any usual spelling. Times with an offset give instants; those without, none."""
-    if (times := _plain_iso(text)) is not None:
-        return ParsedTimes(times)
-
+    if not dialect.time_format and (times := _plain_iso(text)) is not None:
+        return times
     text = text.str.strip_chars().replace("", None)
     spellings = text.drop_nulls().unique(maintain_order=True)
-    parts = in_usual_spelling(spellings).str.extract_groups(WRITTEN_TIME).struct.unnest()
-    date_order, dates = _dates(parts, spellings, date_order)
-    unit = pl.Datetime("ns" if _finer_than_microseconds(spellings) else "us")
-    local = parts.select(dates.cast(unit) + _since_midnight(unit)).to_series()
+    usual = in_iso(spellings, dialect.time_format) if dialect.time_format else spellings
+    parts = in_usual_spelling(usual).str.extract_groups(conventions.WRITTEN_TIME).struct.unnest()
+    given = dialect.date_order or chosen.date_order
+    local = _local_times(parts.with_columns(spelling=spellings), given, heading, chosen)
     if local.has_nulls():
-        unread = spellings.filter(local.is_null())
-        if unread.head(1).str.contains(r"^\d\d?:[\d:.]+$").all():
+        unread = spellings.filter(local.is_null())[0]
+        if re.fullmatch(r"\d\d?:[\d:.]+( ?[APap][Mm])?", unread):
             fix = "Add the date, or give the seconds between rows with `Layout.interval`"
-            raise UnreadableTimeError(unread[0], "has no date", fix)
-        raise UnreadableTimeError(unread[0], "is not a time", "Write it like 2024-01-31 13:45:00")
-    times = _with_offsets(local, parts, spellings, timezone)
-    places = text.replace_strict(spellings, pl.int_range(len(spellings), eager=True))
-    return ParsedTimes(times.gather(places), date_order=date_order)
+            raise UnreadableTimeError(unread, "has no date", fix)
+        raise UnreadableTimeError(unread, "is not a time", FORMAT_ADVICE)
+    times = _with_offsets(local, parts, spellings, dialect.timezone, chosen)
+    return times.gather(text.replace_strict(spellings, pl.int_range(len(spellings), eager=True)))
+
+
+def in_iso(spellings: pl.Series, time_format: str) -> pl.Series:
+    respelt = []
+    try:
+        for spelling in spellings:
+            respelt.append(conventions.in_iso(spelling, time_format))
+    except ValueError as error:
+        raise UnreadableTimeError(spelling, str(error), FORMAT_ADVICE) from None
+    return pl.Series(respelt, dtype=pl.String)
 
 
 def _plain_iso(text: pl.Series) -> pl.Series | None:
@@ -150,58 +157,40 @@ def _number(part: str) -> pl.Expr:
     return pl.col(part).cast(pl.Int64, strict=False)
 
 
-def _date_in(order: str) -> pl.Expr:
-    """The date of each row; `order` applies to those that do not show their own."""
-    named = {part: pl.col(part).str.contains("^[a-z]") for part in ("first", "middle")}
-
-    def date(order: str) -> pl.Expr:
-        part = dict(zip(order, ("first", "middle", "last"), strict=True))
-        name = pl.col(part["m"]).str.head(3).replace_strict(MONTHS, range(1, 13), default=None)
-        year = _number(part["y"])
-        is_recent = year < conventions.FIRST_YEAR_OF_1900S
-        year += pl.when(is_recent).then(2000).when(year < 100).then(1900).otherwise(0)
-        written = pl.format("{}-{}-{}", year, pl.coalesce(_number(part["m"]), name), part["d"])
-        return written.str.to_date("%Y-%m-%d", strict=False)
-
-    return (
-        pl.when(pl.col("first").str.contains(r"^\d{4}"))
-        .then(date("ymd"))
-        .when(named["first"])
-        .then(date("mdy"))
-        .when(named["middle"])
-        .then(date("dmy"))
-        .otherwise(date(order))
-    )
-
-
-def _dates(
-    parts: pl.DataFrame, spellings: pl.Series, given: str | None
-) -> tuple[str | None, pl.Series]:
-    """Return the order of day, month and year, where one had to be chosen, and the dates."""
-    key = ["first", "divider", "middle", "last"]
-    days = parts.select(*key, spelling=spellings).unique(key, maintain_order=True)
-    orders = [given] if given else _possible_orders(days)
-    readings = days.select(**{order: _date_in(order) for order in orders})
-    best, *rivals = sorted(readings, key=pl.Series.null_count)
-    differing = [rival for rival in rivals if not rival.equals(best)]
-    for rival in differing:
-        if not rival.has_nulls():
-            cause = f"could be {ORDER_NAMES[best.name]} or {ORDER_NAMES[rival.name]}"
-            fix = 'Pass `Dialect(date_order="{}")` or `Dialect(date_order="{}")`'
-            cell = days["spelling"].filter(rival != best)[0]
-            raise UnreadableTimeError(cell, cause, fix.format(best.name, rival.name))
-    dated = days.select(*key, date=best)
-    dates = parts.join(dated, on=key, how="left", maintain_order="left")["date"]
-    return best.name if differing else None, dates
-
-
-def _possible_orders(days: pl.DataFrame) -> list[str]:
-    orders = ["dmy"] if (days["divider"] == ".").all() else ["dmy", "mdy"]
-    short_year = (days["last"].str.len_chars() <= 2).all()
+def _local_times(
+    parts: pl.DataFrame, given: str | None, heading: str, chosen: Choices
+) -> pl.Series:
+    """Each row's date and clock, in the one order of day, month and year that makes sense."""
+    key, spellings = ["first", "divider", "middle", "last"], parts["spelling"]
+    days = parts.select(key).drop_nulls().unique(maintain_order=True)
+    allowed = {o for day in days.rows() for o in conventions.possible_orders(day[1], day[3])}
+    headed = [order for order, hint in ORDERS_IN_HEADING.items() if re.search(hint, heading, re.I)]
     # The year is the part that changes least.
-    if short_year and days["first"].n_unique() <= days["last"].n_unique():
-        orders.append("ymd")
-    return orders
+    if days["first"].n_unique() > days["last"].n_unique():
+        allowed.discard("ymd")
+    orders = [given] if given else sorted({*allowed, *headed, "dmy"})
+    written: list[tuple[str, str, str]] = days.drop("divider").rows()
+    dates = (pl.Series(o, [conventions.read_date(*d, o) for d in written], pl.Date) for o in orders)
+    unit = pl.Datetime("ns" if _finer_than_microseconds(spellings) else "us")
+    dated = parts.join(days.with_columns(dates), on=key, how="left", maintain_order="left")
+    readings = dated.select(pl.col(orders).cast(unit) + _since_midnight(unit))
+    best, *rivals = sorted(readings, key=pl.Series.null_count)
+    if rivals := [rival for rival in rivals if not rival.equals(best)]:
+        whole = [times for times in (best, *rivals) if not times.has_nulls()] or [best]
+        named = [times for times in whole if times.name in headed]
+        best, *others = named or list(filter(_keeps_pace, whole)) or whole
+        if others := [other for other in others if not other.equals(best)]:
+            cause = f"could be {ORDER_NAMES[best.name]} or {ORDER_NAMES[others[0].name]}"
+            fix = " or ".join(f'`Dialect(date_order="{one.name}")`' for one in (best, others[0]))
+            raise UnreadableTimeError(spellings.filter(others[0] != best)[0], cause, f"Pass {fix}")
+        chosen.date_order = best.name
+    return best
+
+
+def _keeps_pace(times: pl.Series) -> bool:
+    """Whether some step past midnight is no longer than a step within a day."""
+    steps, is_new_day = times.diff().to_physical().abs(), times.dt.date().diff().to_physical() != 0
+    return (steps.filter(is_new_day) <= (steps.filter(~is_new_day).max() or 0)).any()
 
 
 def _since_midnight(unit: pl.Datetime) -> pl.Expr:
@@ -215,23 +204,31 @@ def _since_midnight(unit: pl.Datetime) -> pl.Expr:
 
 
 def _with_offsets(
-    local: pl.Series, parts: pl.DataFrame, spellings: pl.Series, timezone: str | None
+    local: pl.Series, parts: pl.DataFrame, spellings: pl.Series, zone: str | None, chosen: Choices
 ) -> pl.Series:
-    zoned = parts["zone"] != ""
-    if not zoned.any():
+    if not (zoned := parts["name"].is_not_null() | parts["sign"].is_not_null()).any():
         return local
-    size = _number("hours").fill_null(0) * 60 + _number("minutes").fill_null(0)
-    minutes = parts.select(pl.when(pl.col("sign") == "-").then(-size).otherwise(size)).to_series()
-    instants = (
-        local - (minutes * 60_000).cast(pl.Duration("ms")).cast((local - local).dtype)
-    ).dt.replace_time_zone("UTC")
-    if not zoned.all():
-        if timezone is None:
-            cause = "has no zone, although other times have one"
-            raise UnreadableTimeError(spellings.filter(~zoned)[0], cause, "Pass `Dialect.timezone`")
-        placed = local.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
-        return instants.zip_with(zoned, placed.dt.convert_time_zone("UTC"))
-    return _in_shared_offset(instants, minutes)
+    if "cdt" in parts["name"]:
+        chosen.zones["cst"] = -360
+    for month in (1, 7) if zone else ():
+        moment = datetime(local.dt.year()[0], month, 1, tzinfo=ZoneInfo(str(zone)))
+        chosen.zones[f"{moment:%Z}".lower()] = (moment.utcoffset() or timedelta()) // MINUTE
+    size = _number("hours") * 60 + _number("minutes").fill_null(0)
+    named = pl.col("name").replace_strict(ZONE_MINUTES | chosen.zones, default=None)
+    offset = pl.coalesce(pl.when(pl.col("sign") == "-").then(-size).otherwise(size), named)
+    minutes = parts.select(offset).to_series()
+    if len(unknown := spellings.filter(minutes.is_null() & (zoned | (zone is None)))):
+        cause = "has a zone with several meanings, or none where other times have one"
+        raise UnreadableTimeError(unknown[0], cause, "Name the place with `Dialect.timezone`")
+    if zoned.all():
+        return at_offset(local, minutes)
+    placed = local.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+    return at_offset(local, minutes).fill_null(placed.dt.convert_time_zone("UTC"))
+
+
+def at_offset(local: pl.Series, minutes: pl.Series) -> pl.Series:
+    ahead = (minutes * 60_000).cast(pl.Duration("ms")).cast((local - local).dtype)
+    return _in_shared_offset((local - ahead).dt.replace_time_zone("UTC"), minutes)
 
 
 def _in_shared_offset(instants: pl.Series, minutes: pl.Series) -> pl.Series:

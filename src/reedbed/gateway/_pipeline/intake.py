@@ -43,6 +43,7 @@ class Intake:
         namer: Namer,
         outputs: Outputs,
         zone: tzinfo | None,
+        time_format: str | None,
     ) -> None:
         self.deliveries = state.screener.receipts.last_delivery
         self._ticks = ticks
@@ -50,7 +51,7 @@ class Intake:
         self._topics = topics
         self._namer = namer
         self._outputs = outputs
-        self._zone = zone
+        self._times = zone, time_format
         self._closed: list[Entry] = []
         self._last_times: dict[int, int] = {}  # By series.
         self._note_last_times()
@@ -139,7 +140,7 @@ class Intake:
 
     def _parsed(self, delivery: Delivery) -> list[Reading]:
         try:
-            return parse_by(KEY_RULES, self._state.lifecycle, *delivery[:3], self._zone)
+            return parse_by(KEY_RULES, self._state.lifecycle, *delivery[:3], *self._times)
         except UnreadableError as error:
             self._outputs.reject(delivery, str(error))
         except Exception as error:  # Were it to stop us, it would come again at every start.
@@ -149,7 +150,7 @@ class Intake:
 
     def _as_it_was(self, delivery: Delivery) -> list[Reading]:
         with suppress(UnreadableError):
-            return parse_by(LEGACY_KEY_RULES, Lifecycle(), *delivery[:3], self._zone)
+            return parse_by(LEGACY_KEY_RULES, Lifecycle(), *delivery[:3], *self._times)
         return []
 
     def _named(

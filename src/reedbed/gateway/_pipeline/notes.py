@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 class WatchedNotes:
     """Malformed notes are refused at the start. Later, the last sound ones stay in force."""
 
-    def __init__(self, source: Source, timezone: str | None) -> None:
-        self._source, self._dialect = source, Dialect(timezone=timezone)
+    def __init__(self, source: Source, dialect: Dialect) -> None:
+        self._source, self._dialect = source, dialect
         self._read_at = self._seen = self._version()
         self._unsaid: list[Note] | None = self._read()
 

@@ -15,7 +15,8 @@ class Message(NamedTuple):
     zone: tzinfo | None
     rules: KeyRules
     lifecycle: Lifecycle
+    time_format: str | None
 
     def stamp(self, given: object) -> Stamp:
         """The time that the payload gives, or else the time of arrival."""
-        return read_time(given, self.arrival, self.zone)
+        return read_time(given, self.arrival, self.zone, self.time_format)

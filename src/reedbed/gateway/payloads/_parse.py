@@ -53,6 +53,7 @@ def parse_by(
     payload: bytes,
     arrival_ns: int,
     zone: tzinfo | None,
+    time_format: str | None = None,
 ) -> list[Reading]:
     levels = topic.split("/")
     if len(topic) > limits.TOPIC_LENGTH or len(levels) > limits.TOPIC_LEVELS:
@@ -63,7 +64,8 @@ def parse_by(
         return []
     if len(payload) > limits.PAYLOAD_BYTES:
         raise UnreadableError(f"the payload is over {limits.PAYLOAD_BYTES:,} bytes long")
-    message = Message(topic, levels, Stamp(arrival_ns, Clock.ARRIVAL), zone, rules, lifecycle)
+    arrival = Stamp(arrival_ns, Clock.ARRIVAL)
+    message = Message(topic, levels, arrival, zone, rules, lifecycle, time_format)
     found: Iterable[Reading] | None = sparkplug.from_payload(message, payload)
     if found is None:
         found = _from_payload(message, payload.removeprefix(BYTE_ORDER_MARK).strip(PADDING))

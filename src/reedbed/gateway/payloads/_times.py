@@ -1,6 +1,7 @@
 """The time of one reading, from the payload and back to text."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
 from decimal import Decimal
 from enum import Enum, auto
@@ -15,6 +16,7 @@ from reedbed._conventions.times import (
     SECOND,
     UNZONED_EPOCH,
     epoch_unit,
+    in_iso,
     read_compact,
     read_written,
 )
@@ -62,10 +64,13 @@ class Stamp(NamedTuple):
         return self.clock is not Clock.UNZONED
 
 
-def read_time(given: object, arrival: Stamp, zone: tzinfo | None) -> Stamp:
+def read_time(given: object, arrival: Stamp, zone: tzinfo | None, time_format: str | None) -> Stamp:
     """Read a time as a table does. What its other rows would settle, `arrival` does."""
     if given is None:
         return arrival
+    if time_format and type(given) in (str, int):
+        with suppress(ValueError):  # Other devices on the broker write theirs in other ways.
+            given = in_iso(str(given), time_format)
     if isinstance(given, str) and not _EPOCH_TEXT.fullmatch(given):
         return _nearest(_from_text(given, zone), arrival)
     if type(given) in (str, int, float):

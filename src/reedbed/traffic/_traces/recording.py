@@ -25,7 +25,13 @@ from reedbed._io.inputs import STANDARD_INPUT, PathLike, expand_paths
 from reedbed._io.read import read_table
 from reedbed._io.table import Table
 from reedbed.files import Dialect
-from reedbed.traffic._traces.table import TimeLike, read_columns, seconds_of
+from reedbed.traffic._traces.table import (
+    TimeLike,
+    read_columns,
+    read_directions,
+    read_ends,
+    seconds_of,
+)
 from reedbed.traffic._traces.trace import Trace
 lazy from reedbed._capture.census import take_census
 lazy from reedbed._capture.reader import CaptureReader
@@ -113,9 +119,13 @@ def _device_names(sources: Sources, dialect: Dialect | None) -> list[str]:
     if any(map(is_capture, paths)):
         return [format_address(host.address) for host in take_census(paths).devices]
     table = read_table(paths[0] if paths else cast("Source", sources), dialect)
-    if (column := table.find(*DEVICE_COLUMNS)) is None:
-        return []
-    counts = table.text(column).drop_nulls().alias("name").value_counts()
+    if ends := read_ends(table):
+        return _busiest(ends[0][0])
+    return _busiest(table.text(column)) if (column := table.find(*DEVICE_COLUMNS)) else []
+
+
+def _busiest(names: pl.Series) -> list[str]:
+    counts = names.drop_nulls().alias("name").value_counts()
     return counts.sort("count", "name", descending=True)["name"].to_list()
 
 
@@ -166,19 +176,22 @@ class _Columns(NamedTuple):
 def _read_tables(
     tables: list[Table], devices: Sequence[str | None], parameter: str
 ) -> list[Recording]:
-    times, sizes, directions = zip(*map(read_columns, tables), strict=True)
+    times, sizes = zip(*map(read_columns, tables), strict=True)
     seconds = [column.seconds for column in times]
-    columns = _Columns(*map(np.concatenate, (seconds, sizes, directions)))
+    time, size = np.concatenate(seconds), np.concatenate(sizes)
     periods = [(float(column.min()), float(column.max())) for column in seconds]
-    chosen = [
-        np.concatenate([_rows_of(table, device, parameter) for table in tables])
-        for device in devices
-    ]
-    order = np.argsort(columns.time, kind="stable")
+    chosen, directions = np.stack(
+        [
+            np.hstack([_packets_of(table, device, parameter) for table in tables])
+            for device in devices
+        ],
+        axis=1,
+    )
+    order = np.argsort(time, kind="stable")
     return [
         Recording(
             device,
-            columns.trace(order[own[order]], periods),
+            _Columns(time, size, sent).trace(order[own[order]], periods),
             order[own[order]],
             len(order),
             alone=bool(np.any(chosen, axis=0).all()),
@@ -187,8 +200,24 @@ def _read_tables(
             notes=list(dict.fromkeys(note for table in tables for note in table.notes)),
             stamps=times[0].stamps,
         )
-        for device, own in zip(devices, chosen, strict=True)
+        for device, own, sent in zip(devices, chosen, directions, strict=True)
     ]
+
+
+def _packets_of(table: Table, device: str | None, parameter: str) -> tuple[Mask, Mask]:
+    """Which rows are the device's, and which of them it sent."""
+    if not (ends := read_ends(table)):
+        return _rows_of(table, device, parameter), read_directions(table)
+    for senders, receivers in ends:
+        busiest = _busiest(pl.concat([senders, receivers]))
+        # Only an address that takes part in every packet need not be named, if just one does.
+        always = [a for a in busiest[:2] if (senders.eq_missing(a) | receivers.eq_missing(a)).all()]
+        name = device.lower() if device else always[0] if len(always) == 1 else None
+        if name in busiest:
+            sent = senders.eq_missing(name).to_numpy()
+            return sent | receivers.eq_missing(name).to_numpy(), sent
+    cause = "it holds several devices" if device is None else f'no device in it is "{device}"'
+    raise table.error(cause, f"Pass `{parameter}` with one of {quoted(busiest)}")
 
 
 def _rows_of(table: Table, device: str | None, parameter: str) -> Mask:

@@ -1,4 +1,4 @@
-"""Traces as tables of `time`, `size` and `direction`."""
+"""Traces as tables of `time`, `size`, and `direction` or else `source` and `destination`."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,7 +18,14 @@ from reedbed.traffic._traces.trace import LARGEST_PACKET, Trace
 type TimeLike = float | str | datetime
 """Seconds since 1970, or a timestamp."""
 
-COLUMNS = ("time", "size", "direction")
+# Ours, and then those of Wireshark's packet list and of tshark's fields.
+TIMES = ("time", "timestamp", "frame.time_epoch", "frame.time_relative", "_ws.col.Time")
+SIZES = ("size", "length", "frame.len", "len", "_ws.col.Length")
+ENDS = (
+    *(("source", "destination"), ("src", "dst"), ("eth.src", "eth.dst"), ("ip.src", "ip.dst")),
+    *(("src ip", "dst ip"), ("source ip", "destination ip")),
+    ("_ws.col.Source", "_ws.col.Destination"),
+)
 LATEST_SECOND = 9e9  # The year 2255. Larger numbers are in some other unit.
 DIRECTIONS = {
     **dict.fromkeys(("1", "1.0", "true", "sent", "out"), True),
@@ -60,11 +67,25 @@ def seconds_of(time: TimeLike, parameter: str, dialect: Dialect | None) -> float
         raise InputError(cause, error.fix) from None
 
 
-def read_columns(table: Table) -> tuple[Times, Integers, Mask]:
-    """Each row's time, size and direction, in the table's order."""
-    nameless = table.cells.columns == ["0", "1", "2"]  # A plain array.
-    time, size, direction = table.cells.columns if nameless else map(table.column, COLUMNS)
-    return Times.read(table, time), _sizes(table, size), _directions(table, direction)
+def read_columns(table: Table) -> tuple[Times, Integers]:
+    """Each row's time and size, in the table's order."""
+    time, size = (_column(table, *wanted) for wanted in enumerate([TIMES, SIZES]))
+    return Times.read(table, time), _sizes(table, size)
+
+
+def read_ends(table: Table) -> list[tuple[pl.Series, pl.Series]]:
+    """The senders and receivers, by each kind of address, of a table that has no directions."""
+    found = [] if table.find("direction") else [tuple(map(table.find, pair)) for pair in ENDS]
+    return [
+        (table.text(source).str.to_lowercase(), table.text(destination).str.to_lowercase())
+        for source, destination in found
+        if source and destination
+    ]
+
+
+def _column(table: Table, place: int, names: tuple[str, ...]) -> str:
+    is_plain_array = table.cells.columns == ["0", "1", "2"]
+    return str(place) if is_plain_array else table.find(*names) or table.column(names[0])
 
 
 def trace_table(trace: Trace, stamps: pl.Datetime | None = None) -> pl.DataFrame:
@@ -105,8 +126,8 @@ def _sizes(table: Table, column: str) -> Integers:
     return sizes.astype(np.int64)
 
 
-def _directions(table: Table, column: str) -> Mask:
-    words = _complete(table, table.text(column)).str.to_lowercase()
+def read_directions(table: Table) -> Mask:
+    words = _complete(table, table.text(_column(table, 2, ("direction",)))).str.to_lowercase()
     sent = words.replace_strict(DIRECTIONS, default=None, return_dtype=pl.Boolean)
     if (row := sent.index_of(None)) is not None:
         fix = "Write 1 where the device sent the packet and 0 where it received it"
