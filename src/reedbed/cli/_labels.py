@@ -151,7 +151,7 @@ def poison(
         seed=seed,
         dialect=dialect,
     )
-    return Done(result, _repair_command(output, label))
+    return Done(result, _repair_command(output, result.summary()["label"]))
 
 
 @command(app, example="reedbed labels study devices.csv --label device --report study.html")

@@ -12,8 +12,8 @@ MAX_LINE_LENGTH = 4_000_000
 PIECE_LENGTH = 16_000_000
 FREE_CELLS, MAX_CELLS_PER_CHARACTER = 20_000_000, 5
 ANY_BYTES = "latin_1"  # It never fails, so it is what is left when the others have.
-# Neither UTF-8 nor UTF-16 goes on with a character after an ASCII byte at an odd place.
-WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.[\x80-\xff])*+.?.?")
+# A character of UTF-8 or UTF-16 ends with any two bytes but these.
+WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.[\x80-\xff]|[\xd8-\xdb].)*+.?.?")
 
 
 def blocks(stream: io.BufferedReader, file: Table) -> Iterator[str]:

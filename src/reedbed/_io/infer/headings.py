@@ -8,7 +8,7 @@ be lost unseen, so a row that shares a time or a name with the data is always ke
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
@@ -118,7 +118,7 @@ def _over_two_lines(headings: Row, other: Row, *, is_upper: bool) -> list[str]:
     upper, lower = (headings, other) if is_upper else (other, headings)
     pairs = list(zip_longest(upper, lower, fillvalue=""))[:width]
     uppers, lowers = (Counter(line) for line in zip(*pairs, strict=True))
-    groups = accumulate([str(above) for above, _ in pairs], lambda left, own: own or left)
+    groups: Iterable[str] = accumulate([above for above, _ in pairs], lambda left, own: own or left)
     names = [
         " ".join(dict.fromkeys(filter(None, [group, below])))
         if (below and lowers[below] > 1) or (is_upper and uppers[above] > 1)
@@ -166,7 +166,8 @@ def _heading_row(
 ) -> tuple[int, list[str]]:
     """The place and cells of the headings; without any, the place of the first data."""
     usual = sorted(map(_filled, body))[(len(body) - 1) // 2]
-    wide = [at for at, row in rows.items() if 2 * _filled(row) > usual or all(row[1:] or [""])]
+    filled = {at: row for at, row in rows.items() if "".join(row).strip("-=")} or rows  # No rules.
+    wide = [at for at, row in filled.items() if 2 * _filled(row) > usual or all(row[1:] or [""])]
     if candidates := _candidate_rows({at: rows[at] for at in wide}, body, value_columns):
         best = _likeliest(candidates, rows, body)
         return best, rows[best]
@@ -193,8 +194,8 @@ def _likeliest(candidates: list[int], rows: dict[int, list[str]], body: Sequence
         fits = _used_width(row) - _keyword_cells(row, body) <= longest
         different = len(set(row) - {""})  # Titles and rows of group names have fewer.
         empty_lines_above = at - places.index(at)
-        times = _names_time(row) + any(folded(cell) in ROLE_NAMES["time"] for cell in row)
-        is_last = last_wins and at * (not UNIT.match(row[-1]))
+        times = 2 * any(folded(cell) in ROLE_NAMES["time"] for cell in row) or _names_time(row)
+        is_last = last_wins and at * (len(row) == 2 and not UNIT.match(row[1]))
         return fits, different, empty_lines_above, times, is_last
 
     return max(candidates, key=score)
@@ -252,7 +253,7 @@ def _is_data(row: Row, below: Sequence[Row], is_likely: bool) -> bool:
 def _is_units_row(row: Row, body: Sequence[Row], value_columns: list[int]) -> bool:
     if not row or _belongs_with(row, body, value_columns):
         return False
-    cells = [cell for cell in row if cell not in ("", "-")]
+    cells = [cell for cell in row if cell.strip("-=")]
     if row[0].startswith("#") and not body[0][0].startswith("#"):
         return not any(map(VALUE.match, row))
     if any(map(_is_timestamp, body[-1])) and all(map(is_word, cells)):

@@ -15,7 +15,7 @@ import polars as pl
 
 from reedbed._core.errors import InputError
 from reedbed._io.infer.digest import SAMPLE_ROWS
-from reedbed._io.table import Inferences, Table
+from reedbed._io.table import MOSTLY, Inferences, Table
 
 DEVICE_WORD = re.compile(
     r"(?i)device|sensor|logger|node|mote|station|probe|meter|serial|gerät|fühler|capteur|设备"
@@ -34,11 +34,7 @@ def find_keys(sample: Table, time: list[str], named: list[str], free: list[str])
         return []
     cells = sample.cells[[*known, *free]]
     cells = cells.unique(maintain_order=True)  # A row that was saved twice proves nothing.
-
-    def unique_with(extra: tuple[str, ...]) -> bool:
-        return cells[[*known, *extra]].n_unique() >= NEARLY_ALL * len(cells)
-
-    if unique_with(()):
+    if cells[known].n_unique() >= NEARLY_ALL * len(cells):
         return []
     distinct = {column: cells[column].n_unique() for column in free}
     names = [column for column in free if 1 < distinct[column] < len(cells)]
@@ -47,8 +43,10 @@ def find_keys(sample: Table, time: list[str], named: list[str], free: list[str])
     if named:  # Beside a name, a number is sooner a switch or a count than a second name.
         codes = [c for c in codes if DEVICE_WORD.search(c) or ID_ENDING.search(c)]
     names = sorted(words + codes, key=lambda c: (c in codes, distinct[c]))[:MOST_CANDIDATES]
-    options = [*combinations(names, 1), *combinations(names, 2)]
-    return next((list(option) for option in options if unique_with(option)), [])
+    options = [(), *combinations(names, 1), *combinations(names, 2)]
+    # No name tells apart the two passes of an hour that repeats, so the best may fall short.
+    enough = max(NEARLY_ALL * cells[[*known, *names]].n_unique(), MOSTLY * len(cells))
+    return next(([*keys] for keys in options if cells[[*known, *keys]].n_unique() >= enough), [])
 
 
 def holds_words(table: Table, column: str) -> bool:

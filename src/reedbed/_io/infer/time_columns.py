@@ -80,7 +80,7 @@ def _milliseconds(top: Table, time: list[str]) -> list[str]:
             ~top.cells[time].to_struct().is_first_distinct(),
         )
         steps = values.diff().filter(is_repeat)
-        if values.is_in(range(1000)).all() and (steps > 0).any() and (steps >= 0).all():
+        if values.is_between(0, 999).all() and (steps > 0).any() and (steps >= 0).all():
             return [column]
     return []
 
