@@ -19,14 +19,15 @@ from reedbed._core.errors import InputError
 from reedbed._core.tasks import Workers
 from reedbed._io import frames
 from reedbed._io.infer.digest import digest_of, sample_of
-from reedbed._io.infer.roles import find_roles
+from reedbed._io.infer.roles import find_roles, has_own_headings
 from reedbed._io.inputs import expand_paths
 from reedbed._io.read import read_pieces
-from reedbed._io.table import Table
+from reedbed._io.table import Table, joined
 from reedbed._io.unpivot import NAMELESS_DEVICE, Unpivoted, Unpivoter
 from reedbed.files import Dialect, Layout
 
-MOST_CLASHING_SHARE, FEWEST_CLASHES = 0.2, 20
+MOST_CLASHING_SHARE, FEWEST_CLASHES, CLASH_SAMPLE_ROWS = 0.2, 20, 5000
+PLAIN_TIME = r"^(\d{4}-[\d-]+[T ][\d:.]+(Z|\+00:00)?|1\d{9,18})$"
 EXTENSION = r"(?i)(\.[a-z]\w{0,6})?(\.gz)?$"
 
 
@@ -124,14 +125,15 @@ def _each_source(sources: Any) -> list[frames.Source]:
 def _parts(
     sources: Any, layout: Layout, dialect: Dialect | None, *, whole: bool
 ) -> Iterator[Unpivoted]:
-    each, clock, sample = _each_source(sources), None, pl.DataFrame()
+    each, clock, samples = _each_source(sources), None, list[Table]()
     for source, device in zip(each, _devices_of(each, layout, dialect), strict=True):
         digest, parts = _open(source, layout, dialect, device, whole=whole)
         clock = clock or digest.frame["time"].dtype
-        own = sample_of(Table(digest.with_time_type(clock).frame), ["time"]).cells
-        sample = sample_of(Table(pl.concat([sample, own], how="diagonal")), ["time"]).cells
-        yield from (part.with_time_type(clock) for part in parts)
-    _refuse_clashes(sample, digest.table.path if len(each) == 1 else None)
+        for part in parts:
+            yield (part := part.with_time_type(clock))
+            samples.append(sample_of(Table(part.frame), ["time"], CLASH_SAMPLE_ROWS))
+            samples = [sample_of(Table(joined(samples).cells), ["time"], CLASH_SAMPLE_ROWS)]
+    _refuse_clashes(samples[0].cells, digest.table.path if len(each) == 1 else None)
 
 
 def _pieces(source: frames.Source, dialect: Dialect | None) -> Iterator[Table]:
@@ -147,7 +149,9 @@ def _open(
     """The readings of a source's digest, and then those of each piece."""
     pieces = _pieces(source, dialect)
     table, second = next(pieces), next(pieces, None)
-    if second and (whole or not Path(str(source)).is_file()):  # A pipe cannot be read again.
+    if second and _is_plain(table, layout):
+        table, pieces = sample_of(table, ["time"]), chain([table, second], pieces)
+    elif second and (whole or not Path(str(source)).is_file()):  # A pipe cannot be read again.
         held = [table, second, *pieces]
         table, pieces = digest_of(table, iter(held[1:]), layout), iter(held)
     elif second:
@@ -162,6 +166,14 @@ def _open(
         table.inferences.notes += trial.remarks()
         return digest, iter([digest])
     return digest, _unpivoted(pieces, table, Unpivoter(roles, device, layout.interval, trial.sorts))
+
+
+def _is_plain(first: Table, layout: Layout) -> bool:
+    """Our own headings, over times and numbers that leave later rows nothing to settle."""
+    top = first.rows(slice(1000))
+    if not has_own_headings(top, layout) or not top.text("time").str.contains(PLAIN_TIME).all():
+        return False
+    return not top.text("value").cast(pl.Float64, strict=False).has_nulls()
 
 
 def _unpivoted(pieces: Iterator[Table], digest: Table, turn: Unpivoter) -> Iterator[Unpivoted]:

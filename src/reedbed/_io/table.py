@@ -80,6 +80,8 @@ class Table:
 
     def rows(self, which: slice | pl.Series) -> Table:
         """Some of the rows, which keep their numbers."""
+        if self.row_numbers is None and isinstance(which, pl.Series):
+            return self.with_cells(self.cells[which], which + 1)
         return self.with_cells(self.cells[which], self.numbers_of_rows()[which])
 
     def like_input(self, frame: pl.DataFrame) -> frames.Frame:

@@ -9,6 +9,7 @@ import polars.selectors as cs
 from reedbed._conventions.kinds import kind_of
 from reedbed._core.arrays import Floats
 from reedbed._core.wording import counted, quoted
+from reedbed._io.distinct import Distinct
 from reedbed._io.infer.numbers import units_of
 from reedbed._io.infer.roles import Roles
 from reedbed._io.infer.time_columns import read_times
@@ -158,9 +159,9 @@ class Unpivoter:
         if is_long and (len(strays) or keeps_sorts or had_words):
             is_word = pl.repeat(False, len(names), eager=True).scatter(strays, True)
             own = names[SERIES].with_columns(is_word=is_word, is_number=parsed.values.is_not_null())
-            sorts = pl.concat([own, self.sorts], how="diagonal")
-            self.sorts = sorts.unique(maintain_order=True)
-            kept = sorts.select(~ONLY_WORDS).to_series().head(len(own))
+            sorts = Distinct(pl.concat([own, self.sorts], how="diagonal"))
+            self.sorts = sorts.rows
+            kept = self.sorts.select(~ONLY_WORDS).to_series()[sorts.places()[: len(own)]]
             strays = strays.filter(kept.gather(strays))
         if len(strays):
             self.strays[column] += len(strays)

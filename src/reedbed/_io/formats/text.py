@@ -12,18 +12,19 @@ MAX_LINE_LENGTH = 4_000_000
 PIECE_LENGTH = 16_000_000
 FREE_CELLS, MAX_CELLS_PER_CHARACTER = 20_000_000, 5
 ANY_BYTES = "latin_1"  # It never fails, so it is what is left when the others have.
-# A character of UTF-8 or UTF-16 ends with any two bytes but these.
-WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.[\x80-\xff]|[\xd8-\xdb].)*+.?.?")
+# A character of UTF-8 or UTF-16 ends with these two bytes. Those that end a line spare a copy.
+CHARACTER_END = re.compile(rb"(?s)(?:..){,500}?[^\xd8-\xdb]\n|(?:..)*?[^\xd8-\xdb][\0-\x7f]|.*")
 
 
 def blocks(stream: io.BufferedReader, file: Table) -> Iterator[str]:
     """Yield the text with its line ends as they are. No last block is too short for a footer."""
     given = file.dialect.encoding
-    encodings, undecoded, rest = [given] if given else ["utf-8", "cp1252"], b"", ""
-    while data := undecoded + stream.read(PIECE_LENGTH):
-        is_last, undecoded = not stream.peek(1), b""
-        if not is_last and (end := WHOLE_CHARACTERS.match(data, len(data) // 16 * 14)):
-            data, undecoded = data[: end.end()], data[end.end() :]
+    encodings, ahead, rest = [given] if given else ["utf-8", "cp1252"], b"", ""
+    while stream.peek(1):
+        parts, ahead = [ahead, stream.read(PIECE_LENGTH)], stream.read(PIECE_LENGTH // 32 * 2)
+        is_last = not stream.peek(1)
+        end = ahead if is_last else next(CHARACTER_END.finditer(ahead))[0]
+        data, ahead = b"".join([*parts, end]), ahead[len(end) :]
         decoded = UnicodeDammit(data, user_encodings=[*encodings, ANY_BYTES])
         block, encoding = rest + (decoded.unicode_markup or ""), decoded.original_encoding
         if encoding == ANY_BYTES != given:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
+import numpy as np
 import polars as pl
 
 from reedbed._io.infer.time_columns import find_time_columns
@@ -13,15 +14,15 @@ SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 2_000_000
 FIRST_CELLS = 100
 
 
-def sample_of(table: Table, time: list[str]) -> Table:
+def sample_of(table: Table, time: list[str], size: int | None = None) -> Table:
     """All the rows of some timestamps, so that a file sorted by device shows every device.
 
     They are those with the lowest hashes, so a sample of samples is the sample of the whole.
     """
-    if len(table.cells) <= (size := _size(table)):
+    if len(table.cells) <= (size := size or _size(table)):
         return table
     hashes = table.cells[time].hash_rows() if time else table.numbers_of_rows().hash()
-    return table.rows((hashes <= hashes.bottom_k(size).max()).arg_true())
+    return table.rows((hashes <= np.partition(hashes.to_numpy(), size)[size]).arg_true())
 
 
 def _size(table: Table) -> int:

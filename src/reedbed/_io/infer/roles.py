@@ -86,7 +86,7 @@ def find_roles(table: Table, layout: Layout) -> Roles:
         )
         variables = tuple(name for name in stations.variables if name not in ignored)
         return Roles(["time"], [device] if device else [], area=area, quantities=variables)
-    if layout == Layout() and set(table.cells.columns) - {"area"} == OWN_HEADINGS:
+    if has_own_headings(table, layout):
         return Roles(["time"], ["device"], "kind", "value", table.find("area"))
     time = find_time_columns(table, layout)
     sample = sample_of(table, time)
@@ -105,6 +105,10 @@ def find_roles(table: Table, layout: Layout) -> Roles:
     blanks = sum(sample.cells[column].null_count() for column in quantities)
     sparse = blanks > SPARSE_SHARE * len(quantities) * len(sample.cells)
     return replace(roles, quantities=tuple(quantities), blanks_are_gaps=sparse or is_home_assistant)
+
+
+def has_own_headings(table: Table, layout: Layout) -> bool:
+    return layout == Layout() and set(table.cells.columns) - {"area"} == OWN_HEADINGS
 
 
 def _is_home_assistant(roles: Roles) -> bool:
