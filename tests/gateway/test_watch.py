@@ -66,6 +66,13 @@ def test_live_verdicts_equal_those_of_check(watching, peer, broker, tmp_path, me
         assert live[column].cast(checked[column].dtype).to_list() == checked[column].to_list()
 
 
+def test_a_time_format_reads_unusual_times_beside_usual_ones(watching, peer):
+    with watching(time_format="%Hh%M %d|%m|%Y", timezone="UTC"):
+        peer.send("site/a", '{"time": "09h30 02|01|2026", "flow": 1}')
+        peer.send("site/b", '{"time": "2026-01-02T09:30:00Z", "flow": 1}')
+        assert [one["time"] for one in peer.verdicts(2)] == ["2026-01-02T09:30:00Z"] * 2
+
+
 def test_a_retained_message_is_not_sent_again_at_each_start(watching, peer):
     peer.send("site/sensor/depth/state", "1.5", retain=True)
     peer.flush()

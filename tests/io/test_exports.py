@@ -49,6 +49,16 @@ def cells(source, label="label", **dialect):
         ("#Version: 1.0\n#Fields: date time flow", "{t} {v}", ""),
         ("# logged by hand\n# time flow", "{t:%FT%T} {v}", ""),
         ("# a remark, of some length\n" * 150 + "# columns: time flow", "{t:%FT%T} {v}", ""),
+        ("# no time flow", "{n} {t:%FT%T} {v}", ""),
+        ("# A station\n# YYYYMMDD,HH,flow\n#", "{t:%Y%m%d,%H},{v}", ""),
+        ("lat,lon,height,zone\n52.5,13.4,38,GMT\n\ntime,flow", "{t},{v}", ""),
+        (
+            "Site,No,Lat,Lon,Zone,Height\nx,1,2,3,4,5\nYear,Month,Day,Hour,flow,",
+            "{t:%Y,%m,%d,%H},{v},",
+            "",
+        ),
+        ("Year,DoY,Hour,flow\n-,-,-,litres", "{t:%Y,%j,%H}.0,{v}", ""),
+        ("time_start,time_end,Longitude (x),flow", "{t:%Y%m%d%H%M,%Y%m%d%H59},9.5,{v}", ""),
         ("%\ttime\tflow", "{t}\t{v}", ""),
         ("# time,flow", "{t},{v}\n# still running", ""),
         ("#,time,flow", "{n},{t},{v}", ""),
@@ -69,6 +79,7 @@ def test_headings_are_matched_with_their_columns(saved, top, row, bottom):
     [
         ("log,time,flow", "{t},{v}", "time,flow"),
         ("time,flow", "{t},{v},ok", "time,flow,state of health"),
+        ("#,time,flow,event", "{n},{t},{v}", "no,time,flow"),
         ("id,time", "{n},{t},{v}", "id,time,flow"),
         ("time air flow", "{t:%FT%T} {v}", "time,flow"),
     ],
@@ -122,6 +133,7 @@ def test_units_under_a_label_table_are_no_row(saved, units):
         ("time", "%m/%d/%Y %-I %p"),
         ("time", "%d/%m/%Y %I:%M %p"),
         ("time", "%d.%m.%Y - %H:%M"),
+        ("time", "%d%b%Y:%T"),
         ("Date,Time", "%F,%-I%p"),
         ("Date,Hour", "%F,%-H"),
         ("Year,DOY,Hour", "%Y,%-j,%-H"),
@@ -208,9 +220,17 @@ def test_milliseconds_belong_to_the_time_only_if_they_count_within_it():
     assert kinds(pings) == ["ms"]
 
 
-def test_a_sunrise_is_no_clock(saved):
+def test_decimal_hours():
+    times = [START + timedelta(minutes=15 * n) for n in range(ROWS)]
+    hours = [str(10 + n / 4) for n in range(ROWS)]
+    table = pl.DataFrame({"date": "2024-03-14", "hour": hours, "flow": VALUES})
+    assert readings(table)["time"].to_list() == times
+
+
+@pytest.mark.parametrize("clocks", ["sunrise,sunset", "Sunrise time,Untergang"])
+def test_a_sunrise_is_no_clock(saved, clocks):
     days = [datetime(2024, 3, 1) + timedelta(n) for n in range(20)]
-    path = saved("date,sunrise,sunset,rain", "{t:%F},06:{n:02},18:{n:02},{v}", times=days)
+    path = saved(f"date,{clocks},rain", "{t:%F},06:{n:02},18:{n:02},{v}", times=days)
     assert readings(path)["time"].to_list() == days
 
 
@@ -289,6 +309,10 @@ def test_a_label_by_position(saved, label):
     table = cells(saved("", "{v},id{n},{c}"), label)
     assert (table.columns, len(table)) == (["column_1", "column_2", "column_3"], ROWS)
     assert cells(saved("size,id,class", "{v},id{n},{c}"), label).columns == ["size", "id", "class"]
+
+
+def test_a_title_over_a_table_with_no_headings(saved):
+    assert len(cells(saved("Plugs of March\n", "{v},{n},{c}"), "last")) == ROWS
 
 
 def test_a_position_must_exist(saved):

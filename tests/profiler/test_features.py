@@ -129,10 +129,28 @@ def test_a_flood_of_forged_addresses_loses_no_packet(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("MAC Address,Device Name", "{mac},{name}"),
+        ("Hostname;IP;HW addr;Lease", "{name};192.0.2.1;{mac};12h"),
+        ("List Of Devices,Adresse", "{name},{mac}"),
+        ("IPv4,Address,Vendor,Label", "192.0.2.1,{mac},Acme,{name}"),
+        ("", "{mac},{name}"),
+    ],
+)
+def test_names_may_have_any_usual_headings(home, tmp_path, top, row):
+    rows = [row.format(mac=mac, name=name) for mac, name in names_of("camera", "plug").items()]
+    (tmp_path / "names.csv").write_text("\n".join([top, *rows]))
+    found = traffic.features(home, names=tmp_path / "names.csv").rows_by_device
+    assert set(found) == {"camera", "plug"}
+
+
+@pytest.mark.parametrize(
     ("names", "complaint"),
     [
         ({"kitchen": "camera"}, "neither a MAC nor an IP"),
         ({"02:11:22:33:44:01": "camera", "021122334401": "plug"}, "named both"),
+        (pl.DataFrame({"mac": ["021122334401"], "a": ["x"], "b": ["y"]}), 'Call one of "a"'),
         ({"02:99:99:99:99:99": "ghost"}, "no packet belongs to a named device"),
     ],
 )

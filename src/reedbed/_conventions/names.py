@@ -60,6 +60,10 @@ def folded(name: str) -> str:
     return re.sub(r"^(#|%\s|//)|[\s_\-.:]", "", text) or text
 
 
+def without_unit(name: str) -> str:
+    return re.sub(r"(?<=.)[(\[].*", "", name)
+
+
 def is_identifier(name: str) -> bool:
     """Whether numbers under this name tell things apart, rather than measure them.
 

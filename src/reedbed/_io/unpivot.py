@@ -12,7 +12,7 @@ from reedbed._core.wording import counted, quoted
 from reedbed._io.distinct import Distinct
 from reedbed._io.infer.numbers import units_of
 from reedbed._io.infer.roles import Roles
-from reedbed._io.infer.time_columns import read_times
+from reedbed._io.infer.time_parts import read_times
 from reedbed._io.infer.zones import Nights
 from reedbed._io.table import Table
 

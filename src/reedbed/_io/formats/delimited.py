@@ -37,9 +37,9 @@ def read_delimited(blocks: Iterator[str], file: Table) -> Iterator[Table]:
     first = next(pieces)
     rows = (row for row in enumerate(split_rows(first[: len(top)], separator)) if row[1][0])
     sample = dict(islice(rows, headings.SAMPLE_ROWS))
-    names, row, keyword = headings.find_header({at: row for at, (row, _) in sample.items()}, file)
-    start = max((end for at, (_, end) in sample.items() if at < row), default=0)
-    row = max((at + 1 for at in sample if at < row), default=0) + 1
+    grid = {at: cells for at, (cells, _) in sample.items()}
+    names, above, keyword = headings.find_header(grid, file, separator)
+    row, start = max([(1, 0), *((at + 2, end) for at, (_, end) in sample.items() if at < above)])
     widths = [len(cells) for cells, end in sample.values() if end > start and any(cells)]
     is_short = 0 < max(widths, default=0) < len(names)
 

@@ -29,11 +29,10 @@ KEYWORD = re.compile(r"(#|%|//|!|@|\*)\S*")
 TIMESTAMP = re.compile(r"\d{10}|\d+[-/.]\d+[-/.]\d+|\d:\d\d")
 UNIT = re.compile(
     r"[(\[].*[)\]]$|.{0,4}[%°/µ].{0,5}$"
-    r"|(?i:(?!err$|on$|off$|yes$|no$)[a-z]{1,3}$|(deg ?[cf]?|mbar|mmhg|inhg)$)"
-    r"|(?i:(volt|unit|byte|bit|packet|count|second)s?$)"
+    r"|(?i:(?!err$|on$|off$|yes$|no$)[a-z]{1,3}$|(deg ?[cf]?|mbar|mmhg|inhg|volts?|units?)$)"
     r"|(?i:[ymdhs:/. -]+)$"
 )
-TIME_WORD = re.compile(r"(?i)date|time|datum|zeit|fecha|时间")
+TIME_WORD = re.compile(r"(?i)date|time|year|datum|zeit|fecha|时间")
 RUN_OF_DATA = 3
 
 Row = Sequence[str]
@@ -51,7 +50,7 @@ def check_width(columns: int, file: Table) -> None:
         raise file.error(cause, "Keep only the columns that matter")
 
 
-def find_header(sample: Mapping[int, Row], file: Table) -> Header:
+def find_header(sample: Mapping[int, Row], file: Table, separator: str = "") -> Header:
     """Name the columns from the top rows of a grid, which are given by their places."""
     check_width(max(map(len, sample.values()), default=0), file)
     stripped = ((at, [cell.strip() for cell in row]) for at, row in sample.items())
@@ -69,7 +68,10 @@ def find_header(sample: Mapping[int, Row], file: Table) -> Header:
     start, keyword = at + bool(headings), ""
     below = rows.get(start, [])
     is_wordy = _words_over(below, value_columns) and not _belongs_with(below, body, value_columns)
-    if extra := _keyword_cells(headings, body):
+    is_numbered = all(row[0].isdigit() and len(row[0]) < 7 for row in body)
+    # Unless spaces part the cells, a lone "#" may as well head the rows' numbers.
+    heads_numbers = is_numbered and headings[:1] == ["#"] and separator != " "
+    if not heads_numbers and (extra := _keyword_cells(headings, body)):
         keyword, headings = headings[0], headings[extra:]
     elif is_wordy and (both := _over_two_lines(headings, below, is_upper=True)):
         start, headings = start + 1, both
@@ -77,15 +79,19 @@ def find_header(sample: Mapping[int, Row], file: Table) -> Header:
         headings = _over_two_lines(headings, rows.get(at - 1, []), is_upper=False) or headings
     while headings and _is_units_row(rows.get(start, []), body, value_columns):
         file.note("Skipped a row of units under the headings.")
-        file.inferences.units = (
-            dict(zip(headings, rows[start], strict=False)) | file.inferences.units
-        )
+        for heading, unit in zip(headings, rows[start], strict=False):
+            file.inferences.units.setdefault(heading, unit)
         start += 1
     data = [row for at, row in rows.items() if at >= start and row[0][:1] != (keyword[:1] or None)]
-    width = max(map(_used_width, data), default=0)
-    if given not in (None, BY_POSITION):
-        headings = [name.strip() for name in str(given).split(",")]
-        start += headings == rows.get(start)
+    names = _names(headings, data, file)
+    return Header(names, start + (bool(given) and names == rows.get(start)), keyword)
+
+
+def _names(headings: Row, data: Sequence[Row], file: Table) -> list[str]:
+    """One for each column: those that were given, or else the headings."""
+    width, given = max(map(_used_width, data), default=0), file.dialect.columns
+    if given and given != BY_POSITION:
+        headings = [name.strip() for name in given.split(",")]
         if not width <= len(headings) <= max(map(len, data), default=0):
             cause = f"`Dialect.columns` gives {counted(len(headings), 'name')}"
             raise file.error(f"{cause} for {counted(width, 'column')}", "Give one name a column")
@@ -97,7 +103,7 @@ def find_header(sample: Mapping[int, Row], file: Table) -> Header:
     elif _has_row_names(headings, data):
         file.note("The first column has no heading, and was taken for the rows' names.")
         headings = ["", *headings]
-    return Header(distinct(headings[: max(width, _used_width(headings))]), start, keyword)
+    return distinct(headings[: max(width, _used_width(headings))])
 
 
 def _keyword_cells(headings: Row, body: Sequence[Row]) -> int:
@@ -105,8 +111,6 @@ def _keyword_cells(headings: Row, body: Sequence[Row]) -> int:
     extra = _used_width(headings) - max(map(len, body))
     if extra < 1 or not KEYWORD.fullmatch(headings[0]):
         return 0
-    if headings[0] == "#" and all(row[0].isdigit() and len(row[0]) < 7 for row in body):
-        return 0  # It may as well head the rows' numbers.
     return extra if extra == 1 or headings[extra - 1].endswith(":") else 0
 
 
@@ -214,16 +218,22 @@ def _candidate_rows(
 ) -> list[int]:
     """The rows above the data that have words where the data has numbers."""
     candidates: list[int] = []
-    run = 0
+    run, has_values = 0, False
     for at, row in rows.items():
         words = _words_over(row, value_columns)
         run = 0 if words else run + 1
-        if run == RUN_OF_DATA or (run and candidates):
+        belongs = _belongs_with(row, body, value_columns)
+        if run == RUN_OF_DATA or (run and candidates and belongs):
             break
         # A failed reading, like "ERR,ERR,camera", is no heading.
-        failed = at > min(rows) and row not in body and _belongs_with(row, body, value_columns)
-        if (2 * words > len(value_columns) or (words and _names_time(row))) and not failed:
-            candidates.append(at)
+        failed = at > min(rows) and row not in body and belongs
+        if words and not failed and (2 * words > len(value_columns) or _names_time(row)):
+            if not has_values:
+                candidates.append(at)
+            elif _names_time(row) and row not in map(rows.get, candidates):
+                candidates, has_values = [at], False  # Those above named a row of details.
+        elif candidates and not belongs and 2 * words < len(value_columns):
+            has_values = True
     return candidates
 
 
@@ -254,11 +264,14 @@ def _is_units_row(row: Row, body: Sequence[Row], value_columns: list[int]) -> bo
     if not row or _belongs_with(row, body, value_columns):
         return False
     cells = [cell for cell in row if cell.strip("-=")]
-    if row[0].startswith("#") and not body[0][0].startswith("#"):
-        return not any(map(VALUE.match, row))
-    if any(map(_is_timestamp, body[-1])) and all(map(is_word, cells)):
-        return True  # Where rows have a time, one with neither time nor number is no data.
-    return all(map(UNIT.match, cells)) and 2 * _words_over(row, value_columns) >= len(cells)
+    words = _words_over(row, value_columns)
+    if not any(map(VALUE.match, row)):
+        # Where rows have a time, one with neither time nor number is no data.
+        is_timeless = any(map(_is_timestamp, body[-1])) and all(map(is_word, cells))
+        is_comment = row[0].startswith("#") and not body[0][0].startswith("#")
+        if is_timeless or is_comment or (words and len(cells) < len(row)):
+            return True
+    return all(map(UNIT.match, cells)) and 2 * words >= len(cells)
 
 
 def distinct(headings: Sequence[str]) -> list[str]:

@@ -9,13 +9,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from reedbed._conventions.kinds import KIND_BY_WORD, kind_of
-from reedbed._conventions.names import ROLE_NAMES, WORD_BREAK, folded, may_be_sensor
+from reedbed._conventions.names import ROLE_NAMES, WORD_BREAK, folded, may_be_sensor, without_unit
 from reedbed._core.wording import quoted
 from reedbed._io.formats.netcdf import Stations
 from reedbed._io.infer import series_keys
 from reedbed._io.infer.digest import SAMPLE_ROWS, sample_of
 from reedbed._io.infer.time_columns import LIKELY_EPOCH_SECONDS, find_time_columns, is_likely_epoch
+from reedbed._io.infer.times import compact_dates
 from reedbed._io.table import Table
 from reedbed.files import Layout
 
@@ -186,13 +189,21 @@ def _is_flag(table: Table, column: str) -> bool:
     return "truth" in words or bool((table.parse(column).values % 1 == 0).all())
 
 
+def _is_time(numbers: pl.Series) -> bool:
+    return is_likely_epoch(numbers) or compact_dates(numbers.cast(int, strict=False)) is not None
+
+
 def _bare(heading: str) -> str:
-    return WORD_BREAK.sub("", re.sub(r"[(\[].*", "", heading)).lower()
+    return WORD_BREAK.sub("", without_unit(heading)).lower()
 
 
 def _is_quantity(table: Table, column: str) -> bool:
     is_other = folded(column) in DATE_PART_HEADINGS or ROW_NUMBERS.match(column)
-    if is_other or not may_be_sensor(column) or _is_flag(table, column):
+    if (
+        is_other
+        or not all(map(may_be_sensor, (column, without_unit(column))))
+        or _is_flag(table, column)
+    ):
         return False
     cells = table.cells[column]
     parsed = table.parse(column)
@@ -204,11 +215,7 @@ def _is_quantity(table: Table, column: str) -> bool:
         return is_failing and bool((values.round() != values).any())
     if not len(values):
         return cells.null_count() < len(cells)
-    if (
-        values[0] >= LIKELY_EPOCH_SECONDS[0]
-        and not _names_kind(column)
-        and is_likely_epoch(numbers)
-    ):
+    if values[0] >= LIKELY_EPOCH_SECONDS[0] and not _names_kind(column) and _is_time(numbers):
         return False
     if (values.round() != values).any():
         return True

@@ -1,4 +1,4 @@
-"""Which columns of a table of readings hold the time, and how several make one.
+"""Which columns of a table of readings hold the time.
 
 The first rows sort the columns by shape: a date, a clock, both, or an epoch number. `_candidates`
 then lists the ways to make a time of them, and the first whose value changes is taken.
@@ -8,28 +8,18 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import islice, pairwise
+from itertools import islice
 
 import polars as pl
 
 from reedbed._conventions.names import CLOCK_NAMES, ROLE_NAMES, folded
 from reedbed._conventions.times import DATE, NANOSECONDS, WRITTEN_TIME, ZONE
 from reedbed._io.infer import times
-from reedbed._io.infer.zones import Nights
+from reedbed._io.infer.headings import TIME_WORD
+from reedbed._io.infer.time_parts import HALF_DAY_HEADINGS, MILLISECONDS, date_parts, joined
 from reedbed._io.table import Table
 from reedbed.files import Layout
 
-HALF_DAY_HEADINGS = ["am/pm", "ampm"]
-PARTS = {
-    "year": "year|yyyy|yy|yr|jahr|année|año",
-    "month": "month|mon?|mm|monat|mois|mes",
-    "day": "day|dd|dy|tag|jour|día",
-    "ordinal": "doy|dayofyear|yday|jday|julian(day|date)?",
-    "hour": "hour|hh|hr|stunde|heure|hora|hhmm|hourminute",
-    "minute": "minut[eo]|mm|min?|mn",
-    "second": "se[ck](ond[eo]?|unde)?|ss|segundo",
-}
-MILLISECONDS = re.compile("ms|msecs?|millis(econds?)?")
 # In a table with a row a day, these are times of day that say nothing of the row's.
 EVENT = re.compile(r"(?i)sun|moon|dawn|dusk|sonne|max|min\b|peak|high|low|duration|length")
 SHAPES = {
@@ -40,7 +30,7 @@ SHAPES = {
 SMALL_NUMBER = re.compile(r"\s*-?\d{0,7}([.,]\d*)?([eE]-\d+)?\s*")
 # Under a heading that says nothing, a meter's count must not pass for a time: 2001 to 2049.
 LIKELY_EPOCH_SECONDS = (1e9, 2.5e9)
-SAMPLE_ROWS, MOST_COLUMNS_TRIED = 100, 30
+SAMPLE_ROWS, MOST_COLUMNS_TRIED, FEWEST_DAYS = 100, 30, 10
 
 
 def find_time_columns(table: Table, layout: Layout) -> list[str]:
@@ -75,30 +65,12 @@ def _has_format(top: Table, columns: list[str], time_format: str) -> bool:
 def _milliseconds(top: Table, time: list[str]) -> list[str]:
     """A column so called that rises within each repeated time. Any other is a sensor's."""
     for column in (c for c in top.cells.columns if MILLISECONDS.fullmatch(folded(c))):
-        values, is_repeat = (
-            top.parse(column).values,
-            ~top.cells[time].to_struct().is_first_distinct(),
-        )
-        steps = values.diff().filter(is_repeat)
-        if values.is_between(0, 999).all() and (steps > 0).any() and (steps >= 0).all():
+        values = top.parse(column).values
+        steps = values.diff().filter(~top.cells[time].to_struct().is_first_distinct())
+        rises = (steps >= 0).all() and (steps.sum() or not values.sum())
+        if rises and values.is_between(0, 999).all():
             return [column]
     return []
-
-
-def date_parts(columns: list[str]) -> dict[str, str]:
-    """The column of each part. A minute follows its hour, and so differs from MM or a minimum."""
-    found: dict[str, str] = {}
-    for before, column in pairwise(["", *columns]):
-        name = folded(re.sub(r"[(\[].*", "", column))
-        for part in reversed(PARTS):
-            larger = {"minute": "hour", "second": "minute"}.get(part)
-            is_placed = not larger or (
-                larger in found and (found[larger] == before or len(name) > 5)
-            )
-            if part not in found and is_placed and re.fullmatch(PARTS[part], name):
-                found[part] = column
-                break
-    return found
 
 
 def _changes(cells: pl.Series) -> bool:
@@ -111,23 +83,22 @@ def _candidates(table: Table) -> Iterator[list[str]]:
     top = table.cells.to_dict()
     shaped: dict[str | None, list[str]] = {shape: [] for shape in (*SHAPES, "epoch", None)}
     for column in dict.fromkeys([*headed, *top]):
-        shaped[_shape(top[column], headed=column in headed)].append(column)
+        is_headed = column in headed or bool(re.search(r"(?i)(?<!up)date|datum|yyyymm", column))
+        shaped[_shape(top[column], headed=is_headed)].append(column)
     parts = date_parts(list(top))
     named = [*filter(None, map(table.find, ["time", *CLOCK_NAMES]))]
-    clocks = [column for column in shaped["clock"] if not EVENT.search(column)]
+    is_daily = any(FEWEST_DAYS <= top[c].n_unique() == len(table.cells) for c in shaped["date"])
+    clocks = [c for c in shaped["clock"] if not is_daily or TIME_WORD.search(c)]
+    clocks = [column for column in clocks if not EVENT.search(column)]
     halves = [*filter(None, [table.find(*HALF_DAY_HEADINGS)])]
+    hours = [parts[part] for part in ("hour", "minute", "second") if part in parts]
     # Spreadsheets and data frames hold a date as its midnight.
-    midnights = [
-        c for c in shaped["datetime"] if (clocks or "hour" in parts) and _at_midnight(top[c])
-    ]
+    midnights = [c for c in shaped["datetime"] if (clocks or hours) and _at_midnight(top[c])]
     datetimes = [column for column in shaped["datetime"] if column not in midnights]
     dates = sorted([*midnights, *shaped["date"]], key=named.__contains__)
-    hours = [parts[part] for part in ("hour", "minute", "second") if part in parts]
-    days = [[date] for date in dates[:1]] + [
-        [parts[part] for part in day]
-        for day in (["year", "month", "day"], ["year", "ordinal"], ["year", "day"])
-        if parts.keys() >= set(day) and ("month" in day or "ordinal" in day or "month" not in parts)
-    ]
+    spread = ["year", "month", "day"], ["year", "ordinal"], ["year", "day"]
+    days = [[date] for date in dates[:1]]
+    days += [[parts[part] for part in day] for day in spread if parts.keys() >= set(day)][:1]
 
     yield from ([column] for column in (*datetimes, *shaped["epoch"]) if column in headed)
     yield from ([column] for column in datetimes)
@@ -175,55 +146,3 @@ def is_likely_epoch(numbers: pl.Series) -> bool:
     steps = numbers.diff().drop_nulls()
     ordered = max((steps >= 0).sum(), (steps <= 0).sum()) >= 0.9 * len(steps)
     return ordered and (numbers * (nanoseconds / 1e9)).is_between(*LIKELY_EPOCH_SECONDS).all()
-
-
-def read_times(
-    table: Table, columns: list[str], series: list[pl.Series], nights: Nights
-) -> pl.Series:
-    if len(columns) > 1 and MILLISECONDS.fullmatch(folded(columns[-1])):
-        since = table.numbers(columns[-1]).cast(pl.Int64).cast(pl.Duration("ms"))
-        whole = read_times(table, columns[:-1], [*series, since], nights)
-        return whole + since.cast((whole - whole).dtype)
-    return table.times(joined(table, columns), series, nights)
-
-
-def joined(table: Table, columns: list[str]) -> pl.Series:
-    """A time that may be split over columns, as one column."""
-    if len(columns) == 1:
-        return table.cells[columns[0]]
-    name, last = ", ".join(columns), folded(columns[-1])
-    parts = [table.text(column).str.strip_suffix(".0") for column in columns]
-    if table.dialect.time_format:
-        return pl.select(pl.concat_str(parts, separator=" ").alias(name)).to_series()
-    if last in HALF_DAY_HEADINGS:
-        return (joined(table, columns[:-1]) + " " + parts[-1]).alias(name)
-    if not parts[0].str.contains(r"^\d{1,4}$").all():
-        day, clock = parts[0].str.replace(r"[T ]0?0:00(:00(\.0+)?)?$", ""), parts[1:]
-    elif len(parts) == 2 or (
-        date_parts(columns[1:2]).keys() & {"day", "ordinal"} and "month" not in date_parts(columns)
-    ):
-        day, clock = _in_full(parts[0]) + "-" + parts[1].str.zfill(3), parts[2:]
-    else:
-        year = parts[0] if "year" not in date_parts(columns[:1]) else _in_full(parts[0])
-        day, clock = year + "-" + parts[1] + "-" + parts[2], parts[3:]
-    if len(clock) == 1:
-        day += " " + _with_colons(clock[0])
-    elif clock:
-        padded = [part.str.zfill(2) for part in clock]
-        day += " " + pl.select(pl.concat_str(padded, separator=":")).to_series()
-    return day.alias(name)
-
-
-def _in_full(years: pl.Series) -> pl.Series:
-    return (
-        years.str.replace(r"^([7-9]\d)$", "19${1}").str.zfill(2).str.replace(r"^(\d\d)$", "20${1}")
-    )
-
-
-def _with_colons(clock: pl.Series) -> pl.Series:
-    """Bare digits are an hour, or 930 for 09:30, or 93000: the longest of the column tells."""
-    if not clock.count() or not clock.str.contains(r"^\d{1,6}$").all():
-        return clock
-    longest = clock.str.len_bytes().top_k(1).item()
-    digits = clock.str.zfill(longest + longest % 2).str.pad_end(6, "0")
-    return digits.str.replace(r"(\d\d)(\d\d)(\d\d)", "${1}:${2}:${3}")

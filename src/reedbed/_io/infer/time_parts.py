@@ -1,0 +1,80 @@
+"""A time that is spread over several columns, respelt as one."""
+
+import re
+from itertools import pairwise
+
+import polars as pl
+
+from reedbed._conventions.names import folded, without_unit
+from reedbed._io.infer.zones import Nights
+from reedbed._io.table import Table
+
+HALF_DAY_HEADINGS = ["am/pm", "ampm"]
+PARTS = {
+    "year": "year|yyyy|yy|yr|jahr|année|año",
+    "month": "month|mon?|mm|monat|mois|mes",
+    "day": "day|dd|dy|tag|jour|día",
+    "ordinal": "doy|dayofyear|yday|jday|julian(day|date)?",
+    "hour": "hour|hh|hr|stunde|heure|hora|hhmm|hourminute",
+    "minute": "minut[eo]|mm|min?|mn",
+    "second": "se[ck](ond[eo]?|unde)?|ss|segundo",
+}
+MILLISECONDS = re.compile("ms|msecs?|millis(econds?)?")
+
+
+def date_parts(columns: list[str]) -> dict[str, str]:
+    """The column of each part. A minute follows its hour, and so differs from MM or a minimum."""
+    found: dict[str, str] = {}
+    for before, column in pairwise(["", *columns]):
+        name = folded(without_unit(column))
+        for part in reversed(PARTS):
+            larger = {"minute": "hour", "second": "minute"}.get(part)
+            follows = larger in found and (found[larger] == before or len(name) >= len(part))
+            if part not in found and (follows or not larger) and re.fullmatch(PARTS[part], name):
+                found[part] = column
+                break
+    return found
+
+
+def read_times(
+    table: Table, columns: list[str], series: list[pl.Series], nights: Nights
+) -> pl.Series:
+    if len(columns) > 1 and MILLISECONDS.fullmatch(folded(columns[-1])):
+        since = table.numbers(columns[-1]).cast(pl.Int64).cast(pl.Duration("ms"))
+        whole = read_times(table, columns[:-1], [*series, since], nights)
+        return whole + since.cast((whole - whole).dtype)
+    return table.times(joined(table, columns).alias(", ".join(columns)), series, nights)
+
+
+def joined(table: Table, columns: list[str]) -> pl.Series:
+    if len(columns) == 1:
+        return table.cells[columns[0]]
+    parts, named = [table.text(c).str.strip_suffix(".0") for c in columns], date_parts(columns)
+    if table.dialect.time_format:
+        return pl.select(pl.concat_str(parts, separator=" ")).to_series()
+    if folded(columns[-1]) in HALF_DAY_HEADINGS:
+        return joined(table, columns[:-1]) + " " + parts[-1]
+    if named.get("year") == columns[0]:
+        year = parts[0].str.zfill(2).str.replace(r"^[7-9]\d$", "19${0}")
+        parts[0] = year.str.replace(r"^\d\d$", "20${0}")
+    if not parts[0].str.contains(r"^\d{1,4}$").all():
+        day, clock = parts[0].str.replace(r"[T ]0?0:00(:00(\.0+)?)?$", ""), parts[1:]
+    elif len(parts) == 2 or ("month" not in named and named.keys() & {"day", "ordinal"}):
+        day, clock = parts[0] + "-" + parts[1].str.zfill(3), parts[2:]
+    else:
+        day, clock = parts[0] + "-" + parts[1] + "-" + parts[2], parts[3:]
+    if len(clock) > 1:
+        clock = [*pl.select(pl.concat_str([c.str.zfill(2) for c in clock], separator=":"))]
+    return day + " " + _with_colons(clock[0]) if clock else day
+
+
+def _with_colons(clock: pl.Series) -> pl.Series:
+    """Bare digits are an hour, or 930 for 09:30, or 93000: the longest of the column tells."""
+    if clock.str.contains(r"^\d\d?[.,](\d|\d{3,}|[6-9]\d)$").any():  # 9.5 is half past nine.
+        seconds = (clock.str.replace(",", ".").cast(pl.Float64, strict=False) * 3600).round()
+        return (seconds * 1e9).cast(pl.Int64).cast(pl.Time, strict=False).cast(str).fill_null(clock)
+    if not clock.count() or not clock.str.contains(r"^\d{1,6}$").all():
+        return clock
+    longest = clock.str.len_bytes().top_k(1).item()
+    digits = clock.str.zfill(longest + longest % 2).str.pad_end(6, "0")
+    return digits.str.replace(r"(\d\d)(\d\d)(\d\d)", "${1}:${2}:${3}")
