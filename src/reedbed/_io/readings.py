@@ -196,9 +196,8 @@ def _refuse_clashes(sample: pl.DataFrame, path: Path | None) -> None:
         device, kind, time, _ = clashes[key].row(0)
         cause = f'"{kind}" of "{device}" has several values at {time}, and so do many others'
         fix = "Tell the sensors apart with `Layout.device` or `Layout.kind`, or check their files "
-        raise InputError(
-            cause, fix + "one by one; for a coarse clock, give `Layout.interval`", path
-        )
+        fix += "one by one; for a coarse clock, give `Layout.interval`"
+        raise InputError(cause, fix, path)
 
 
 def _devices_of(sources: list[frames.Source], layout: Layout, dialect: Dialect | None) -> list[str]:

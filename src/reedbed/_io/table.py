@@ -15,14 +15,8 @@ from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
 from reedbed._io import frames
 from reedbed._io.distinct import Distinct
-from reedbed._io.infer import times, zones
-from reedbed._io.infer.numbers import (
-    AmbiguousMarkError,
-    DecimalMark,
-    Parsed,
-    marks_shown,
-    parse_numbers,
-)
+from reedbed._io.infer import numbers, times, zones
+from reedbed._io.infer.numbers import DecimalMark, Parsed
 from reedbed.files import Dialect
 
 SAMPLE_ROWS, SAMPLE_CELLS = 500, 200_000
@@ -103,9 +97,8 @@ class Table:
             if name in alike:
                 return name
             if len(alike) > 1:
-                raise self.error(
-                    f'"{name}" could mean {quoted(alike)}', "Spell it as the file does"
-                )
+                cause = f'"{name}" could mean {quoted(alike)}'
+                raise self.error(cause, "Spell it as the file does")
             if alike:
                 return alike[0]
         return None
@@ -123,18 +116,16 @@ class Table:
             return heading
         headings = {folded(heading): heading for heading in self.cells.columns}
         close = difflib.get_close_matches(folded(str(name)), headings, n=1)
-        fix = f'Did you mean "{headings[close[0]]}"?' if close else None
-        raise self.error(
-            f'there is no column "{name}"', fix or f"It has {quoted(self.cells.columns, 12)}"
-        )
+        fix = f"It has {quoted(self.cells.columns, 12)}"
+        fix = f'Did you mean "{headings[close[0]]}"?' if close else fix
+        raise self.error(f'there is no column "{name}"', fix)
 
     def text(self, column: str) -> pl.Series:
         """Cells without their padding, accents composed, and null where empty."""
         cells = self.cells[column]
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
-            return pl.Series(
-                column, [c if c is None else str(c) for c in cells.to_list()], pl.String
-            )
+            written = [cell if cell is None else str(cell) for cell in cells.to_list()]
+            return pl.Series(column, written, pl.String)
         cells = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
         distinct = Distinct(cells.to_frame())
         spellings = distinct.rows.to_series()
@@ -148,9 +139,7 @@ class Table:
         if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
             return Parsed.of(cells.cast(pl.Float64))
         if cells.dtype.is_temporal():
-            return Parsed(
-                pl.Series(column, [], pl.Float64).clear(len(cells)), cells.is_not_null().arg_true()
-            )
+            return Parsed(cells.clear(len(cells)).cast(pl.Float64), cells.is_not_null().arg_true())
         text = cells if cells.dtype == pl.String else self.text(column)
         if column not in self.inferences.typed_columns:
             return self._parse_text(text, column)
@@ -161,8 +150,8 @@ class Table:
     def _parse_text(self, text: pl.Series, column: str) -> Parsed:
         try:
             usual = self.inferences.marks.get(column) or self.usual_mark
-            parsed = parse_numbers(text, self.dialect.decimal, usual)
-        except AmbiguousMarkError as unclear:
+            parsed = numbers.parse_numbers(text, self.dialect.decimal, usual)
+        except numbers.AmbiguousMarkError as unclear:
             cause = f'"{text[unclear.row]}" in column "{column}" may have a decimal comma, or not'
             fix = 'Pass `Dialect(decimal=",")` or `Dialect(decimal=".")` to say which'
             raise self.error(cause, fix, unclear.row) from None
@@ -195,7 +184,7 @@ class Table:
         cells = pl.concat([pl.Series(dtype=pl.String), *sample], rechunk=True)
         if not cells.str.contains(",", literal=True).any():
             return "." if cells.str.contains(r"\d\.\d").any() else None
-        shown = marks_shown(cells)
+        shown = numbers.marks_shown(cells)
         return shown[0] if len(shown) == 1 else None
 
     def times(
@@ -224,10 +213,8 @@ class Table:
                 return zones.place_in_zone(cells, zone, list(series), nights)
             zones.refuse_repeated_hour(cells, list(series), nights)
         except times.UnreadableTimeError as error:
-            written = cells.cast(pl.String).str.strip_chars()
-            row = (written if cells.dtype == pl.String else cells).index_of(
-                str(error.cell) if cells.dtype == pl.String else error.cell  # type: ignore[arg-type]
-            )
+            written = cells.str.strip_chars() if cells.dtype == pl.String else cells
+            row = written.index_of(str(error.cell) if cells.dtype == pl.String else error.cell)
             cause = f'"{error.cell}" in column "{cells.name}" {error.cause}'
             raise self.error(cause, error.fix, row) from None
         return cells
@@ -242,16 +229,15 @@ class Table:
         if cells.dtype in (pl.Datetime, pl.Date):
             return cells if cells.dtype == pl.Datetime else cells.cast(pl.Datetime("us"))
         chosen = self.inferences.choices
-        if not self.dialect.time_format and (numbers := self._time_numbers(cells)) is not None:
-            read = times.from_numbers(numbers, self.dialect, chosen)
+        if not self.dialect.time_format and (counts := self._time_numbers(cells)) is not None:
+            read = times.from_numbers(counts, self.dialect, chosen)
         else:
             read = times.from_text(cells.cast(pl.String), heading, self.dialect, chosen)
         if chosen.date_order:
             self.note(f"Dates are written {ORDER_NAMES[chosen.date_order]}.")
         if unit := chosen.epoch:
-            self.note(
-                f"Times are {'spreadsheet dates' if unit == 'excel' else f'{unit} since 1970'}."
-            )
+            meaning = "spreadsheet dates" if unit == "excel" else f"{unit} since 1970"
+            self.note(f"Times are {meaning}.")
         return read
 
     def _time_numbers(self, cells: pl.Series) -> pl.Series | None:
@@ -271,6 +257,6 @@ def joined(pieces: Iterable[Table]) -> Table:
     first, *rest = pieces = list(pieces)
     if not rest:
         return first
-    numbers = [piece.row_numbers for piece in pieces if piece.row_numbers is not None]
+    rows = [piece.row_numbers for piece in pieces if piece.row_numbers is not None]
     cells = pl.concat([piece.cells for piece in pieces], how="diagonal_relaxed")
-    return first.with_cells(cells, pl.concat(numbers) if numbers else None)
+    return first.with_cells(cells, pl.concat(rows) if rows else None)

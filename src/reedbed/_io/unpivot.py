@@ -127,17 +127,15 @@ class Unpivoter:
         if self.roles.time:
             times = read_times(table, self.roles.time, names.get_columns(), self.nights)
             if times.has_nulls():
-                raise table.error(
-                    "it has no time", "Fill it in or delete the row", times.index_of(None)
-                )
+                row = times.index_of(None)
+                raise table.error("it has no time", "Fill it in or delete the row", row)
             return times
         if not (interval := self.interval or 0) > 0:
             fix = "Give the seconds between a sensor's rows"
             raise table.error(f"`Layout.interval` is {interval}", fix)
         table.note(f"The file has no clock: times count from 1970, {interval:g} s apart.")
-        rows = pl.concat(
-            [self.counts, names.with_columns(rows=pl.lit(1, pl.Int64))], how="diagonal"
-        )
+        ones = names.with_columns(rows=pl.lit(1, pl.Int64))
+        rows = pl.concat([self.counts, ones], how="diagonal")
         self.counts = rows.group_by(SERIES).sum()
         place = pl.col("rows").cum_sum().over(SERIES).tail(len(names)) - 1
         ticks = (place * interval * 1e6).round().cast(pl.Int64)
@@ -149,9 +147,7 @@ class Unpivoter:
         """A column's values, and which of its cells are readings, if not all are."""
         parsed, is_long = table.parse(column), column == self.roles.value
         if len(parsed.units) > 1:
-            _refuse_mixed_units(
-                table, column, parsed.values, names, SERIES if is_long else ["device"]
-            )
+            _refuse_mixed_units(table, parsed.values.alias(column), names[SERIES], is_long)
         strays, kept = parsed.strays, None
         if self.roles.blanks_are_gaps and not is_long:
             kept = table.cells[column].is_not_null()
@@ -212,10 +208,9 @@ def _unnamed_kinds(devices: pl.Series, roles: Roles) -> pl.Series:
     return devices.replace_strict(names, [kind_of(name) for name in names])
 
 
-def _refuse_mixed_units(
-    table: Table, column: str, values: pl.Series, names: pl.DataFrame, series: list[str]
-) -> None:
-    """Dashboards write 900 W and then 1.2 kW. Each of the `series` may have its own unit."""
+def _refuse_mixed_units(table: Table, values: pl.Series, names: pl.DataFrame, long: bool) -> None:
+    """Dashboards write 900 W and then 1.2 kW. Each series may have its own unit."""
+    column, series = values.name, SERIES if long else ["device"]
     units = units_of(table.text(column)).set(values.is_null(), None)
     first = pl.col("unit").drop_nulls().first().over(series)
     cells = names.with_columns(unit=units).select("unit", first=first).with_row_index()

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from reedbed import InputError, traffic
+from reedbed.files import Dialect
 from reedbed.traffic._traces.table import trace_table
 from tests.traffic.traces.handmade import HOUR, speaker
 
@@ -40,3 +41,10 @@ def test_one_of_several_devices_must_be_named():
     with pytest.raises(InputError, match=r"several devices.*192\.0\.2\.5"):
         learnt(both)
     assert learnt(both, device=DEVICE) == learnt(TRACE, device=DEVICE)
+
+
+def test_digits_with_a_time_format_are_no_seconds():
+    seconds = pl.col("time").round().cast(pl.Int64) % (3 * HOUR) + 1_199_145_600  # In 2008.
+    digits = TRACE.with_columns(pl.from_epoch(seconds).dt.to_string("%y%j%H%M"))
+    minutes = TRACE.with_columns(seconds // 60 * 60)
+    assert learnt(digits, dialect=Dialect(time_format="%y%j%H%M")) == learnt(minutes)

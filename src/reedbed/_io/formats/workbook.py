@@ -79,9 +79,8 @@ def _choose_sheet(workbook: CalamineWorkbook, file: Table) -> CalamineSheet:
         fix = f"Choose one of {quoted(names)} with `Dialect.sheet`"
         raise file.error("several sheets hold a table", fix)
     if others:
-        file.note(
-            f'Read the sheet "{largest.name}", by far the largest; `Dialect.sheet` picks another.'
-        )
+        another = "`Dialect.sheet` picks another"
+        file.note(f'Read the sheet "{largest.name}", by far the largest; {another}.')
     return largest
 
 

@@ -84,11 +84,10 @@ def find_roles(table: Table, layout: Layout) -> Roles:
     ignored = [table.column(name) for name in layout.ignore or ()]
     table = table.without(ignored)
     if isinstance(stations := table.original, Stations):  # Its structure leaves nothing to guess.
-        device, area = (
-            role if role in table.cells.columns else None for role in ("device", "area")
-        )
+        device = ["device"] * ("device" in table.cells.columns)
         variables = tuple(name for name in stations.variables if name not in ignored)
-        return Roles(["time"], [device] if device else [], area=area, quantities=variables)
+        area = "area" if "area" in table.cells.columns else None
+        return Roles(["time"], device, area=area, quantities=variables)
     if has_own_headings(table, layout):
         return Roles(["time"], ["device"], "kind", "value", table.find("area"))
     time = find_time_columns(table, layout)
@@ -198,12 +197,9 @@ def _bare(heading: str) -> str:
 
 
 def _is_quantity(table: Table, column: str) -> bool:
-    is_other = folded(column) in DATE_PART_HEADINGS or ROW_NUMBERS.match(column)
-    if (
-        is_other
-        or not all(map(may_be_sensor, (column, without_unit(column))))
-        or _is_flag(table, column)
-    ):
+    if folded(column) in DATE_PART_HEADINGS or ROW_NUMBERS.match(column) or _is_flag(table, column):
+        return False
+    if not (may_be_sensor(column) and may_be_sensor(without_unit(column))):
         return False
     cells = table.cells[column]
     parsed = table.parse(column)

@@ -9,6 +9,7 @@ distinct spelling.
 import re
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
@@ -34,7 +35,7 @@ ISO_FORMATS = [
 class UnreadableTimeError(Exception):
     """`cell` stands for the column's problem; the table that holds it knows the row."""
 
-    cell: object
+    cell: Any
     cause: str
     fix: str
 

@@ -32,9 +32,8 @@ class Nights:
         keys = {f"key{i}": column.gather(places) for i, column in enumerate(series)}
         times = local.gather(places)
         new = pl.DataFrame({"row": places, "time": times, "night": times.dt.date(), **keys})
-        self.rows = pl.concat(
-            [new[:0], self.rows.drop("row", strict=False), new], how="diagonal_relaxed"
-        )
+        earlier = self.rows.drop("row", strict=False)
+        self.rows = pl.concat([new[:0], earlier, new], how="diagonal_relaxed")
         return ["night", *keys]
 
 
@@ -74,12 +73,8 @@ def refuse_repeated_hour(local: pl.Series, series: list[pl.Series], nights: Nigh
     """Stop where a sensor's clock went back an hour on a night when clocks do."""
     if not local.count():
         return
-    earliest, latest = cast("datetime", local.min()), cast("datetime", local.max())
-    starts = (
-        date(year, month, day)
-        for year in range(earliest.year, latest.year + 1)
-        for month, day in FALL_BACK_FROM
-    )
+    years = range(cast("datetime", local.min()).year, cast("datetime", local.max()).year + 1)
+    starts = (date(year, month, day) for year in years for month, day in FALL_BACK_FROM)
     sundays = [start + timedelta(days=6 - start.weekday()) for start in starts]
     on_those_days = local.dt.date().is_in(sundays)
     if not on_those_days.any():

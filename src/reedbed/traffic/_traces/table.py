@@ -1,5 +1,6 @@
 """Traces as tables of `time`, `size`, and `direction` or else `source` and `destination`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from reedbed._conventions.times import in_iso
 from reedbed._core.arrays import Floats, Integers, Mask
 from reedbed._core.errors import InputError
 from reedbed._core.wording import quoted
@@ -96,6 +98,10 @@ def trace_table(trace: Trace, stamps: pl.Datetime | None = None) -> pl.DataFrame
 def _numbers_if_any(table: Table, column: str) -> pl.Series | None:
     if table.cells[column].dtype.is_temporal():
         return None
+    if time_format := table.dialect.time_format:
+        with suppress(ValueError):  # Digits that have the format are no seconds.
+            in_iso(str(table.cells[column][0]), time_format)
+            return None
     parsed = table.parse(column)
     return None if len(parsed.strays) else parsed.values.alias(column)
 
