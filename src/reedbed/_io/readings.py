@@ -150,7 +150,7 @@ def _open(
     pieces = _pieces(source, dialect)
     table, second = next(pieces), next(pieces, None)
     if second and _is_plain(table, layout):
-        table, pieces = sample_of(table, ["time"]), chain([table, second], pieces)
+        table, pieces = sample_of(table, ["time"]), chain(iter([table, second]), pieces)
     elif second and (whole or not Path(str(source)).is_file()):  # A pipe cannot be read again.
         held = [table, second, *pieces]
         table, pieces = digest_of(table, iter(held[1:]), layout), iter(held)

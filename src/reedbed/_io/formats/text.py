@@ -36,6 +36,7 @@ def blocks(stream: io.BufferedReader, file: Table) -> Iterator[str]:
         _check_line_lengths(block, file)
         cut = len(block) if is_last else _end_of_last_row(block)
         block, rest = block[:cut], block[cut:]
+        del parts, data, decoded  # Each is as large as the block.
         yield block
 
 

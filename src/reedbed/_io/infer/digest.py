@@ -22,7 +22,8 @@ def sample_of(table: Table, time: list[str], size: int | None = None) -> Table:
     if len(table.cells) <= (size := size or _size(table)):
         return table
     hashes = table.cells[time].hash_rows() if time else table.numbers_of_rows().hash()
-    return table.rows((hashes <= np.partition(hashes.to_numpy(), size)[size]).arg_true())
+    order = hashes.to_numpy()
+    return table.rows(pl.Series(np.flatnonzero(order <= np.partition(order, size)[size])))
 
 
 def _size(table: Table) -> int:
