@@ -62,7 +62,10 @@ METHODS = {
     "default, live": partial(default, with_model=True, causal=True),
     "default, live from cold": partial(default, with_model=False, causal=True),
     **{f"z-score: {z}": partial(area_median, limit=z) for z in (2.5, 3.5, 5, 7, 10, 15, 25)},
-    **{f"QARTOD: {leeway}": partial(qartod_tests, leeway=leeway) for leeway in (0.5, 1, 2, 4, 8, 16)},
+    **{
+        f"QARTOD: {leeway}": partial(qartod_tests, leeway=leeway)
+        for leeway in (0.5, 1, 2, 4, 8, 16)
+    },
 }
 
 

@@ -13,7 +13,7 @@ import pytest
 import typer
 
 from reedbed._simulate.frames import pcap_file
-from reedbed.cli import STREAMING, build_app
+from reedbed.cli import build_app
 
 COMMAND = [sys.executable, "-m", "reedbed"]
 READERS = {
@@ -77,7 +77,7 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "polars", "numba", "rich"}
 
 
-@pytest.mark.parametrize("name", STREAMING)
+@pytest.mark.parametrize("name", ["traffic devices", "traffic packets", "traffic sanitize"])
 def test_a_streaming_command_starts_light_and_can_still_report(folder, name):
     (folder / "in.pcap").write_bytes(pcap_file([(1.0, bytes(60))]))
     words = [*name.split(), "in.pcap", *READERS[name].split(), "--force"]

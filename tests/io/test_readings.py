@@ -8,7 +8,7 @@ import pytest
 
 from reedbed import InputError
 from reedbed._io.formats import text
-from reedbed._io.readings import read_readings, stream_readings
+from reedbed._io.readings import apart, read_readings
 from reedbed.files import Dialect, Layout
 
 
@@ -119,7 +119,7 @@ def test_streaming_gives_what_reading_whole_does(tmp_path, monkeypatch):
     path = saved(tmp_path, "\n".join(["when;who;level", *rows]))
     whole = read_readings(path).frame
     monkeypatch.setattr(text, "PIECE_LENGTH", 600)
-    pieces = [piece.frame for piece in stream_readings(path)]
+    pieces = [piece.frame for piece in apart(path, None, None)[0].stream()]
     assert len(pieces) > 3
     assert pl.concat(pieces).equals(whole)
 

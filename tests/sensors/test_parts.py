@@ -101,5 +101,5 @@ def test_files_whose_times_differ_in_unit_lose_no_digit(tmp_path):
     fine.write_parquet(tmp_path / "2.parquet")
     whole = sensors.check(tmp_path).verdicts
     sensors.check(tmp_path, output=f"{tmp_path}/out/")
-    assert whole["time"].tail(len(fine)).equals(fine["time"])
+    assert whole["time"].tail(len(fine)).to_list() == fine["time"].to_list()
     assert_frame_equal(pl.read_parquet(tmp_path / "out"), whole)

@@ -78,7 +78,7 @@ def _file_pieces(path: Path, file: Table, whole: bool) -> Iterator[Table]:
             else:
                 yield from _text_pieces(text.blocks(stream, file), file)
     except EOFError:
-        raise file.error("the gzip file is cut short", "Copy it again") from None
+        raise file.error("the compressed file is cut short", "Copy it again") from None
 
 
 def _station_table(dataset: Any, file: Table) -> Table:

@@ -7,22 +7,23 @@ for its readings. Reading whole takes the same steps over the same pieces as str
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import polars as pl
 
+from reedbed._conventions.times import NANOSECONDS
 from reedbed._core.arrays import Floats, Mask
 from reedbed._core.errors import InputError
-from reedbed._core.tasks import Workers
+from reedbed._core.tasks import Workers, run_tasks
 from reedbed._io import frames
 from reedbed._io.infer.digest import digest_of, sample_of
 from reedbed._io.infer.roles import find_roles, has_own_headings
 from reedbed._io.inputs import expand_paths
 from reedbed._io.read import read_pieces
-from reedbed._io.table import Table, joined
+from reedbed._io.table import Table
 from reedbed._io.unpivot import NAMELESS_DEVICE, Unpivoted, Unpivoter
 from reedbed.files import Dialect, Layout
 
@@ -62,53 +63,66 @@ def read_readings(
     dialect: Dialect | None = None,
 ) -> Readings:
     """Read one or more tables, folders or patterns whole."""
-    parts = tuple(_parts(sources, layout or Layout(), dialect, whole=True))
-    frame = pl.concat([part.frame for part in parts], how="diagonal")
+    parts, pool = [], Pool()
+    for own in apart(sources, layout, dialect):
+        for part in _open(*own, whole=True)[1]:
+            parts.append(part)
+            pool.add(part.frame, part.table.path)
+    clock = pool.finish()
+    tables = (part.frame.with_columns(part.frame["time"].cast(clock)) for part in parts)
     notes = dict.fromkeys(note for part in parts for note in part.table.notes)
-    return Readings(frame, tuple(notes), parts)
+    return Readings(pl.concat(tables, how="diagonal"), tuple(notes), tuple(parts))
 
 
-def stream_readings(
-    sources: frames.Source | Sequence[frames.Source],
-    layout: Layout | None = None,
-    dialect: Dialect | None = None,
-) -> Iterator[Readings]:
-    """Read in pieces that fit in memory."""
-    for part in _parts(sources, layout or Layout(), dialect, whole=False):
-        yield Readings(part.frame, part.table.notes, (part,))
-
-
-class ReadingsSource(NamedTuple):
+class Input(NamedTuple):
     """One of the sources, with all that it takes to read it apart from the others."""
 
     source: frames.Source
     layout: Layout
     dialect: Dialect | None
-    device: str
+    device: str = NAMELESS_DEVICE
 
     def stream(self) -> Iterator[Readings]:
-        for part in _source_parts(*self, whole=False):
+        """In pieces that fit in memory. They should go through a `Pool`."""
+        for part in _open(*self, whole=False)[1]:
             yield Readings(part.frame, part.table.notes, (part,))
 
 
 def apart(
-    sources: frames.Source | Sequence[frames.Source],
-    layout: Layout | None,
-    dialect: Dialect | None,
-    jobs: Workers = 1,
-) -> list[ReadingsSource]:
-    each, layout = _each_source(sources), layout or Layout()
-    by_file = len(each) > 1 and _are_one_file_a_device(each, layout, dialect)
-    return [
-        ReadingsSource(
-            s, layout, dialect, Path(str(s)).name.split(".")[0] if by_file else NAMELESS_DEVICE
-        )
-        for s in each
-    ]
+    sources: Any, layout: Layout | None, dialect: Dialect | None, jobs: Workers = 1
+) -> list[Input]:
+    each = [Input(source, layout or Layout(), dialect) for source in _each_source(sources)]
+    devices = _devices_of(each, jobs)
+    return [own._replace(device=name) for own, name in zip(each, devices, strict=True)]
 
 
-def common_clock(clocks):
-    return next(iter(clocks))[1]
+@dataclass
+class Pool:
+    """What only the readings of all the inputs together can show. It keeps a sample of them."""
+
+    sample: pl.DataFrame = field(default_factory=pl.DataFrame)
+    paths: set[Path | None] = field(default_factory=set)
+
+    def add(self, readings: pl.DataFrame, path: Path | None) -> None:
+        """`readings` may be the sample of another pool."""
+        both = [self.sample, _sampled(readings)] if self.paths else [_sampled(readings)]
+        clocks = [cast("pl.Datetime", own["time"].dtype) for own in both]
+        if len({clock.time_zone is None for clock in clocks}) > 1:
+            cause = "some of the times have a zone and others have none"
+            raise InputError(cause, "Give the zone of the latter with `Dialect.timezone`", path)
+        finest = min((clock.time_unit for clock in clocks), key=NANOSECONDS.__getitem__)
+        both = [own.cast({"time": pl.Datetime(finest, clocks[0].time_zone)}) for own in both]
+        self.sample = _sampled(pl.concat(both, how="diagonal"))
+        self.paths.add(path)
+
+    def finish(self) -> pl.Datetime:
+        """Refuse sensors that were taken for one, and return the type that holds every time."""
+        _refuse_clashes(self.sample, next(iter(self.paths)) if len(self.paths) == 1 else None)
+        return cast("pl.Datetime", self.sample["time"].dtype)
+
+
+def _sampled(readings: pl.DataFrame) -> pl.DataFrame:
+    return sample_of(Table(readings), ["time"], CLASH_SAMPLE_ROWS).cells
 
 
 def _each_source(sources: Any) -> list[frames.Source]:
@@ -120,20 +134,6 @@ def _each_source(sources: Any) -> list[frames.Source]:
         for source in given
         for found in (expand_paths(source) if isinstance(source, str | os.PathLike) else [source])
     ]
-
-
-def _parts(
-    sources: Any, layout: Layout, dialect: Dialect | None, *, whole: bool
-) -> Iterator[Unpivoted]:
-    each, clock, samples = _each_source(sources), None, list[Table]()
-    for source, device in zip(each, _devices_of(each, layout, dialect), strict=True):
-        digest, parts = _open(source, layout, dialect, device, whole=whole)
-        clock = clock or digest.frame["time"].dtype
-        for part in parts:
-            yield (part := part.with_time_type(clock))
-            samples.append(sample_of(Table(part.frame), ["time"], CLASH_SAMPLE_ROWS))
-            samples = [sample_of(Table(joined(samples).cells), ["time"], CLASH_SAMPLE_ROWS)]
-    _refuse_clashes(samples[0].cells, digest.table.path if len(each) == 1 else None)
 
 
 def _pieces(source: frames.Source, dialect: Dialect | None) -> Iterator[Table]:
@@ -200,17 +200,23 @@ def _refuse_clashes(sample: pl.DataFrame, path: Path | None) -> None:
         raise InputError(cause, fix, path)
 
 
-def _devices_of(sources: list[frames.Source], layout: Layout, dialect: Dialect | None) -> list[str]:
+def _span_if_nameless(own: Input) -> tuple[int, int] | None:
+    digest, _ = _open(*own, whole=False)
+    times = digest.frame["time"].dt.epoch("ms").sort()
+    return None if digest.roles.device else (times[0], times[-1])
+
+
+def _devices_of(each: list[Input], jobs: Workers) -> list[str]:
     """Files that name no device get the shortest names that part those of the same time."""
-    nameless, spans = [NAMELESS_DEVICE] * len(sources), []
-    for source in sources:
-        if len(sources) == 1 or not isinstance(source, Path) or not source.is_file():
-            return nameless
-        digest, _ = _open(source, layout, dialect, NAMELESS_DEVICE, whole=False)
-        if digest.roles.device:
-            return nameless
-        spans.append(tuple(digest.frame["time"].dt.epoch("ms").sort()[[0, -1]]))
-    whole = [Path(os.path.normpath(Path(str(source)).absolute())) for source in sources]
+    nameless, spans = [NAMELESS_DEVICE] * len(each), []
+    if len(each) == 1 or not all(isinstance(o.source, Path) and o.source.is_file() for o in each):
+        return nameless
+    for some in (each[:1], each[1:]):  # The first alone usually settles it.
+        for span in run_tasks(_span_if_nameless, some, jobs):
+            if span is None:
+                return nameless
+            spans.append(span)
+    whole = [Path(os.path.normpath(Path(str(own.source)).absolute())) for own in each]
     shared = os.path.commonpath([path.parent for path in whole])
     below = [path.relative_to(shared) for path in whole]
     stems = [Path(re.sub(EXTENSION, "", str(path), count=1)) for path in below]

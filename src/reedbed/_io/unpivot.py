@@ -1,7 +1,7 @@
 """Turning a table whose columns have known roles into one row a reading."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import polars as pl
 import polars.selectors as cs
@@ -63,16 +63,6 @@ class Unpivoted:
         if column.dtype == pl.String and self.table.inferences.marks.get(column.name) == ",":
             return cells.str.replace(".", ",", literal=True)
         return cells
-
-    def with_time_type(self, dtype: pl.DataType) -> Unpivoted:
-        """The same readings, with times in the unit and zone of those read earlier."""
-        time = self.frame["time"]
-        if time.dtype == dtype:
-            return self
-        if len({getattr(one, "time_zone", None) is None for one in (time.dtype, dtype)}) > 1:
-            cause = "some of the times have a zone and others have none"
-            raise self.table.error(cause, "Give the zone of the latter with `Dialect.timezone`")
-        return replace(self, frame=self.frame.with_columns(time.cast(dtype)))
 
 
 def _emptied(cells: pl.Series, rows: pl.Series) -> pl.Series:

@@ -15,7 +15,7 @@ from reedbed._core.progress import track
 from reedbed._core.scratch import scratch_folder
 from reedbed._core.tasks import Workers
 from reedbed._core.wording import quoted
-from reedbed._io.readings import Readings, ReadingsSource, apart, read_readings
+from reedbed._io.readings import Input, Readings, apart, read_readings
 from reedbed._io.unpivot import NAMELESS_DEVICE
 from reedbed.files import Dialect, Layout
 from reedbed.sensors._batch.blocks import SeriesCounts
@@ -112,7 +112,7 @@ class Job:
 
     def _pieces(
         self,
-        sources: Sequence[ReadingsSource],
+        sources: Sequence[Input],
         verdicts: Iterable[Verdicts],
         headings: Mapping[str, pl.DataFrame],
     ) -> Iterator[Piece]:

@@ -55,10 +55,12 @@ class Parts(NamedTuple):
     force: bool
 
     def write(self, verdicts: Iterable[Verdicts], jobs: Workers) -> None:
-        with all_or_none(self.paths, self.folder, self.force) as hidden:
-            with track("Writing", total=len(hidden)) as advance:
-                for _ in run_tasks(write_part, zip(verdicts, hidden, strict=True), jobs):
-                    advance(1)
+        with (
+            all_or_none(self.paths, self.folder, self.force) as hidden,
+            track("Writing", total=len(hidden)) as advance,
+        ):
+            for _ in run_tasks(write_part, zip(verdicts, hidden, strict=True), jobs):
+                advance(1)
 
 
 def claim_parts(folder: Path, inputs: list[Path], kept: list[Path], force: bool) -> Parts:

@@ -10,13 +10,13 @@ import polars as pl
 from reedbed._core.progress import track
 from reedbed._core.tasks import Workers, run_tasks
 from reedbed._io.outputs import Destination
-from reedbed._io.readings import ReadingsSource, common_clock
+from reedbed._io.readings import Input, Pool
 from reedbed._io.write import table_writer
 from reedbed.sensors._batch.blocks import SeriesCounts
 from reedbed.sensors._batch.columns import Columns
 from reedbed.sensors._batch.spool import JudgedPiece, Spooled
 from reedbed.sensors._method import Judgement, Name, Roster
-from reedbed.sensors._tables import decode, encode, time_type, verdict_table
+from reedbed.sensors._tables import decode, encode, verdict_table
 
 
 class _Stored(NamedTuple):
@@ -25,30 +25,30 @@ class _Stored(NamedTuple):
     pieces: list[Columns]
     names: list[Name]
     found: SeriesCounts
-    clock: pl.Datetime
+    pool: Pool
     notes: tuple[str, ...]
     headings: dict[str, pl.DataFrame]
     """All the columns of each cleaning, with no rows."""
 
 
-def _store(task: tuple[ReadingsSource, Path, Collection[str]]) -> _Stored:
+def _store(task: tuple[Input, Path, Collection[str]]) -> _Stored:
     source, path, cleanings = task
     roster, pieces, found = Roster(), list[Columns](), SeriesCounts.none()
-    notes: dict[str, None] = {}
+    pool, notes = Pool(), dict[str, None]()
     headings = dict.fromkeys(cleanings, pl.DataFrame())
-    for number, piece in enumerate(source.stream()):
-        batch = encode(piece.frame, roster)
-        pieces.append(Columns.write(path.with_name(f"{path.name},{number}"), batch))
-        found = found.plus(
-            SeriesCounts.of(batch, len(roster)), np.arange(len(roster), dtype=np.int32)
-        )
+    for piece in source.stream():
+        pool.add(piece.frame, piece.parts[0].table.path)
+        if len(piece.frame):
+            batch = encode(piece.frame, roster)
+            pieces.append(Columns.write(path.with_name(f"{path.name},{len(pieces)}"), batch))
+            numbers = np.arange(len(roster), dtype=np.int32)
+            found = found.plus(SeriesCounts.of(batch, len(roster)), numbers)
         notes |= dict.fromkeys(piece.notes)
         for role, earlier in headings.items():
             nothing = np.zeros(len(piece.frame))
             own = piece.replaced(nothing > 0, nothing if role == "filled" else None)
             headings[role] = under(earlier, own.clear())
-    clock = time_type(piece.frame["time"])
-    return _Stored(pieces, roster.names, found, clock, tuple(notes), headings)
+    return _Stored(pieces, roster.names, found, pool, tuple(notes), headings)
 
 
 class Read(NamedTuple):
@@ -63,20 +63,20 @@ class Read(NamedTuple):
 
 
 def store_all(
-    sources: Sequence[ReadingsSource], folder: Path, cleanings: Collection[str], jobs: Workers
+    sources: Sequence[Input], folder: Path, cleanings: Collection[str], jobs: Workers
 ) -> Read:
-    inputs, spelt, found, clocks = [], Roster(), SeriesCounts.none(), []
+    inputs, spelt, found, pool = [], Roster(), SeriesCounts.none(), Pool()
     notes, headings = dict[str, None](), dict.fromkeys(cleanings, pl.DataFrame())
     tasks = ((source, folder / str(at), cleanings) for at, source in enumerate(sources))
     with track("Reading", total=len(sources) if len(sources) > 1 else None) as advance:
-        for source, own in zip(sources, run_tasks(_store, tasks, jobs), strict=True):
+        for own in run_tasks(_store, tasks, jobs):
             numbers = np.array([spelt.number(*name) for name in own.names], np.int32)
             inputs.append(Spooled(own.pieces, numbers))
-            clocks.append((source, own.clock))
+            pool.add(own.pool.sample, *own.pool.paths)
             found, notes = found.plus(own.found, numbers), notes | dict.fromkeys(own.notes)
             headings = {role: under(headings[role], own.headings[role]) for role in headings}
             advance(1)
-    return Read(inputs, spelt, found, common_clock(clocks), tuple(notes), headings)
+    return Read(inputs, spelt, found, pool.finish(), tuple(notes), headings)
 
 
 def under(headings: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
