@@ -21,7 +21,7 @@ JOBS = {
     "cleaners": "labels repair devices.csv --label device --method olr --trees 10 -o {out}/out.csv",
     "areas": "sensors check readings.csv -o {out}/out.csv",
     "areas with a model": "sensors check readings.csv --model results/site.npz -o {out}/out.csv",
-    "files": "sensors check history.csv readings.csv -o {out}/parts/ --health {out}/health.csv",
+    "files": "sensors check readings.csv -o {out}/parts/ --health {out}/health.csv",
     "study cells": "sensors study readings.csv --no-sweeps -o {out}/out.csv",
     "sanitised captures": "traffic sanitize *.pcap --key {key} -o {out}/captures",
     "packets": "traffic packets *.pcap -o {out}/out.csv",

@@ -44,7 +44,7 @@ class SeriesCounts(NamedTuple):
 
     def plus(self, other: SeriesCounts, numbers: Codes, series: int = 0) -> SeriesCounts:
         """Series i of `other` is `numbers[i]` here. There are at least `series` in the result."""
-        room = max(series, len(self.counts), int(numbers.max()) + 1) - len(self.counts)
+        room = max(series, len(self.counts), int(numbers.max(initial=-1)) + 1) - len(self.counts)
         counts = np.pad(self.counts, (0, room))
         first = np.pad(self.first, (0, room), constant_values=LATEST)
         last = np.pad(self.last, (0, room), constant_values=NEVER)

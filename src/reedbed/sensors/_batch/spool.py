@@ -19,7 +19,7 @@ from reedbed._core.tasks import Workers, run_tasks
 from reedbed.sensors._batch.blocks import Block, Span
 from reedbed.sensors._batch.columns import Columns
 from reedbed.sensors._batch.shards import InMemory, ShardedRun, places_in
-from reedbed.sensors._method import Batch, Codes, Judgement
+from reedbed.sensors._method import LATEST, NEVER, Batch, Codes, Judgement
 
 
 class Spooled(NamedTuple):
@@ -63,8 +63,8 @@ def _sort(task: tuple[Columns, Codes, Codes, int]) -> _Sorted:
         Columns.write(piece.path.with_suffix(".sorted"), batch.take(rows).renumbered(local)),
         Columns.write(piece.path.with_suffix(".rows"), [rows.astype(np.uint32)]),
         np.cumsum([0, *map(len, by_shard)]),
-        int(batch.time.min()),
-        int(batch.time.max()),
+        int(batch.time.min(initial=LATEST)),
+        int(batch.time.max(initial=NEVER)),
     )
 
 
@@ -149,5 +149,7 @@ def judge_spooled(
         for number, share in kept.items():
             shares[number].append(share)
             advance(len(share.rows))
-    judged = zip((piece.rows for piece in pieces), shares, strict=True)
+    # A piece may hold no reading, and its verdicts must still have the same columns.
+    nothing = [share._replace(rows=range(0))]
+    judged = ((piece.rows, own or nothing) for piece, own in zip(pieces, shares, strict=True))
     return [[JudgedPiece(piece, *next(judged)) for piece in own.pieces] for own in inputs]

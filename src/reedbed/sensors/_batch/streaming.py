@@ -38,11 +38,10 @@ def _store(task: tuple[Input, Path, Collection[str]]) -> _Stored:
     headings = dict.fromkeys(cleanings, pl.DataFrame())
     for piece in source.stream():
         pool.add(piece.frame, piece.parts[0].table.path)
-        if len(piece.frame):
-            batch = encode(piece.frame, roster)
-            pieces.append(Columns.write(path.with_name(f"{path.name},{len(pieces)}"), batch))
-            numbers = np.arange(len(roster), dtype=np.int32)
-            found = found.plus(SeriesCounts.of(batch, len(roster)), numbers)
+        batch = encode(piece.frame, roster)
+        pieces.append(Columns.write(path.with_name(f"{path.name},{len(pieces)}"), batch))
+        numbers = np.arange(len(roster), dtype=np.int32)
+        found = found.plus(SeriesCounts.of(batch, len(roster)), numbers)
         notes |= dict.fromkeys(piece.notes)
         for role, earlier in headings.items():
             nothing = np.zeros(len(piece.frame))
