@@ -7,6 +7,7 @@ for its readings. Reading whole takes the same steps over the same pieces as str
 import os
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from pathlib import Path
@@ -91,7 +92,10 @@ class Input(NamedTuple):
 def apart(
     sources: Any, layout: Layout | None, dialect: Dialect | None, jobs: Workers = 1
 ) -> list[Input]:
-    each = [Input(source, layout or Layout(), dialect) for source in _each_source(sources)]
+    given = _each_source(sources)
+    if isinstance(jobs, Executor):  # Its workers may stand in another folder.
+        given = [own.absolute() if isinstance(own, Path) else own for own in given]
+    each = [Input(source, layout or Layout(), dialect) for source in given]
     devices = _devices_of(each, jobs)
     return [own._replace(device=name) for own, name in zip(each, devices, strict=True)]
 
