@@ -4,7 +4,6 @@ import numpy as np
 
 from reedbed._capture import pcap, pcapng
 from reedbed._capture.address_table import Words, as_words
-from reedbed._capture.borrowing import borrow
 from reedbed._capture.layers.link import VLAN_LENGTH, write_link
 from reedbed._capture.layers.mpls import LABEL_LENGTH, write_labels
 from reedbed._capture.layers.network import datagram_end, write_network
@@ -12,6 +11,7 @@ from reedbed._capture.layers.transport import write_transport
 from reedbed._capture.octets import clear
 from reedbed._capture.records import FRAME, Frames, Packets, Record, Records
 from reedbed._core.arrays import Octets
+from reedbed._core.borrowing import borrow
 from reedbed._core.kernels import inlined, kernel
 
 ROOM_FOR_FIXED_HEADERS = 240  # A block's framing, A-MSDU, SNAP, IPv6, a fragment header and TCP.

@@ -3,7 +3,6 @@
 import numpy as np
 
 from reedbed._capture.address_table import AddressTable, addresses_in, is_half_full, new_table
-from reedbed._capture.borrowing import borrow
 from reedbed._capture.layers.link import hides_protocol, read_link
 from reedbed._capture.layers.mpls import read_labels
 from reedbed._capture.layers.network import datagram_end, read_network
@@ -11,6 +10,7 @@ from reedbed._capture.layers.transport import read_transport
 from reedbed._capture.octets import clear
 from reedbed._capture.records import CORRUPT, HEADER, UNKNOWN_PROTOCOL, Frames, Packets, Records
 from reedbed._core.arrays import Octets
+from reedbed._core.borrowing import borrow
 from reedbed._core.kernels import kernel
 
 FIRST_TABLE_SLOTS, TABLE_GROWTH = 1 << 11, 16

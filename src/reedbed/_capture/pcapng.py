@@ -10,7 +10,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reedbed._capture.borrowing import borrow
 from reedbed._capture.detection import PCAPNG_MAGIC
 from reedbed._capture.octets import put32_little
 from reedbed._capture.pcap import LONGEST_RECORD, SNAP_LENGTH, Parsed, get_word
@@ -23,6 +22,7 @@ from reedbed._capture.records import (
     record_type,
 )
 from reedbed._core.arrays import Octets
+from reedbed._core.borrowing import borrow
 from reedbed._core.kernels import inlined, kernel
 
 SECTION, INTERFACE, OBSOLETE_PACKET, SIMPLE_PACKET, ENHANCED_PACKET = 0x0A0D0D0A, 1, 2, 3, 6

@@ -39,7 +39,11 @@ def thinned(batch: Batch, judgement: Judgement, counts: Integers, share: float) 
     runs[batch.series[rejected]] = max(runs[0], FEWEST_RUNS)
     kept = np.zeros(len(rejected), bool)
     extremes = np.full((len(counts), 4), -1, np.intp)
-    _keep_extremes(batch.series, batch.value, judgement.flag, -(-counts // runs), extremes, kept)
+    lengths = -(-counts // runs)
+    _keep_extremes(
+        batch.series, batch.value, judgement.flag, lengths, lengths.copy(), extremes, kept
+    )
+    kept[extremes[extremes >= 0]] = True  # Those of the unfinished runs.
     rows = np.flatnonzero(kept)
     points = np.empty(len(rows), POINT)
     points["time"], points["series"], points["value"] = batch.take(rows)
@@ -50,9 +54,14 @@ def thinned(batch: Batch, judgement: Judgement, counts: Integers, share: float) 
 
 @kernel
 def _keep_extremes(
-    numbers: Codes, values: Values, flags: Octets, lengths: Integers, extremes: Indices, kept: Mask
+    numbers: Codes,
+    values: Values,
+    flags: Octets,
+    lengths: Integers,
+    left: Integers,
+    extremes: Indices,
+    kept: Mask,
 ) -> None:
-    left = lengths.copy()
     for row in range(len(numbers)):
         series, value = numbers[row], values[row]
         if math.isfinite(value):
@@ -67,9 +76,6 @@ def _keep_extremes(
             for slot in range(4):
                 if extremes[series, slot] >= 0:
                     kept[extremes[series, slot]], extremes[series, slot] = True, -1
-    for held in extremes.ravel():
-        if held >= 0:
-            kept[held] = True
 
 
 def overview_table(

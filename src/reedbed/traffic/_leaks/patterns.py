@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from reedbed._capture.borrowing import borrow
 from reedbed._capture.octets import get32_little
 from reedbed._capture.records import Records
 from reedbed._core.arrays import Integers, Octets
+from reedbed._core.borrowing import borrow
 from reedbed._core.kernels import inlined, kernel
 
 ANCHOR_BYTES = 4

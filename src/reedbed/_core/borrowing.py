@@ -1,7 +1,7 @@
 """Lets a kernel slice an array and pass it around without counting references to it.
 
 numba counts a reference, atomically, whenever an array is sliced or enters a function that has a
-loop. For the decoder, that is several times a packet. An array made by `numba.carray` owns no
+loop. That is several times a packet, or a reading. An array made by `numba.carray` owns no
 memory, so there is nothing to count.
 """
 
