@@ -20,7 +20,7 @@ from reedbed._io.table import Table, joined
 from reedbed.files import Dialect
 lazy from reedbed._io.formats.workbook import read_workbook
 
-PIECE_ROWS = 1 << 20
+PIECE_ROWS = 1 << 18
 # Parquet stores a run of equal cells in a few bytes, so its limit is far above gzip's.
 FREE_PARQUET_CELLS, MAX_PARQUET_CELLS_PER_BYTE = 100_000_000, 1000
 CAPTURE_MAGICS = tuple(
