@@ -6,4 +6,4 @@ The jobs are the subpackages `labels`, `profiler`, `sensors`, `gateway` and `tra
 from reedbed._core.errors import InputError
 
 __all__ = ["InputError", "__version__"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
