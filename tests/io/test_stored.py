@@ -5,6 +5,7 @@ are never rewritten. The gateway's state and the key are opened beside their own
 """
 
 from pathlib import Path
+from shutil import copy
 
 import numpy as np
 import polars as pl
@@ -34,6 +35,14 @@ def test_a_sensor_model_judges_at_once(path):
     verdicts = sensors.check(spoilt, model=path).verdicts
     assert verdicts.filter(faulty)["credible"].mean() <= 0.2
     assert (verdicts.filter(~faulty)["flag"] == 1).mean() > 0.75
+
+
+@released("sensors-state.npz")
+def test_a_state_carries_on_with_its_notes(path, tmp_path):
+    state = Path(copy(path, tmp_path))
+    checked = sensors.check(pl.DataFrame(site(40, first_tick=600)), state=state)
+    assert checked.notes_in_force["note"].to_list() == ["good"]
+    assert (checked.verdicts["flag"] == 1).all()
 
 
 @released("profiler-*.npz")
