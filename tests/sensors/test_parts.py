@@ -79,6 +79,11 @@ def test_a_part_never_replaces_its_input(tmp_path):
         sensors.check(tmp_path / "log.parquet", output=tmp_path, force=True)
 
 
+def test_no_other_output_may_take_a_parts_name(days, tmp_path):
+    with pytest.raises(InputError, match="share a name"):
+        sensors.check(days, output=tmp_path, health=tmp_path / "1.parquet", force=True)
+
+
 def test_a_bad_input_leaves_no_folder(days, tmp_path):
     (days / "3.csv").write_text("time,device,kind,value\nsoon,a,b,1\n")
     with pytest.raises(InputError, match=r"3\.csv"):
@@ -88,7 +93,7 @@ def test_a_bad_input_leaves_no_folder(days, tmp_path):
 
 def test_what_needs_all_the_readings_at_once_is_refused_a_folder(days, tmp_path):
     with pytest.raises(InputError, match="needs files"):
-        sensors.check(READINGS, output=tmp_path)
+        sensors.check([days, READINGS], output=tmp_path)
     with pytest.raises(InputError, match="all the readings at once"):
         sensors.check(days, output=tmp_path, method="area-context")
 

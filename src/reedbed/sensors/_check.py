@@ -119,17 +119,14 @@ def check(
     """
     inputs, read = outputs.input_paths(readings), outputs.input_paths(readings, notes)
     folder = Path(output) if output is not None and outputs.is_folder(output) else None
-    paths = {
-        "output": None if folder else output,
-        "credible": credible,
-        "incredible": incredible,
-        "blanked": blanked,
-    }
-    paths |= {"filled": filled, "episodes": episodes, "incidents": incidents, "health": health}
+    paths = {"output": None if folder else output, "credible": credible, "incredible": incredible}
+    paths |= {"blanked": blanked, "filled": filled}
+    paths |= {"episodes": episodes, "incidents": incidents, "health": health}
     untouched = read + outputs.input_paths(model)
     destinations = outputs.claim_all(paths, untouched, force)
-    parts = outputs.claim_parts(folder, inputs, untouched, force) if folder else None
     kept = None if state is None else outputs.claim_state(state, read, destinations)
+    others = [to.path for to in (*destinations.values(), kept) if to]
+    parts = outputs.claim_parts(folder, readings, untouched, others, force) if folder else None
     resumes = kept is not None and kept.path.exists()
     model = state if resumes else model
     given = None if notes is None else NotesTable(notes, dialect)
@@ -196,10 +193,9 @@ def _write(
     if parts:
         parts.write(by_input, run.jobs)
         written = {"output": parts.folder, **written}
+        pieces = pieces if destinations.keys() - tables else ()
     with outputs.Writers(destinations, readings) as writers, track("Writing"):
-        for judgement, verdicts, cleaned in (
-            pieces if destinations.keys() - tables or readings else ()
-        ):
+        for judgement, verdicts, cleaned in pieces:
             writers.add_piece(judgement, verdicts, cleaned)
         for role, table in tables.items():
             writers.add(role, table)

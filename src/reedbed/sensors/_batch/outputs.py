@@ -24,10 +24,12 @@ NETCDF, DATASET_ROLES = ".nc", ("output", "blanked", "filled")
 
 def input_paths(*sources: object) -> list[Path]:
     """The files among the sources, including those that a folder or a pattern stands for."""
-    each = (item for s in sources for item in (s if isinstance(s, list | tuple) else [s]))
-    return [
-        path for item in each if isinstance(item, str | os.PathLike) for path in expand_paths(item)
-    ]
+    paths = (item for item in _each(*sources) if isinstance(item, str | os.PathLike))
+    return [file for path in paths for file in expand_paths(path)]
+
+
+def _each(*sources: object) -> list[object]:
+    return [item for s in sources for item in (s if isinstance(s, list | tuple) else [s])]
 
 
 def claim_all(
@@ -63,9 +65,13 @@ class Parts(NamedTuple):
                 advance(1)
 
 
-def claim_parts(folder: Path, inputs: list[Path], kept: list[Path], force: bool) -> Parts:
-    """Each is named by what tells its input from the others."""
-    if not inputs or not all(path.is_file() for path in inputs):
+def claim_parts(
+    folder: Path, readings: object, kept: list[Path], others: list[Path], force: bool
+) -> Parts:
+    """Each is named by what tells its input from the rest. `others` are the run's other outputs."""
+    inputs = input_paths(readings)
+    are_paths = all(isinstance(source, str | os.PathLike) for source in _each(readings))
+    if not (inputs and are_paths and all(path.is_file() for path in inputs)):
         raise InputError("a folder of verdicts needs files to read", "Name a file instead", folder)
     if not folder.is_dir():
         if folder.exists():
@@ -76,8 +82,9 @@ def claim_parts(folder: Path, inputs: list[Path], kept: list[Path], force: bool)
     names = ["-".join(place.relative_to(root).parts) for place in places]
     stems = [Path(name.removesuffix(".gz")).stem for name in names]
     parts = [folder / f"{own}.parquet" for own in (stems if _differ(stems) else names)]
-    if not _differ([part.name for part in parts]):
-        raise InputError("two outputs would share a name", "Give each input once", folder)
+    if not _differ([str(path.resolve()) for path in (*parts, *others)]):
+        fix = "Give each input once, and keep the other outputs out of the folder"
+        raise InputError("two outputs would share a name", fix, folder)
     for part in parts if folder.is_dir() else ():
         claim(part, kept, force)
     return Parts(folder, parts, force)
