@@ -47,6 +47,7 @@ from reedbed.traffic._flows.synthesis import DeviceTrace, SyntheticCapture, synt
 from reedbed.traffic._leaks.search import collect_identifiers
 from reedbed.traffic._releases.datasheet import datasheet
 from reedbed.traffic._releases.days import Day, Period, split_into_days
+from reedbed.traffic._releases.history import History
 from reedbed.traffic._sanitizer.keys import Key
 from reedbed.traffic._traces.recording import MOST_DEVICES, devices_in
 from reedbed.traffic._traces.table import TimeLike, seconds_of
@@ -135,7 +136,8 @@ def release(
         captures: pcap or pcapng files, folders or patterns.
         output: A folder, for a capture of each day and `DATASHEET.md`.
         key: A key file, which is made if it does not exist. With it, a device keeps its addresses,
-            persona and clock in later releases, and the same period gives the same bytes.
+            persona and clock in later releases, and the same period gives the same bytes. The
+            released periods are listed beside it, so that no hour is ever disguised twice.
         personas: Personas, or their files, among which each device draws one. By default each
             device has one invented for it.
         leave_out: The addresses of devices to omit.
@@ -166,6 +168,7 @@ def release(
     skipped = _skipped(skip, start, end, dialect)
     pool = [own if isinstance(own, Persona) else Persona.load(own) for own in personas]
     secret, is_new = Key.at(key_path)
+    history = History(key_path, is_new=is_new)
     census = take_census(paths, local_threads(jobs))
     omitted = {census.choose(name, "leave_out").address for name in leave_out}
     hosts = {format_address(host.address): host for host in census.devices}
@@ -192,13 +195,14 @@ def release(
             raise InputError("no recorded minute is left", "Check `start`, `end` and `skip`")
         dates = (datetime.fromtimestamp(day.number * DAY, UTC) for day in days)
         targets = [*(folder / f"{date:%F}.pcap" for date in dates), folder / DATASHEET]
-        for target in targets if folder.is_dir() else ():
-            claim(target, paths, force)
+        _claim_folder(folder, targets, paths, force)
         drafts = [private / target.name for target in targets]
         audits, packets = [], np.zeros(len(names), np.int64)
         with track("Disguising and auditing", total=len(days)) as advance:
             for day, draft in zip(days, drafts, strict=False):
-                made = _disguise_day(day, cast, pool, secret, taken, jobs)
+                made = _disguise_day(
+                    day, history.cuts(day.periods), cast, pool, secret, taken, jobs
+                )
                 with capture_writer(Destination(draft)) as writer:
                     writer.write(made.records)
                 packets += np.bincount(made.device, minlength=len(names))
@@ -217,6 +221,7 @@ def release(
                     shutil.move(draft, to.path)
                 if is_new:
                     secret.create(key_path)
+                history.save(cut for day in days for cut in history.cuts(day.periods))
 
     labels = [
         f"persona {at}" if isinstance(own, Persona) else os.fspath(own)
@@ -260,6 +265,14 @@ def _require_usable(paths: Sequence[Path], folder: Path, key: Path) -> None:
             )
 
 
+def _claim_folder(folder: Path, targets: list[Path], inputs: Sequence[Path], force: bool) -> None:
+    for target in targets if folder.is_dir() else ():
+        claim(target, inputs, force)
+    if stale := sorted(set(folder.glob("????-??-??.pcap")) - set(targets)):
+        cause = "it is from an earlier release, and would be published with this one unaudited"
+        raise InputError(cause, "Delete it, or choose another folder", stale[0])
+
+
 def _skipped(
     skip: Sequence[str | tuple[TimeLike, TimeLike]],
     start: TimeLike | None,
@@ -286,6 +299,7 @@ def _skipped(
 
 def _disguise_day(
     day: Day,
+    cuts: list[Period],
     cast: Mapping[str, Persona],
     pool: Sequence[Persona],
     key: Key,
@@ -297,7 +311,7 @@ def _disguise_day(
     refuse_lookalikes(pool, recordings)
     real = {recording.name: recording.trace for recording in recordings}
     tasks = ((name, real.get(name, NO_PACKETS), persona) for name, persona in cast.items())
-    disguised = run_tasks(partial(_disguise_device, key, day.periods), tasks, jobs)
+    disguised = run_tasks(partial(_disguise_device, key, cuts, day.periods), tasks, jobs)
     devices = [
         DeviceTrace(trace, persona._header_model, rows, key.generator("addresses", name))
         for (name, persona), (trace, rows) in zip(cast.items(), disguised, strict=True)
@@ -307,16 +321,21 @@ def _disguise_day(
 
 
 def _disguise_device(
-    key: Key, periods: list[Period], task: tuple[str, Trace, Persona]
+    key: Key, cuts: list[Period], periods: list[Period], task: tuple[str, Trace, Persona]
 ) -> tuple[Trace, Integers]:
     """Its packets by the published clock, and which of the donor's each imitates."""
     name, real, persona = task
     parts = [
-        disguise_trace(real.between(*period), persona, rng=key.generator("packets", name, *period))
-        for period in periods
+        disguise_trace(real.between(*cut), persona, rng=key.generator("packets", name, *cut))
+        for cut in cuts
     ]
     time = np.concatenate([part.trace.time for part in parts])
-    rows, donor = np.concatenate([part.rows for part in parts]), persona.donor
+    kept = np.any([(start <= time) & (time <= end) for start, end in periods], axis=0)
+    time, rows, donor = (
+        time[kept],
+        np.concatenate([part.rows for part in parts])[kept],
+        persona.donor,
+    )
     trace = Trace(time, donor.size[rows], donor.sent[rows], periods[0][0], periods[-1][1])
     return trace.shifted(key.clock_shift / 1e9), rows
 

@@ -57,7 +57,7 @@ def split_into_days(
                         )
                     writers[number].write(packets.take(numbers == number))
             recorded += merged(spans, HOUR)
-    periods = list(_without(merged(recorded), skipped))
+    periods = list(without(merged(recorded), skipped))
     days = []
     for number in sorted(writers):
         first, last = number * DAY - shift, (number + 1) * DAY - shift
@@ -79,7 +79,7 @@ def _refuse_more(days: int) -> None:
         raise InputError(cause, "Release a year at a time, with the same key")
 
 
-def _without(periods: Iterable[Period], skipped: Sequence[Period]) -> Iterator[Period]:
+def without(periods: Iterable[Period], skipped: Sequence[Period]) -> Iterator[Period]:
     for start, end in periods:
         for since, until in sorted(skipped):
             if since < end and start < until:
