@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from reedbed import traffic
+from reedbed import InputError, traffic
 from reedbed._capture.records import Packets
 from tests.capture import handmade
 from tests.profiler.network import KINDS, START, packets_of, write_home, write_packets
@@ -147,3 +147,13 @@ def test_traces_too_short_for_any_test_are_not_passed(reedbed, tmp_path):
     trace = tmp_path / "short.csv"
     trace.write_text("time,size,direction\n1700000000,60,1\n1700000001,90,0\n")
     assert reedbed("traffic", "audit", trace, trace, status=4).stdout.startswith("Inconclusive")
+
+
+def test_more_devices_than_can_be_compared_never_pass():
+    many = pl.DataFrame({"time": np.arange(2020.0), "size": 90, "direction": 1})
+    many = many.with_columns(device=pl.format("d{}", pl.int_range(pl.len()) % 101))
+    one = many.filter(device="d7")
+    for original, published, named in ((many, one, {}), (one, many, {"device": "d7"})):
+        with pytest.raises(InputError, match="101 devices"):
+            traffic.audit(original, published, **named)
+    assert traffic.audit(many, many, device="d7", published_device="d7").device == "d7"

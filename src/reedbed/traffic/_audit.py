@@ -178,13 +178,13 @@ def audit(
     if persona is not None and not isinstance(persona, Persona):
         persona = Persona.load(persona)
     with track("Reading the recordings"):
-        everyone = devices_in(original, dialect)
+        everyone = devices_in(original, dialect, needs_all=device is None)
         sources = (
             everyone
             if device is None
             else [read_recording(original, device=device, dialect=dialect)]
         )
-        candidates = devices_in(published, dialect)
+        candidates = devices_in(published, dialect, needs_all=published_device is None)
         if published_device is not None:
             (named,) = read_recordings(
                 published, [published_device], dialect=dialect, parameter="published_device"
