@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from reedbed import InputError, sensors
-from tests.sensors.building import at, building, during, spoil
+from tests.sensors.building import Forgetful, at, building, during, spoil
 
 pytestmark = pytest.mark.compiled
 READINGS = spoil(building(1800), during("east-1", 1300, 1349), pl.col("value") + 6)
@@ -21,6 +21,17 @@ def part(first, end):
 def state(tmp_path):
     sensors.check(part(0, 900), state=tmp_path / "state.npz")
     return tmp_path / "state.npz"
+
+
+def test_of_two_runs_at_once_the_later_writes_nothing(state, tmp_path):
+    class Overtaken(Forgetful):
+        def submit(self, *task):
+            sensors.check(part(900, 1000), state=state)
+            return super().submit(*task)
+
+    with pytest.raises(InputError, match="another run changed the state"):
+        sensors.check(part(1000, 1100), state=state, output=tmp_path / "v.csv", jobs=Overtaken())
+    assert list(tmp_path.iterdir()) == [state]
 
 
 def test_causal_runs_give_the_verdicts_of_one_long_run(tmp_path):

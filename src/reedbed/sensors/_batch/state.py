@@ -78,13 +78,15 @@ class Start(NamedTuple):
     model: Model
     is_state: bool
     last_run: LastRun | None = None
+    stamp: tuple[int, int] | None = None
+    """Of the state's file when it was read."""
 
     @classmethod
     def from_state(cls, path: Path, model: Model) -> Start:
         """`model` is the one at `path`, with the run's settings."""
-        metadata, arrays = STORED_MODEL.load(path)
+        stamp, (metadata, arrays) = _stamp(path), STORED_MODEL.load(path)
         if EARLIER not in metadata:
-            return cls(model, True)
+            return cls(model, True, None, stamp)
         own = {
             name.removeprefix(EARLIER): array
             for name, array in arrays.items()
@@ -95,7 +97,7 @@ class Start(NamedTuple):
             earlier = Model.from_state(model.state()[0] | metadata[EARLIER], own)
         except (LookupError, TypeError, ValueError) as error:
             raise InputError("the state is damaged", "Restore it, or start afresh", path) from error
-        return cls(model, True, LastRun(earlier, first))
+        return cls(model, True, LastRun(earlier, first), stamp)
 
     def groups(self, found: SeriesCounts) -> Iterator[Group]:
         area = self.model.roster.area
@@ -153,4 +155,12 @@ class Start(NamedTuple):
         earlier, its_arrays = Model.joined(before).state()
         its_arrays["first"] = np.concatenate(first)
         arrays |= {EARLIER + name: array for name, array in its_arrays.items()}
+        if _stamp(to.path) != self.stamp:
+            raise InputError(
+                "another run changed the state meanwhile", "Run this one again", to.path
+            )
         STORED_MODEL.save(to, metadata | {EARLIER: {"notes": earlier["notes"]}}, arrays)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return ((status := path.stat()).st_ino, status.st_mtime_ns) if path.exists() else None
