@@ -35,6 +35,7 @@ Made from the code by `python -m tools.reference`. `reedbed COMMAND --help` says
 | `NO_COLOR` | No colour. Colour and progress bars appear on terminals only. |
 | `REEDBED_CACHE` | Where the command keeps compiled code. The library follows numba's own `NUMBA_CACHE_DIR`. |
 | `REEDBED_MQTT_PASSWORD` | The broker's password |
+| `REEDBED_MQTT_PUBLISH_PASSWORD` | That of the broker of `--publish-to` |
 """  # noqa: E501
 
 

@@ -119,7 +119,7 @@ def repair(
         return Done(result, "review the rows in a --report, and run again with --verified")
     column = result.summary()["label"]  # A position would now be that of an added column.
     train = ["reedbed", "profiler", "train", str(output), "--label", column, "-o", "profiler.npz"]
-    return Done(result, shlex.join(train))
+    return Done(result, shlex.join([*train, "--group", group] if group else train))
 
 
 @command(app, example="reedbed labels poison devices.csv --label device --rate 0.3 -o poisoned.csv")

@@ -125,7 +125,7 @@ def test_without_jax_the_distances_work_and_the_method_names_the_extra():
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "InputError" in done.stderr
-    assert 'pip install "reedbed[lstm]"' in done.stderr.splitlines()[-1]
+    assert 'pip install ".[lstm]"' in done.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize("scale", [6, 46])

@@ -87,7 +87,7 @@ def require() -> None:
     if not (find_spec("jax") and find_spec("optax")):
         raise InputError(
             "the lstm method needs jax and optax, which are not installed",
-            'Install them with: pip install "reedbed[lstm]"',
+            'Install the extra "lstm": pip install ".[lstm]" in the checkout',
         )
 
 
