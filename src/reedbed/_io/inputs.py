@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, BinaryIO, cast
 
 from reedbed._core.errors import InputError
@@ -85,27 +86,17 @@ def open_input(path: PathLike) -> Iterator[io.BufferedReader]:
         yield stream
 
 
-class _Counted:
-    """Counts the bytes read from a stream that may not be able to `tell`."""
-
-    def __init__(self, stream: io.BufferedReader) -> None:
-        self._stream = stream
-        self.count = 0
-
-    def read(self, size: int) -> bytes:
-        data = self._stream.read(size)
-        self.count += len(data)
-        return data
-
-
 class _Unpacked(io.RawIOBase):
     """The content of a compressed stream, up to the expansion limit."""
 
     def __init__(self, packed: io.BufferedReader, compression: str, path: PathLike) -> None:
-        self._packed = _Counted(packed)
-        self._pieces = unpack(compression, cast("BinaryIO", self._packed))
+        def read(size: int) -> bytes:  # A pipe cannot `tell` how much was read.
+            self._packed_count += len(data := packed.read(size))
+            return data
+
+        self._pieces = unpack(compression, cast("BinaryIO", SimpleNamespace(read=read)))
         self._compression, self._path, self._piece = compression, path, io.BytesIO()
-        self._count = 0
+        self._packed_count = self._count = 0
 
     def readable(self) -> bool:
         return True
@@ -119,6 +110,6 @@ class _Unpacked(io.RawIOBase):
             cause = f"the {self._compression} data is damaged"
             raise InputError(cause, "Copy the file again", self._path) from None
         self._count += len(piece)
-        if too_expanded(self._packed.count, self._count):
+        if too_expanded(self._packed_count, self._count):
             raise expansion_error(self._path)
         return self._piece.readinto(buffer)

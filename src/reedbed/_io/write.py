@@ -24,6 +24,7 @@ JSON_LINES = (".jsonl", ".ndjson")
 TABLE_EXTENSIONS = (*SEPARATORS, *JSON_LINES, ".parquet", ".xlsx")
 WORKSHEET_ROWS, WORKSHEET_COLUMNS, WORKSHEET_CELL_LENGTH = 1_048_575, 16_384, 32_767
 ROW_GROUP_ROWS = 1 << 16
+ISO, ZONED_ISO = "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%:z"
 # Text that a spreadsheet can hold as a number and still show as it was: not 007, 1.50 or 1e3.
 PLAIN_NUMBER = re.compile(r"(?=.{1,15}$)(?!-0$|-?0\.0000)-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
 
@@ -62,15 +63,9 @@ def table_writer(destination: Destination) -> Iterator[Write]:
             yield _delimited_writer(stream, SEPARATORS[destination.extension])
 
 
-def _iso_format(zoned: bool) -> str:
-    return "%Y-%m-%dT%H:%M:%S%.f" + ("%:z" if zoned else "")
-
-
 def _with_iso_times(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(
-        cs.datetime(time_zone=None).dt.to_string(_iso_format(zoned=False)),
-        cs.datetime(time_zone="*").dt.to_string(_iso_format(zoned=True)),
-    )
+    local, zoned = cs.datetime(time_zone=None), cs.datetime(time_zone="*")
+    return frame.with_columns(local.dt.to_string(ISO), zoned.dt.to_string(ZONED_ISO))
 
 
 def _with_plain_types(frame: pl.DataFrame) -> pl.DataFrame:
@@ -92,12 +87,10 @@ def _delimited_writer(stream: BinaryIO, separator: str) -> Write:
 
     def write(frame: pl.DataFrame) -> None:
         nonlocal first
-        zoned = {
-            kind.time_zone is not None for kind in frame.dtypes if isinstance(kind, pl.Datetime)
-        }
+        zoned = {bool(kind.time_zone) for kind in frame.dtypes if isinstance(kind, pl.Datetime)}
         # One format for the whole frame is quicker than making text of each column.
         flat = _flattened(frame if len(zoned) < 2 else _with_iso_times(frame))
-        times = _iso_format(zoned=any(zoned))
+        times = ZONED_ISO if any(zoned) else ISO
         flat.write_csv(stream, separator=separator, include_header=first, datetime_format=times)
         first = False
 
@@ -162,7 +155,7 @@ def _workbook_writer(stream: BinaryIO, path: Path) -> Iterator[Write]:
 def _workbook(frame: pl.DataFrame) -> bytes:
     # A spreadsheet has no time zones, no NaN, and only 15 digits.
     frame = _flattened(frame).with_columns(
-        cs.datetime(time_zone="*").dt.to_string(_iso_format(zoned=True)),
+        cs.datetime(time_zone="*").dt.to_string(ZONED_ISO),
         cs.float().fill_nan(None),
         cs.time().dt.to_string("%T%.f"),
     )
