@@ -74,7 +74,8 @@ def _choose_sheet(workbook: CalamineWorkbook, file: Table) -> CalamineSheet:
     asked = [name for name in names if wanted is None or folded(name) == folded(wanted)]
     if not asked:
         raise file.error(f'there is no sheet "{wanted}"', f"It has {quoted(names)}")
-    largest, *others = sorted(map(workbook.get_sheet_by_name, asked), key=_data_cells, reverse=True)
+    sheets = (workbook.get_sheet_by_name(name, load_merged_cells=True) for name in asked)
+    largest, *others = sorted(sheets, key=_data_cells, reverse=True)
     if others and _data_cells(largest) < MAIN_SHEET_LEAD * _data_cells(others[0]):
         fix = f"Choose one of {quoted(names)} with `Dialect.sheet`"
         raise file.error("several sheets hold a table", fix)
