@@ -66,6 +66,14 @@ def cells(source, label="label", **dialect):
         ('"date","flow"', '"{n}","{t}",{v}', ""),
         ("date\tflow", "r{n}\t{t}\t{v}", ""),
         ("---,---\nmaker,Acme\ntime zone,local\nsamples,48\n---,---\ntime,flow", "{t},{v}", ""),
+        ("time flow", "{t} {v}", ""),
+        ('"date" "flow"', '"{n}" {t} {v}', ""),
+        ("#fields\tts\tnote   flow", "{t}\tdry day   {v}", "#close\tnow"),
+        (
+            "part,size\n1,40\n2,41\n3,44\n4,40\ntime,flow,note,who,where",
+            "{t},{v},a,b,c",
+            "\n" + "flow: litres in a second\n" * 12 + "Made by the works, north side",
+        ),
         ("Site,North barn\nOperator,Kim Berg\nLogged,flow", "{t},{v}", ""),
     ],
 )
@@ -134,6 +142,10 @@ def test_units_under_a_label_table_are_no_row(saved, units):
         ("time", "%d/%m/%Y %I:%M %p"),
         ("time", "%d.%m.%Y - %H:%M"),
         ("time", "%d%b%Y:%T"),
+        ("time", "%Y%m%d:%H%M"),
+        ("Time (DD-MM-YY)", "%d-%m-%y %T"),
+        ("Date,Time (HHMM)", "%F,%-H%M"),
+        ("Date,Hour of day", "%F,%-H"),
         ("Date,Time", "%F,%-I%p"),
         ("Date,Hour", "%F,%-H"),
         ("Year,DOY,Hour", "%Y,%-j,%-H"),
@@ -225,6 +237,70 @@ def test_decimal_hours():
     hours = [str(10 + n / 4) for n in range(ROWS)]
     table = pl.DataFrame({"date": "2024-03-14", "hour": hours, "flow": VALUES})
     assert readings(table)["time"].to_list() == times
+
+
+def test_half_hours_with_two_decimals_and_fractions_of_a_day():
+    times = [START + timedelta(minutes=30 * n) for n in range(24)]
+    hours = [10 + n / 2 for n in range(24)]
+    table = pl.DataFrame({"year": 2024, "doy": 74, "flow": VALUES[:24]})
+    for clock in (
+        pl.Series("hour", [f"{hour:.2f}" for hour in hours]),
+        pl.Series("doy", [f"{74 + hour / 24:.6f}" for hour in hours]),
+    ):
+        assert readings(table.with_columns(clock))["time"].to_list() == times
+
+
+@pytest.mark.parametrize("spelling", ["%m/%d  %T", "%b %d %T", "%d.%m. %T", "%d %b %T"])
+def test_an_hour_is_never_taken_for_a_missing_year(saved, spelling):
+    path = saved("Date/Time,flow", f"{{t:{spelling}}},{{v}}")
+    with pytest.raises(InputError, match=r"no date with a year.*Layout\.interval"):
+        readings(path)
+    assert readings(path, Layout(interval=3600))["value"].to_list() == VALUES
+
+
+@pytest.mark.parametrize("piece", [400, 16_000_000])
+def test_a_zone_in_a_column_of_its_own(tmp_path, monkeypatch, piece):
+    monkeypatch.setattr(text, "PIECE_LENGTH", piece)
+    times = [
+        datetime(2024, 10, 26, 22, tzinfo=UTC) + timedelta(minutes=20 * n) for n in range(ROWS)
+    ]
+    local = pl.Series(times).dt.convert_time_zone("Europe/Oslo").dt
+    table = {"time": local.strftime("%F %R"), "tz": local.strftime("%Z"), "flow": VALUES}
+    pl.DataFrame(table).write_csv(tmp_path / "log.csv")
+    assert readings(tmp_path)["time", "device"].rows() == [(time, "device") for time in times]
+
+
+@pytest.mark.parametrize(("heading", "spelling"), [("time_utc", "{t}"), ("time", "{t}Z")])
+def test_a_column_of_zones_does_not_move_times_that_have_one(saved, heading, spelling):
+    found = readings(saved(f"{heading},Time Zone,flow", spelling + ",JST,{v}"))
+    assert found["time"][0] == START.replace(tzinfo=UTC)
+
+
+def test_a_clock_under_an_odd_heading_can_be_named(saved):
+    path = saved("date,stamp,flow", "{t:%F,%H%M},{v}")
+    with pytest.raises(InputError, match=r"Layout\.time"):
+        readings(path)
+    assert readings(path, Layout(time="date,stamp"))["time"].to_list() == HOURS
+
+
+def test_codes_versions_and_remarks_are_no_sensors(saved):
+    top = "time,flow (l/s),flow source,flow uncert (%),Provisional,Town Code,app_ver,UTC offset,gap"
+    path = saved(top, '{t},{v},2,8,1,17,6.01,-5,""')
+    assert kinds(path) == ["flow (l/s)"]
+    assert readings(path, Layout(value="Provisional"))["value"].to_list() == [1] * ROWS
+
+
+def test_whole_numbers_among_marks_for_no_reading_are_a_sensor():
+    bearings = ["XX" if n % 4 else str(n * 7) for n in range(ROWS)]
+    found = readings(pl.DataFrame({"time": HOURS, "bearing": bearings}))
+    assert found["value"].to_list() == [None if n % 4 else n * 7 for n in range(ROWS)]
+
+
+def test_headings_that_are_broken_over_two_lines(saved):
+    names = ["Air Temp", "Soil Temp", "Leaf Wet", "Sun Hours", "Gust Speed", "Rain Sum", "Dew Pt"]
+    names += ["Snow Depth"]
+    upper, lower = (",".join(line) for line in zip(*map(str.split, names), strict=True))
+    assert kinds(saved(f",{upper}\ntime,{lower}", "{t}" + ",{v}" * len(names))) == names
 
 
 @pytest.mark.parametrize("clocks", ["sunrise,sunset", "Sunrise time,Untergang"])

@@ -5,8 +5,9 @@ import unicodedata
 
 CLOCK_NAMES = ["zeit", "uhrzeit", "heure", "hora", "tid", "时间"]
 _ROLES = {
-    "time": "time timestamp datetime lastchanged lastupdated ts createdat epoch unixtime date "
-    f"zeitstempel datum fecha horodatage lastseen measuredat receivedat {' '.join(CLOCK_NAMES)}",
+    "time": "time timestamp datetime date/time lastchanged lastupdated ts createdat epoch unixtime "
+    "date zeitstempel datum fecha horodatage lastseen measuredat receivedat "
+    + " ".join(CLOCK_NAMES),
     "value": "value reading val wert messwert valor valeur valore waarde värde verdi wartość "
     "значение 数值 值 値 state",
     "device": "device deviceid devicename entityid entity sensorid node nodeid mote moteid station "
@@ -34,7 +35,7 @@ _IDENTIFIER = re.compile(
     r"(message|msg|device|sensor|node|mote|meter|packet|client|gateway|station|user)id|uuid|mac"
     r"|serialnumber|address|fport|fcnt|seq|sequence|version|fw|firmware|model|name|device"
 )
-_IDENTIFIER_ENDING = re.compile(r"(?i:(^|[\W_])(id|row|serial)\W*$)|[a-z]I[Dd]$|#$")
+_IDENTIFIER_ENDING = re.compile(r"(?i:(^|[\W_])(id|row|serial|ver|version)\W*$)|[a-z]I[Dd]$|#$")
 _LABELS = "anomaly", "changepoint", "class", "fault", "flag", "label"
 _COORDINATES = "lat", "latitude", "lon", "lng", "longitude"
 _NO_SENSORS = frozenset({*_LABELS, *_COORDINATES, *ROLE_NAMES["time"]})

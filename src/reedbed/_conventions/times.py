@@ -37,11 +37,13 @@ DATE = (
 ZONE = r"(?P<name>z|utc|[a-z]{1,4}[tz])?\s*(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 ZONE_PARTS = ("name", "sign", "hours", "minutes")
 WRITTEN_TIME = rf"^{DATE}(?:[t ,_:]+{CLOCK})?\s*{ZONE}$"
+YEARLESS = r"(?i)^((?:\d\d?[-/.]\d\d?\.?|[a-z]{3,9} +\d\d?|\d\d?[- ][a-z]{3,9}),? +\d\d?:\d\d)"
 RESPELLINGS = {
+    YEARLESS: r"? \1",  # Spoilt, or its hour would pass for a year.
     r"^((?:19|20)\d\d)[-/ ]([0-3]\d\d)([t _:]|$)": r"\1-day-\2\3",  # The day of the year.
-    r"^((?:19|20)\d\d)([01]\d)([0-3]\d)([t _]|$)": r"\1-\2-\3\4",  # 20240131
+    r"^((?:19|20)\d\d)([01]\d)([0-3]\d)([t _:]|$)": r"\1-\2-\3\4",  # 20240131
     r"(\d[t _])(\d\d)(\d\d)(\d\d)([z.+-]|$)": r"\1\2:\3:\4\5",  # T134500
-    r"([-/.]\d+[t _]\d\d)(\d\dz?)$": r"\1:\2",  # T1345
+    r"([-/.]\d+[t _:]\d\d)(\d\dz?)$": r"\1:\2",  # T1345
     r"^(\d\d?:[\d:.]+(?: ?[ap]m)?),? (\d+[-/.]\d+[-/.]\d+)$": r"\2 \1",  # The clock first.
     r"^(\w{3} \w{3}) +(\d+) ([\d:]+)( [a-z]{3,4}|) (\d{4})$": r"\1 \2 \5 \3\4",  # C's ctime.
     r"^(\d\d?)([a-z]{3})(\d\d)": r"\1 \2 \3",  # 31JAN2024

@@ -200,7 +200,9 @@ def _refuse_clashes(sample: pl.DataFrame, path: Path | None) -> None:
         device, kind, time, _ = clashes[key].row(0)
         cause = f'"{kind}" of "{device}" has several values at {time}, and so do many others'
         fix = "Tell the sensors apart with `Layout.device` or `Layout.kind`, or check their files "
-        fix += "one by one; for a coarse clock, give `Layout.interval`"
+        fix += (
+            "one by one; for a coarse clock, give `Layout.time` (date,clock) or `Layout.interval`"
+        )
         raise InputError(cause, fix, path)
 
 

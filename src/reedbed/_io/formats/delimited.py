@@ -33,6 +33,8 @@ def read_delimited(blocks: Iterator[str], file: Table) -> Iterator[Table]:
     if separator != "," and not (separator == "\t" and ".tsv" in str(file.path).lower()):
         file.note(f"Cells are separated by {SEPARATORS.get(separator, repr(separator))}.")
     pieces = (_normalised(piece, separator) for piece in chain([first], blocks))
+    if separator == "\t" and re.search(r"(?m)^#\w+\t.*\S {3}\S", top):  # Some parted by spaces.
+        pieces = (piece.replace("   ", "\t") for piece in pieces)
 
     first = next(pieces)
     rows = (row for row in enumerate(split_rows(first[: len(top)], separator)) if row[1][0])

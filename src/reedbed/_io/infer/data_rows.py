@@ -11,7 +11,7 @@ from reedbed._io.table import Table
 TOTAL = r"(?i)^\s*(grand total|totals?|sum|summe|gesamt)\s*:?\s*$"
 STATISTIC = re.compile(r"(?i)(average|avg|mean|median|mittelwert|min(imum)?|max(imum)?|count)\W*")
 BLANK = r"^[ \t`]*$"
-MOST_FOOTER_ROWS = 10
+MOST_FOOTER_ROWS = 30
 
 
 def data_rows(cells: pl.DataFrame, first_row: int, file: Table, *, last: bool) -> Table:
@@ -63,9 +63,11 @@ def _is_footer(cells: pl.DataFrame, row: int) -> bool:
     if not filled or not is_word(filled[0][1]):
         return False
     (at, title), others = filled[0], [cell for _, cell in filled[1:]]
+    under_values = VALUE.match((cells[0, at] or "").strip())
+    if under_values and title.count(" ") > 2 and 2 * len(filled) < cells.width:
+        return True  # A sentence, whose commas part it.
     if any(map(is_word, others)):
         return False
     if re.match(TOTAL, title):
         return cells.to_series(at).str.contains(TOTAL).sum() == 1
-    under_values = VALUE.match((cells[0, at] or "").strip())
     return bool(under_values and (STATISTIC.fullmatch(title) or (cells.width > 1 and not others)))

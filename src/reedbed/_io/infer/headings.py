@@ -33,7 +33,7 @@ UNIT = re.compile(
     r"|(?i:[ymdhs:/. -]+)$"
 )
 TIME_WORD = re.compile(r"(?i)date|time|year|datum|zeit|fecha|时间")
-RUN_OF_DATA = 3
+RUN_OF_DATA, MOST_GROUPS = 3, 8
 
 Row = Sequence[str]
 
@@ -83,7 +83,7 @@ def find_header(sample: Mapping[int, Row], file: Table, separator: str = "") -> 
             file.inferences.units.setdefault(heading, unit)
         start += 1
     data = [row for at, row in rows.items() if at >= start and row[0][:1] != (keyword[:1] or None)]
-    names = _names(headings, data, file)
+    names = _names(_with_clock(headings, data) if separator == " " else headings, data, file)
     return Header(names, start + (bool(given) and names == rows.get(start)), keyword)
 
 
@@ -106,6 +106,16 @@ def _names(headings: Row, data: Sequence[Row], file: Table) -> list[str]:
     return distinct(headings[: max(width, _used_width(headings))])
 
 
+def _with_clock(headings: list[str], data: Sequence[Row]) -> list[str]:
+    """Spaces also part a date from its clock, which leaves two cells under one heading."""
+    timed = [at + 1 for at, heading in enumerate(headings) if TIME_WORD.search(heading)]
+    if len(timed) != 1 or not data or (row_names := len(data[0]) - len(headings) - 1) not in (0, 1):
+        return headings
+    date, clock = data[0][timed[0] + row_names - 1 :][:2]
+    is_parted = _is_timestamp(date) and ":" not in date and re.match(r"\d\d?:\d\d", clock)
+    return [*headings[: timed[0]], "time of day", *headings[timed[0] :]] if is_parted else headings
+
+
 def _keyword_cells(headings: Row, body: Sequence[Row]) -> int:
     """How many cells come before the headings: "#fields", "%" or "# columns:"."""
     extra = _used_width(headings) - max(map(len, body))
@@ -123,9 +133,10 @@ def _over_two_lines(headings: Row, other: Row, *, is_upper: bool) -> list[str]:
     pairs = list(zip_longest(upper, lower, fillvalue=""))[:width]
     uppers, lowers = (Counter(line) for line in zip(*pairs, strict=True))
     groups: Iterable[str] = accumulate([above for above, _ in pairs], lambda left, own: own or left)
+    is_full = len(uppers) > MOST_GROUPS  # So many words above are halves of headings.
     names = [
         " ".join(dict.fromkeys(filter(None, [group, below])))
-        if (below and lowers[below] > 1) or (is_upper and uppers[above] > 1)
+        if (below and lowers[below] > 1) or (uppers[above] > 1 if is_upper else above and is_full)
         else (above or below if is_upper else below or above)
         for group, (above, below) in zip(groups, pairs, strict=True)
     ]
@@ -221,7 +232,7 @@ def _candidate_rows(
     run, has_values = 0, False
     for at, row in rows.items():
         words = _words_over(row, value_columns)
-        run = 0 if words else run + 1
+        run = 0 if words else run + (2 * len(row) > len(body[0]))  # Narrow rows are preamble.
         belongs = _belongs_with(row, body, value_columns)
         if run == RUN_OF_DATA or (run and candidates and belongs):
             break

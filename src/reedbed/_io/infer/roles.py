@@ -18,6 +18,7 @@ from reedbed._io.formats.netcdf import Stations
 from reedbed._io.infer import series_keys
 from reedbed._io.infer.digest import SAMPLE_ROWS, sample_of
 from reedbed._io.infer.time_columns import LIKELY_EPOCH_SECONDS, find_time_columns, is_likely_epoch
+from reedbed._io.infer.time_parts import ZONE_HEADING
 from reedbed._io.infer.times import compact_dates
 from reedbed._io.table import Table
 from reedbed.files import Layout
@@ -28,12 +29,13 @@ HEADINGS["context"] = ["context"]
 DATE_PART_HEADINGS = {"year", "month", "day", "hour", "minute", "second", "doy"}
 ROW_NUMBERS = re.compile(r"$|Unnamed: ")  # The headings of an index that pandas wrote.
 # These also end "UV index" and "Particle number", and are the gas NO, so the cells must agree.
-NUMBERING = re.compile(r"(?i)(^|[\W_])(no|nr|index|number)\W*$")
+NUMBERING = re.compile(r"(?i)(^|[\W_])(no|nr|num|index|number|code)\W*$")
 # A heading with one of these words is about readings. One of the latter must also name a column.
 FLAG_WORDS = re.compile(
     r"q[acfn]|qaqc|qual|(qualifier|flag|label|outlier|fault)s?|faulty|anomal(y|ous)|attack|truth"
+    r"|provisional|historical|ssitc"
 )
-REMARK_WORDS = re.compile(r"[fq]|cd|code|quality|status|valid(ity)?|ok")
+REMARK_WORDS = re.compile(r"[fq]|cd|code|quality|status|valid(ity)?|ok|source|uncert(ainty)?")
 SMALLEST_SERIAL_NUMBER = 10_000
 FEWEST_COUNTED_ROWS = 20
 MOST_ERROR_WORDS = 2
@@ -177,14 +179,14 @@ def _names_kind(column: str) -> bool:
 
 
 def _is_flag(table: Table, column: str) -> bool:
-    """A qualifier or a label of the truth. A temperature anomaly has fractions, and is neither."""
+    """A qualifier, a zone or a label of the truth. A temperature anomaly has fractions."""
     words = [word.lower() for word in WORD_BREAK.split(column)]
     rest = "".join(word for word in words if not REMARK_WORDS.fullmatch(word))
     if not any(FLAG_WORDS.fullmatch(word.rstrip("0123456789")) for word in words):
         others = (name for name in table.cells.columns if name != column)
         is_about_one = rest != "".join(words) and rest in map(_bare, others)
         if not is_about_one and words != ["quality"]:
-            return False
+            return bool(ZONE_HEADING.fullmatch(folded(column)))
     return "truth" in words or bool((table.parse(column).values % 1 == 0).all())
 
 
@@ -201,19 +203,19 @@ def _is_quantity(table: Table, column: str) -> bool:
         return False
     if not (may_be_sensor(column) and may_be_sensor(without_unit(column))):
         return False
-    cells = table.cells[column]
     parsed = table.parse(column)
     numbers = parsed.values.drop_nulls().head(SAMPLE_ROWS)
     values = numbers.to_numpy()
+    has_fractions = (values.round() != values).any()
     if len(parsed.strays) and parsed.share < 0.5:
         # A sensor that failed for most of the file says the same thing again and again.
         is_failing = table.text(column).gather(parsed.strays).n_unique() <= MOST_ERROR_WORDS
-        return is_failing and bool((values.round() != values).any())
+        return is_failing and bool(has_fractions or numbers.n_unique() > MOST_ERROR_WORDS)
     if not len(values):
-        return cells.null_count() < len(cells)
+        return table.text(column).count() > 0
     if values[0] >= LIKELY_EPOCH_SECONDS[0] and not _names_kind(column) and _is_time(numbers):
         return False
-    if (values.round() != values).any():
+    if has_fractions:
         return True
     if NUMBERING.search(column) and column != "NO":
         never_falls = (values[1:] >= values[:-1]).all()

@@ -21,6 +21,7 @@ DEVICE_WORD = re.compile(
     r"(?i)device|sensor|logger|node|mote|station|probe|meter|serial|gerät|fühler|capteur|设备"
 )
 ID_ENDING = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|name|serial)\W*$)|[a-z]I[Dd]$|#$")
+DAY_ENDS = {23, 24, *range(2300, 2401)}
 FEWEST_STAGGERED_ROWS = 20
 NEARLY_ALL = 0.98
 MOST_CANDIDATES = 12
@@ -40,8 +41,10 @@ def find_keys(sample: Table, time: list[str], named: list[str], free: list[str])
     names = [column for column in free if 1 < distinct[column] < len(cells)]
     words = [column for column in names if holds_words(sample, column)]
     codes = [c for c in names if c not in words and _is_device_number(sample, c, known)]
-    if named:  # Beside a name, a number is sooner a switch or a count than a second name.
-        codes = [c for c in codes if DEVICE_WORD.search(c) or ID_ENDING.search(c)]
+    # Beside a name, a number is sooner a switch or a count; beside a bare date, it may be the hour.
+    is_daily = not cells[time[-1]].cast(str).str.contains(r":|\d{9}").any()
+    unsure = {c for c in codes if named or (is_daily and sample.parse(c).values.max() in DAY_ENDS)}
+    codes = [c for c in codes if c not in unsure or DEVICE_WORD.search(c) or ID_ENDING.search(c)]
     names = sorted(words + codes, key=lambda c: (c in codes, distinct[c]))[:MOST_CANDIDATES]
     options = [(), *combinations(names, 1), *combinations(names, 2)]
     # No name tells apart the two passes of an hour that repeats, so the best may fall short.

@@ -13,15 +13,17 @@ from itertools import islice
 import polars as pl
 
 from reedbed._conventions.names import CLOCK_NAMES, ROLE_NAMES, folded
-from reedbed._conventions.times import DATE, NANOSECONDS, WRITTEN_TIME, ZONE
+from reedbed._conventions.times import DATE, NANOSECONDS, WRITTEN_TIME, ZONE, ZONE_MINUTES
 from reedbed._io.infer import times
 from reedbed._io.infer.headings import TIME_WORD
-from reedbed._io.infer.time_parts import HALF_DAY_HEADINGS, MILLISECONDS, date_parts, joined
+from reedbed._io.infer.time_parts import HALF_DAY, MILLISECONDS, ZONE_HEADING, date_parts, joined
+from reedbed._io.infer.zones import zone_in
 from reedbed._io.table import Table
 from reedbed.files import Layout
 
 # In a table with a row a day, these are times of day that say nothing of the row's.
 EVENT = re.compile(r"(?i)sun|moon|dawn|dusk|sonne|max|min\b|peak|high|low|duration|length")
+CLOCK_HEADING = re.compile(rf"(utc)?(time|{'|'.join(CLOCK_NAMES)})\(?(utc|gmt|hhmm|hhmmss)?\)?")
 SHAPES = {
     "date": rf"^{DATE}$",
     "datetime": WRITTEN_TIME,
@@ -53,7 +55,18 @@ def find_time_columns(table: Table, layout: Layout) -> list[str]:
     # A time that never changes, like that of the export, is the last resort.
     changing = (found for found in candidates if any(_changes(table.cells[c]) for c in found))
     time = next(changing, candidates[0])
-    return time + _milliseconds(top, time)
+    return time + _zone(top, time) + _milliseconds(top, time)
+
+
+def _zone(top: Table, time: list[str]) -> list[str]:
+    """A column of abbreviations like EDT, beside times of day that name no zone themselves."""
+    for column in (c for c in top.cells.columns if ZONE_HEADING.fullmatch(folded(c))):
+        is_known = top.text(column).str.to_lowercase().fill_null("").is_in([*ZONE_MINUTES]).all()
+        is_bare = joined(top, time).cast(str).str.contains(r"(?i)[\st][\d:.]+( ?[ap]m)?$").all()
+        is_given = top.dialect.time_format or zone_in(" ".join(time), None) is not None
+        if is_known and is_bare and not is_given:
+            return [column]
+    return []
 
 
 def _has_format(top: Table, columns: list[str], time_format: str) -> bool:
@@ -86,11 +99,11 @@ def _candidates(table: Table) -> Iterator[list[str]]:
         is_headed = column in headed or bool(re.search(r"(?i)(?<!up)date|datum|yyyymm", column))
         shaped[_shape(top[column], headed=is_headed)].append(column)
     parts = date_parts(list(top))
-    named = [*filter(None, map(table.find, ["time", *CLOCK_NAMES]))]
+    named = [column for column in top if CLOCK_HEADING.fullmatch(folded(column))]
     is_daily = any(FEWEST_DAYS <= top[c].n_unique() == len(table.cells) for c in shaped["date"])
     clocks = [c for c in shaped["clock"] if not is_daily or TIME_WORD.search(c)]
     clocks = [column for column in clocks if not EVENT.search(column)]
-    halves = [*filter(None, [table.find(*HALF_DAY_HEADINGS)])]
+    halves = [*filter(None, [table.find(*HALF_DAY)])]
     hours = [parts[part] for part in ("hour", "minute", "second") if part in parts]
     # Spreadsheets and data frames hold a date as its midnight.
     midnights = [c for c in shaped["datetime"] if (clocks or hours) and _at_midnight(top[c])]

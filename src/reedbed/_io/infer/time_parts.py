@@ -9,16 +9,17 @@ from reedbed._conventions.names import folded, without_unit
 from reedbed._io.infer.zones import Nights
 from reedbed._io.table import Table
 
-HALF_DAY_HEADINGS = ["am/pm", "ampm"]
+HALF_DAY = ["am/pm", "ampm"]
 PARTS = {
     "year": "year|yyyy|yy|yr|jahr|année|año",
     "month": "month|mon?|mm|monat|mois|mes",
     "day": "day|dd|dy|tag|jour|día",
     "ordinal": "doy|dayofyear|yday|jday|julian(day|date)?",
-    "hour": "hour|hh|hr|stunde|heure|hora|hhmm|hourminute",
+    "hour": "hour(ending|beginning|ofday)?|hh|hr|stunde|heure|hora|hhmm|hourminute",
     "minute": "minut[eo]|mm|min?|mn",
     "second": "se[ck](ond[eo]?|unde)?|ss|segundo",
 }
+ZONE_HEADING = re.compile("(tz|timezone)(cd|code|name|abbr.*)?|(utc|gmt)offset")
 MILLISECONDS = re.compile("ms|msecs?|millis(econds?)?")
 
 
@@ -52,15 +53,17 @@ def joined(table: Table, columns: list[str]) -> pl.Series:
     parts, named = [table.text(c).str.strip_suffix(".0") for c in columns], date_parts(columns)
     if table.dialect.time_format:
         return pl.select(pl.concat_str(parts, separator=" ")).to_series()
-    if folded(columns[-1]) in HALF_DAY_HEADINGS:
-        return joined(table, columns[:-1]) + " " + parts[-1]
+    if folded(columns[-1]) in HALF_DAY or ZONE_HEADING.fullmatch(folded(columns[-1])):
+        return joined(table, columns[:-1]).cast(pl.String) + " " + parts[-1]
     if named.get("year") == columns[0]:
         year = parts[0].str.zfill(2).str.replace(r"^[7-9]\d$", "19${0}")
         parts[0] = year.str.replace(r"^\d\d$", "20${0}")
     if not parts[0].str.contains(r"^\d{1,4}$").all():
         day, clock = parts[0].str.replace(r"[T ]0?0:00(:00(\.0+)?)?$", ""), parts[1:]
     elif len(parts) == 2 or ("month" not in named and named.keys() & {"day", "ordinal"}):
-        day, clock = parts[0] + "-" + parts[1].str.zfill(3), parts[2:]
+        day = parts[0] + "-" + parts[1].str.replace(r"\.\d+$", "").str.zfill(3)
+        hours = parts[1].cast(pl.Float64, strict=False).fill_null(0) % 1 * 24
+        clock = parts[2:] or [_from_hours(hours)]
     else:
         day, clock = parts[0] + "-" + parts[1] + "-" + parts[2], parts[3:]
     if len(clock) > 1:
@@ -68,11 +71,17 @@ def joined(table: Table, columns: list[str]) -> pl.Series:
     return day + " " + _with_colons(clock[0]) if clock else day
 
 
+def _from_hours(hours: pl.Series) -> pl.Series:
+    return ((hours * 3600).round() * 1e9).cast(pl.Int64).cast(pl.Time, strict=False).cast(str)
+
+
 def _with_colons(clock: pl.Series) -> pl.Series:
     """Bare digits are an hour, or 930 for 09:30, or 93000: the longest of the column tells."""
-    if clock.str.contains(r"^\d\d?[.,](\d|\d{3,}|[6-9]\d)$").any():  # 9.5 is half past nine.
-        seconds = (clock.str.replace(",", ".").cast(pl.Float64, strict=False) * 3600).round()
-        return (seconds * 1e9).cast(pl.Int64).cast(pl.Time, strict=False).cast(str).fill_null(clock)
+    # 9.5 is half past nine, and so is 9.50 if no other minutes occur.
+    are_halves = clock.str.contains(r"^\d\d?[.,][05]0$").all()
+    if are_halves or clock.str.contains(r"^\d\d?[.,](\d|\d{3,}|[6-9]\d)$").any():
+        hours = clock.str.replace(",", ".").cast(pl.Float64, strict=False)
+        return _from_hours(hours).fill_null(clock)
     if not clock.count() or not clock.str.contains(r"^\d{1,6}$").all():
         return clock
     longest = clock.str.len_bytes().top_k(1).item()

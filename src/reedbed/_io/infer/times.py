@@ -104,35 +104,34 @@ def from_text(text: pl.Series, heading: str, dialect: Dialect, chosen: Choices) 
     if not dialect.time_format and (times := _plain_iso(text)) is not None:
         return times
     text = text.str.strip_chars().replace("", None)
-    spellings = text.drop_nulls().unique(maintain_order=True)
-    usual = in_iso(spellings, dialect.time_format) if dialect.time_format else spellings
+    spellings = usual = text.drop_nulls().unique(maintain_order=True)
+    if codes := dialect.time_format:
+        usual = pl.Series([_in_iso(spelling, codes) for spelling in spellings], dtype=pl.String)
     parts = in_usual_spelling(usual).str.extract_groups(conventions.WRITTEN_TIME).struct.unnest()
     given = dialect.date_order or chosen.date_order
     local = _local_times(parts.with_columns(spelling=spellings), given, heading, chosen)
     if local.has_nulls():
         unread = spellings.filter(local.is_null())[0]
-        if re.fullmatch(r"\d\d?:[\d:.]+( ?[APap][Mm])?", unread):
-            fix = "Add the date, or give the seconds between rows with `Layout.interval`"
-            raise UnreadableTimeError(unread, "has no date", fix)
+        if re.match(conventions.YEARLESS + r"|\d\d?:[\d:.]+( ?[ap]m)?$", unread):
+            fix = "Add it, or give the seconds between rows with `Layout.interval`"
+            raise UnreadableTimeError(unread, "has no date with a year", fix)
         raise UnreadableTimeError(unread, "is not a time", FORMAT_ADVICE)
     times = _with_offsets(local, parts, spellings, dialect.timezone, chosen)
     return times.gather(text.replace_strict(spellings, pl.int_range(len(spellings), eager=True)))
 
 
-def in_iso(spellings: pl.Series, time_format: str) -> pl.Series:
-    respelt = []
+def _in_iso(spelling: str, time_format: str) -> str:
     try:
-        for spelling in spellings:
-            respelt.append(conventions.in_iso(spelling, time_format))
+        return conventions.in_iso(spelling, time_format)
     except ValueError as error:
         raise UnreadableTimeError(spelling, str(error), FORMAT_ADVICE) from None
-    return pl.Series(respelt, dtype=pl.String)
 
 
 def _plain_iso(text: pl.Series) -> pl.Series | None:
     """The quick way, for a column that keeps to one ISO 8601 format."""
+    first = text.head(1).str.extract(r"^(\s*\d{4}-.*)")  # %Y would take 24-01-31 for the year 24.
     for pattern in ISO_FORMATS:
-        if not text.head(1).str.to_datetime(pattern, strict=False).count():
+        if not first.str.to_datetime(pattern, strict=False).count():
             continue
         times = text.str.to_datetime(pattern, time_unit="us", strict=False)
         if times.count() < text.count():
