@@ -411,3 +411,107 @@ def test_small_files_that_would_fill_memory_are_refused(tmp_path):
     }.items():
         with pytest.raises(InputError, match=cause):
             cells(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("headings", "spelling"),
+    [
+        ("Y,M,D,H", "%Y,%-m,%-d,%-H"),
+        ("year,m,d,clock", "%Y,%-m,%-d,%H:%M"),
+        ("obs_year,obs_month,obs_day,obs_hour", "%Y,%m,%d,%H"),
+        ("ano,mes,dia,hora", "%Y,%m,%d,%H"),
+        ("年,月,日,時", "%Y,%m,%d,%H"),
+        ("date,Hour LST", "%F,%-H"),
+        ("date,Hours,Minutes,Seconds", "%F,%-H,%-M,%-S"),
+        ("date,Hr:Min", "%F,%H:%M"),
+        ("date,Time (local)", "%F,%H%M"),
+        ("date,time", "%d:%m:%Y,%T"),
+        ("date,time", "%F,%H:%M - %H:59"),
+        ("period", "%d.%m.%Y %H:%M - %d.%m.%Y %H:59"),
+        ("time,weekday,Day of year (whole)", "%F %T,%w,%j"),
+    ],
+)
+def test_more_ways_to_spread_a_time(saved, headings, spelling):
+    found = readings(saved(f"{headings},flow", f"{{t:{spelling}}},{{v}}"))
+    assert found["time", "value"].rows() == list(zip(HOURS, VALUES, strict=True))
+
+
+@pytest.mark.parametrize("heading", ["HR", "He", "H", "Hours", "Day (kWh)"])
+def test_a_daily_reading_is_no_part_of_the_time(saved, heading):
+    days = [datetime(2024, 3, n) for n in range(1, 21)]
+    found = readings(saved(f"date,{heading}", "{t:%F},{v}", times=days))
+    assert found["time", "kind"].rows() == [(day, heading) for day in days]
+
+
+def test_the_pace_settles_the_date_order_where_days_end_at_24(tmp_path):
+    rows = [f"0{2 + n // 24}/05/2024,{n % 24 + 1}:00,{n}.5" for n in range(ROWS)]
+    (path := tmp_path / "log.csv").write_text("\n".join(["date,time,flow", *rows]))
+    hours = [datetime(2024, 5, 2, 1) + timedelta(hours=n) for n in range(ROWS)]
+    assert readings(path)["time"].to_list() == hours
+
+
+@pytest.mark.parametrize(
+    ("top", "row", "hours"),
+    [
+        ("time_pst,flow", "{t},{v}", -8),
+        ("Time (Z),flow", "{t},{v}", 0),
+        ("Time (+0300),flow", "{t},{v}", 3),
+        ("Time (UTC+5.5),flow", "{t},{v}", 5.5),
+        ("Time (US/Hawaii),flow", "{t},{v}", -10),
+        ("Time (Etc/GMT+5),flow", "{t},{v}", -5),
+        ("Time (America/Port-au-Prince),flow", "{t},{v}", -4),
+        ("date,Hour_UTC,flow", "{t:%F,%-H},{v}", 0),
+        ("Date (JST),Time (JST),flow", "{t:%F,%H%M},{v}", 9),
+        ("date,time,flow", "{t:%F,%H%M} UTC,{v}", 0),
+        ("date time flow", "{t} EST {v}", -5),
+    ],
+)
+def test_more_ways_to_name_a_zone(saved, top, row, hours):
+    first = START.replace(tzinfo=UTC) - timedelta(hours=hours)
+    assert readings(saved(top, row))["time", "kind", "value"].row(0) == (first, "flow", VALUES[0])
+
+
+@pytest.mark.parametrize("top", ["date time flow", "time flow"])
+def test_spaces_part_a_clock_from_its_half_of_the_day(saved, top):
+    found = readings(saved(top, "{t:%F %I:%M %p} {v}"))
+    assert found["time", "value"].rows() == list(zip(HOURS, VALUES, strict=True))
+
+
+@pytest.mark.parametrize(
+    "heading", ["Qflow", "ind", "Validity", "flow alarm", "Pump failure", "attacked", "Elevation"]
+)
+def test_more_columns_that_are_no_sensors(saved, heading):
+    assert kinds(saved(f"time,flow,{heading}", "{t},{v},1")) == ["flow"]
+
+
+def test_sensors_that_are_named_like_remarks_stay(saved):
+    assert kinds(saved(",time,Q,altitude", "{n},{t},7,{v}")) == ["Q", "altitude"]
+
+
+def test_a_second_line_of_headings_may_hold_numbers(saved):
+    path = saved("time,soil,soil\n,10 cm,20 cm", "{t},{v},{v}")
+    assert kinds(path) == ["soil 10 cm", "soil 20 cm"]
+
+
+def test_a_dated_preamble_and_remarks_beside_the_first_row(saved):
+    top = "since,height\n2001-05-01,12\n\ntime,flow,,remarks\n2024-03-14 09:00:00,19.5,,by hand"
+    found = readings(saved(top, "{t},{v}"))
+    assert found["kind", "value"].rows() == [("flow", v) for v in [19.5, *VALUES]]
+
+
+@pytest.mark.parametrize("gap", ["\t", "  "])
+def test_arff_with_no_commas(saved, gap):
+    top = "@relation r\n@attribute size real\n@attribute note string\n@attribute label {a,b}\n@data"
+    table = cells(saved(top, gap.join(["{v}", "'dry day'", "{c}"]), name="log.arff"))
+    assert (len(table), table.row(0)) == (ROWS, ("20.5", "dry day", "a"))
+
+
+def test_a_height_after_the_day_is_no_hour(saved):
+    days = [datetime(2024, 3, n) for n in range(1, 4)]
+    found = readings(saved("year,month,day,H", "{t:%Y,%m,%d},{v}", times=days))
+    assert found["time", "kind"].rows() == [(day, "H") for day in days]
+
+
+def test_a_number_in_a_narrow_preamble_is_no_data(saved):
+    path = saved("Maker,Acme\nSerial,77\nLogged,flow,level,head,note", "{t},{v},{v},{v},dry")
+    assert kinds(path) == ["flow", "level", "head"]

@@ -11,8 +11,8 @@ _ROLES = {
     "value": "value reading val wert messwert valor valeur valore waarde värde verdi wartość "
     "значение 数值 值 値 state",
     "device": "device deviceid devicename entityid entity sensorid node nodeid mote moteid station "
-    "stationid deveui mac host meter meterid sensor sensorname series tag gerät dispositivo "
-    "appareil 设备",
+    "stationid stn deveui mac host meter meterid sensor sensorname series tag gerät "
+    "dispositivo appareil 设备",
     "kind": "kind field metric quantity parameter variable measurement measure sensortype type "
     "channel sensor größe messgröße",
     "area": "area room zone site location building raum bereich",

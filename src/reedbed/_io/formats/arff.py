@@ -11,6 +11,7 @@ ATTRIBUTE = re.compile(rf"(?im)^[ \t]*@attribute\s+(?:{QUOTED}|([^\s{{]+))")
 DATA = re.compile(r"(?im)^[ \t]*@data\b.*")
 # Besides quoted cells: comments, the mark for a missing value, and spaces after a comma.
 UNLIKE_CSV = re.compile(rf"(?m){QUOTED}|^%.*|(?<![^,\s])\?(?![^,\s])|(?<=,)[ \t]+")
+SPACES = re.compile(rf"{QUOTED}|(?<=\S)[ \t]+(?=\S)")  # They may stand for the commas.
 
 
 def is_arff(top: str) -> bool:
@@ -22,8 +23,10 @@ def as_csv(blocks: Iterator[str], file: Table) -> Iterator[str]:
     if re.match(r"(?:\s++|%.*+)*+\{", rows):
         raise file.error("it is sparse ARFF", "Write it out in full, as Weka's SparseToNonSparse")
     top = "\n" * declarations.count("\n") + ",".join(map(_cell, ATTRIBUTE.finditer(declarations)))
+    has_commas = re.match(r"(?:\s++|%.*+)*+.*,", rows)
     for block in chain([rows], blocks):
-        yield top + UNLIKE_CSV.sub(_cell, block)
+        parted = block if has_commas else SPACES.sub(lambda found: found[0].strip() or ",", block)
+        yield top + UNLIKE_CSV.sub(_cell, parted)
         top = ""
 
 

@@ -13,6 +13,7 @@ from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 from reedbed._conventions.names import ROLE_NAMES, folded, is_identifier
+from reedbed._conventions.times import ZONE_MINUTES
 from reedbed._conventions.values import MISSING_WORDS
 from reedbed._core.wording import counted
 from reedbed._io.table import Table
@@ -68,12 +69,13 @@ def find_header(sample: Mapping[int, Row], file: Table, separator: str = "") -> 
     start, keyword = at + bool(headings), ""
     below = rows.get(start, [])
     is_wordy = _words_over(below, value_columns) and not _belongs_with(below, body, value_columns)
+    is_timeless = below[:1] == [""] and _is_timestamp(body[0][0])  # Such as a row of depths.
     is_numbered = all(row[0].isdigit() and len(row[0]) < 7 for row in body)
     # Unless spaces part the cells, a lone "#" may as well head the rows' numbers.
     heads_numbers = is_numbered and headings[:1] == ["#"] and separator != " "
     if not heads_numbers and (extra := _keyword_cells(headings, body)):
         keyword, headings = headings[0], headings[extra:]
-    elif is_wordy and (both := _over_two_lines(headings, below, is_upper=True)):
+    elif (is_wordy or is_timeless) and (both := _over_two_lines(headings, below, is_upper=True)):
         start, headings = start + 1, both
     else:
         headings = _over_two_lines(headings, rows.get(at - 1, []), is_upper=False) or headings
@@ -107,13 +109,18 @@ def _names(headings: Row, data: Sequence[Row], file: Table) -> list[str]:
 
 
 def _with_clock(headings: list[str], data: Sequence[Row]) -> list[str]:
-    """Spaces also part a date from its clock, which leaves two cells under one heading."""
+    """Spaces also part a date from its clock, and that from PM or EST, under fewer headings."""
     timed = [at + 1 for at, heading in enumerate(headings) if TIME_WORD.search(heading)]
-    if len(timed) != 1 or not data or (row_names := len(data[0]) - len(headings) - 1) not in (0, 1):
+    row = data[0] if data else []
+    clock = next((at for at, cell in enumerate(row) if re.match(r"\d\d?:\d\d", cell)), 0)
+    if not timed or not clock or not _is_timestamp(row[clock - 1]):
         return headings
-    date, clock = data[0][timed[0] + row_names - 1 :][:2]
-    is_parted = _is_timestamp(date) and ":" not in date and re.match(r"\d\d?:\d\d", clock)
-    return [*headings[: timed[0]], "time of day", *headings[timed[0] :]] if is_parted else headings
+    suffix = "".join(row[clock + 1 :][:1]).lower()
+    added = ["time of day"] * (len(timed) == 1)
+    added += ["AM/PM"] * (suffix in ("am", "pm")) + ["tz"] * (suffix in ZONE_MINUTES)
+    row_names = len(row) - len(headings) - len(added)
+    is_parted = row_names in (0, 1) and clock == timed[0] + row_names
+    return [*headings[: timed[-1]], *added, *headings[timed[-1] :]] if is_parted else headings
 
 
 def _keyword_cells(headings: Row, body: Sequence[Row]) -> int:
@@ -126,7 +133,7 @@ def _keyword_cells(headings: Row, body: Sequence[Row]) -> int:
 
 def _over_two_lines(headings: Row, other: Row, *, is_upper: bool) -> list[str]:
     """The headings with the words of the next line, if those tell more of the columns apart."""
-    if not headings or any(map(VALUE.match, other)):
+    if not headings or (any(map(VALUE.match, other)) and (other[0] or not is_upper)):
         return []
     width = max(_used_width(headings), _used_width(other))
     upper, lower = (headings, other) if is_upper else (other, headings)
@@ -205,8 +212,9 @@ def _likeliest(candidates: list[int], rows: dict[int, list[str]], body: Sequence
     last_wins = longest == 2 and any(map(_is_timestamp, body[0]))
 
     def score(at: int) -> tuple[int, ...]:
-        row = rows[at]
-        fits = _used_width(row) - _keyword_cells(row, body) <= longest
+        row, below = rows[at], rows.get(at + 1, [""])
+        widest = max(longest, len(below) * _is_timestamp(below[0]))  # Remarks beside the top rows.
+        fits = longest / 2 < _used_width(row) - _keyword_cells(row, body) <= widest
         different = len(set(row) - {""})  # Titles and rows of group names have fewer.
         empty_lines_above = at - places.index(at)
         times = 2 * any(folded(cell) in ROLE_NAMES["time"] for cell in row) or _names_time(row)
@@ -232,9 +240,11 @@ def _candidate_rows(
     run, has_values = 0, False
     for at, row in rows.items():
         words = _words_over(row, value_columns)
-        run = 0 if words else run + (2 * len(row) > len(body[0]))  # Narrow rows are preamble.
+        is_wide = 2 * len(row) > len(body[0])  # Narrow rows are preamble.
+        run = 0 if words else run + is_wide
         belongs = _belongs_with(row, body, value_columns)
-        if run == RUN_OF_DATA or (run and candidates and belongs):
+        # A dated row with a gap below it may end a small table of details.
+        if run == RUN_OF_DATA or (run and candidates and belongs and at + 1 in rows):
             break
         # A failed reading, like "ERR,ERR,camera", is no heading.
         failed = at > min(rows) and row not in body and belongs
@@ -243,7 +253,7 @@ def _candidate_rows(
                 candidates.append(at)
             elif _names_time(row) and row not in map(rows.get, candidates):
                 candidates, has_values = [at], False  # Those above named a row of details.
-        elif candidates and not belongs and 2 * words < len(value_columns):
+        elif candidates and is_wide and not belongs and 2 * words < len(value_columns):
             has_values = True
     return candidates
 

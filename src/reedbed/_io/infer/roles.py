@@ -18,7 +18,7 @@ from reedbed._io.formats.netcdf import Stations
 from reedbed._io.infer import series_keys
 from reedbed._io.infer.digest import SAMPLE_ROWS, sample_of
 from reedbed._io.infer.time_columns import LIKELY_EPOCH_SECONDS, find_time_columns, is_likely_epoch
-from reedbed._io.infer.time_parts import ZONE_HEADING
+from reedbed._io.infer.time_parts import PARTS, ZONE_HEADING
 from reedbed._io.infer.times import compact_dates
 from reedbed._io.table import Table
 from reedbed.files import Layout
@@ -26,16 +26,23 @@ from reedbed.files import Layout
 OWN_HEADINGS = {"time", "device", "kind", "value"}  # These leave nothing to search for.
 HEADINGS = {role: ROLE_NAMES[role] for role in ("value", "device", "kind", "area")}
 HEADINGS["context"] = ["context"]
-DATE_PART_HEADINGS = {"year", "month", "day", "hour", "minute", "second", "doy"}
+# Not the short names: HR may be a heart rate, DD the wind's direction and MM the rain.
+CALENDAR = re.compile(
+    rf"year|yr|month|mnth|(week)?day|hour(ending)?|minute|second|({PARTS['ordinal']})(\(.*)?"
+)
 ROW_NUMBERS = re.compile(r"$|Unnamed: ")  # The headings of an index that pandas wrote.
 # These also end "UV index" and "Particle number", and are the gas NO, so the cells must agree.
 NUMBERING = re.compile(r"(?i)(^|[\W_])(no|nr|num|index|number|code)\W*$")
 # A heading with one of these words is about readings. One of the latter must also name a column.
 FLAG_WORDS = re.compile(
-    r"q[acfn]|qaqc|qual|(qualifier|flag|label|outlier|fault)s?|faulty|anomal(y|ous)|attack|truth"
-    r"|provisional|historical|ssitc"
+    r"q[acfn]|qaqc|qual|(qualifier|flag|label|outlier|fault|failure)s?|faulty|truth"
+    r"|anomal(y|ies|ous)|attack(s|ed)?|abnormal|verified|approval|provisional|historical|ssitc"
 )
-REMARK_WORDS = re.compile(r"[fq]|cd|code|quality|status|valid(ity)?|ok|source|uncert(ainty)?")
+REMARK_WORDS = re.compile(
+    r"[fq]|cd|code|quality|status|valid(ity)?|ok|source|uncert(ainty)?|alarm|attributes|grade"
+)
+LONE_FLAG = re.compile(r"((data)?qualit(y|ät|é)|(is)?valid(ity)?|ind|gt)\d*")  # As all of it.
+HEIGHT = re.compile(r"(?i)(elev(ation)?|alti(tude)?)\b")  # A coordinate, if it never changes.
 SMALLEST_SERIAL_NUMBER = 10_000
 FEWEST_COUNTED_ROWS = 20
 MOST_ERROR_WORDS = 2
@@ -182,10 +189,11 @@ def _is_flag(table: Table, column: str) -> bool:
     """A qualifier, a zone or a label of the truth. A temperature anomaly has fractions."""
     words = [word.lower() for word in WORD_BREAK.split(column)]
     rest = "".join(word for word in words if not REMARK_WORDS.fullmatch(word))
+    rest = rest.removeprefix("q") if rest == column.lower() else rest  # QT beside T.
     if not any(FLAG_WORDS.fullmatch(word.rstrip("0123456789")) for word in words):
         others = (name for name in table.cells.columns if name != column)
-        is_about_one = rest != "".join(words) and rest in map(_bare, others)
-        if not is_about_one and words != ["quality"]:
+        is_about_one = rest not in ("", "".join(words)) and rest in map(_bare, others)
+        if not is_about_one and not LONE_FLAG.fullmatch("".join(words)):
             return bool(ZONE_HEADING.fullmatch(folded(column)))
     return "truth" in words or bool((table.parse(column).values % 1 == 0).all())
 
@@ -199,9 +207,9 @@ def _bare(heading: str) -> str:
 
 
 def _is_quantity(table: Table, column: str) -> bool:
-    if folded(column) in DATE_PART_HEADINGS or ROW_NUMBERS.match(column) or _is_flag(table, column):
+    if CALENDAR.fullmatch(folded(column)) or ROW_NUMBERS.match(column):
         return False
-    if not (may_be_sensor(column) and may_be_sensor(without_unit(column))):
+    if not all(map(may_be_sensor, (column, without_unit(column)))) or _is_flag(table, column):
         return False
     parsed = table.parse(column)
     numbers = parsed.values.drop_nulls().head(SAMPLE_ROWS)
@@ -215,8 +223,8 @@ def _is_quantity(table: Table, column: str) -> bool:
         return table.text(column).count() > 0
     if values[0] >= LIKELY_EPOCH_SECONDS[0] and not _names_kind(column) and _is_time(numbers):
         return False
-    if has_fractions:
-        return True
+    if HEIGHT.match(column) or has_fractions:
+        return not (HEIGHT.match(column) and (values == values[0]).all())
     if NUMBERING.search(column) and column != "NO":
         never_falls = (values[1:] >= values[:-1]).all()
         return not (never_falls or series_keys.DEVICE_WORD.search(column))

@@ -22,8 +22,10 @@ from reedbed._io.table import Table
 from reedbed.files import Layout
 
 # In a table with a row a day, these are times of day that say nothing of the row's.
-EVENT = re.compile(r"(?i)sun|moon|dawn|dusk|sonne|max|min\b|peak|high|low|duration|length")
-CLOCK_HEADING = re.compile(rf"(utc)?(time|{'|'.join(CLOCK_NAMES)})\(?(utc|gmt|hhmm|hhmmss)?\)?")
+EVENT = re.compile(r"(?i)sun|moon|dawn|dusk|sonne|max|(?<!:)min\b|peak|high|low|duration|length")
+CLOCK_HEADING = re.compile(
+    rf"(utc)?(time|{'|'.join(CLOCK_NAMES)})\(?({'|'.join(ZONE_MINUTES)}|local|lst|hhmm(ss)?)?\)?"
+)
 SHAPES = {
     "date": rf"^{DATE}$",
     "datetime": WRITTEN_TIME,
@@ -105,6 +107,7 @@ def _candidates(table: Table) -> Iterator[list[str]]:
     clocks = [column for column in clocks if not EVENT.search(column)]
     halves = [*filter(None, [table.find(*HALF_DAY)])]
     hours = [parts[part] for part in ("hour", "minute", "second") if part in parts]
+    hours = [c for c in hours if not is_daily or len(hours[0]) > 2]  # HR may be a heart rate.
     # Spreadsheets and data frames hold a date as its midnight.
     midnights = [c for c in shaped["datetime"] if (clocks or hours) and _at_midnight(top[c])]
     datetimes = [column for column in shaped["datetime"] if column not in midnights]

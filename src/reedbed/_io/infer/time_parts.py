@@ -11,14 +11,16 @@ from reedbed._io.table import Table
 
 HALF_DAY = ["am/pm", "ampm"]
 PARTS = {
-    "year": "year|yyyy|yy|yr|jahr|année|año",
-    "month": "month|mon?|mm|monat|mois|mes",
-    "day": "day|dd|dy|tag|jour|día",
-    "ordinal": "doy|dayofyear|yday|jday|julian(day|date)?",
-    "hour": "hour(ending|beginning|ofday)?|hh|hr|stunde|heure|hora|hhmm|hourminute",
-    "minute": "minut[eo]|mm|min?|mn",
-    "second": "se[ck](ond[eo]?|unde)?|ss|segundo",
+    "year": "year|yyyy|y[yr]?|jahr|année|a[nñ]o|年",
+    "month": "month|mon?|mnth|mm?|monat|mois|m[eê]s|月",
+    "day": "day|dd?|dy|tag|jour|d[ií]a|日",
+    "ordinal": "doy|dayofyear|yday|jd(ay)?|jul(ian(days?|date)?)?",
+    "hour": "hour(s|ending|beginning|ofday|minute)?|h[hre]?|stunde|heure|hora|hhmm|hrmn|[時时]",
+    "minute": "minut[eo]s?|m[mn]?|min?|分",
+    "second": "se[ck](ond[eos]?|unde)?|ss?|segundo|秒",
 }
+# Words beside a part's name that say only whose clock it is, as in "Hour UTC" and "obs_year".
+CLOCK_OWNER = re.compile(r"(?i)^(utc|gmt|local|obs|start)[ _.]|[ _.](utc|gmt|local|[a-z][sd]t)$")
 ZONE_HEADING = re.compile("(tz|timezone)(cd|code|name|abbr.*)?|(utc|gmt)offset")
 MILLISECONDS = re.compile("ms|msecs?|millis(econds?)?")
 
@@ -27,13 +29,16 @@ def date_parts(columns: list[str]) -> dict[str, str]:
     """The column of each part. A minute follows its hour, and so differs from MM or a minimum."""
     found: dict[str, str] = {}
     for before, column in pairwise(["", *columns]):
-        name = folded(without_unit(column))
+        name = folded(CLOCK_OWNER.sub("", without_unit(column)))
         for part in reversed(PARTS):
             larger = {"minute": "hour", "second": "minute"}.get(part)
             follows = larger in found and (found[larger] == before or len(name) >= len(part))
             if part not in found and (follows or not larger) and re.fullmatch(PARTS[part], name):
                 found[part] = column
                 break
+    is_alone = "minute" not in found and len(found.get("day", "")) != 1
+    if is_alone and folded(found.get("hour", "")) in ("h", "hours"):
+        del found["hour"]  # It is sooner a height, or how long something ran.
     return found
 
 

@@ -178,7 +178,8 @@ def _local_times(
     if rivals := [rival for rival in rivals if not rival.equals(best)]:
         whole = [times for times in (best, *rivals) if not times.has_nulls()] or [best]
         named = [times for times in whole if times.name in headed]
-        best, *others = named or list(filter(_keeps_pace, whole)) or whole
+        is_new_day = parts[key].to_struct().rle_id().diff() != 0  # As written: 24:00 starts none.
+        best, *others = named or [one for one in whole if _keeps_pace(one, is_new_day)] or whole
         if others := [other for other in others if not other.equals(best)]:
             cause = f"could be {ORDER_NAMES[best.name]} or {ORDER_NAMES[others[0].name]}"
             fix = " or ".join(f'`Dialect(date_order="{one.name}")`' for one in (best, others[0]))
@@ -187,9 +188,9 @@ def _local_times(
     return best
 
 
-def _keeps_pace(times: pl.Series) -> bool:
+def _keeps_pace(times: pl.Series, is_new_day: pl.Series) -> bool:
     """Whether some step past midnight is no longer than a step within a day."""
-    steps, is_new_day = times.diff().to_physical().abs(), times.dt.date().diff().to_physical() != 0
+    steps = times.diff().to_physical().abs()
     return (steps.filter(is_new_day) <= (steps.filter(~is_new_day).max() or 0)).any()
 
 

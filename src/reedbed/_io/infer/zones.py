@@ -12,6 +12,10 @@ from reedbed._io.infer.times import UnreadableTimeError
 
 # The first Sunday from each of these days: Europe, North America, Australia and New Zealand.
 FALL_BACK_FROM = ((10, 25), (11, 1), (4, 1))
+PLACE = re.compile(
+    r"\b(Africa|America|Asia|Atlantic|Australia|Canada|Etc|Europe|Indian|Pacific|US)/[\w/+-]+"
+)
+OFFSET = re.compile(r"(?i:utc|gmt)(?![a-z]).*|[-+]\d\d:\d\d|(?<=\()(Z|UT|[-+]\d{4})\)")
 LAST_SMALL_HOUR = time(5)
 SHORTEST_STEP_BACK = 300  # Seconds; anything less is a reading that arrived late.
 
@@ -39,12 +43,13 @@ class Nights:
 
 def zone_in(heading: str, given: str | None) -> str | int | None:
     """A place, or minutes ahead of UTC. `given` beats an abbreviation: CET may mean CEST too."""
-    if place := re.search(r"(Africa|America|Asia|Australia|Europe|Pacific)/[\w/]+", heading):
+    if place := PLACE.search(heading):
         return place[0]
-    if found := re.search(r"(?i:utc|gmt)(?![a-z]).*|[-+]\d\d:\d\d", heading.replace("−", "-")):
+    if found := OFFSET.search(re.sub(r"(?<=\d)\.50?\b", ":30", heading.replace("−", "-"))):
         parts = cast("re.Match[str]", re.match(ZONE, re.sub(r"[\s_(]", "", found[0].lower())[:9]))
         return offset_minutes("utc", *parts.group(*ZONE_PARTS[1:]))
-    names = {word.lower() for word in re.findall("[A-Z]{3,}", heading)} & set(ZONE_MINUTES)
+    words = re.findall(r"[A-Z]{3,}|(?<=_)(?!we)[a-z]{3,}", heading)  # Not "wet" or "west".
+    names = {word.lower() for word in words} & set(ZONE_MINUTES)
     return ZONE_MINUTES[names.pop()] if len(names) == 1 and not given else given
 
 
