@@ -420,6 +420,7 @@ def test_small_files_that_would_fill_memory_are_refused(tmp_path):
         ("year,m,d,clock", "%Y,%-m,%-d,%H:%M"),
         ("obs_year,obs_month,obs_day,obs_hour", "%Y,%m,%d,%H"),
         ("ano,mes,dia,hora", "%Y,%m,%d,%H"),
+        ("Year_log,Day_log,Hour_Minute_log", "%Y,%-j,%-H%M"),
         ("年,月,日,時", "%Y,%m,%d,%H"),
         ("date,Hour LST", "%F,%-H"),
         ("date,Hours,Minutes,Seconds", "%F,%-H,%-M,%-S"),

@@ -28,8 +28,10 @@ MILLISECONDS = re.compile("ms|msecs?|millis(econds?)?")
 def date_parts(columns: list[str]) -> dict[str, str]:
     """The column of each part. A minute follows its hour, and so differs from MM or a minimum."""
     found: dict[str, str] = {}
+    endings = (column[4:] for column in columns if column.lower().startswith("year_"))
+    shared = next((end for end in endings if sum(c.endswith(end) for c in columns) > 2), "")
     for before, column in pairwise(["", *columns]):
-        name = folded(CLOCK_OWNER.sub("", without_unit(column)))
+        name = folded(CLOCK_OWNER.sub("", without_unit(column).removesuffix(shared)))
         for part in reversed(PARTS):
             larger = {"minute": "hour", "second": "minute"}.get(part)
             follows = larger in found and (found[larger] == before or len(name) >= len(part))
