@@ -126,6 +126,13 @@ def test_empty_labels_stay_empty_and_get_a_suggestion(noisy):
     assert "3 rows have no label (row 1, row 2 and row 3)" in repr(result)
 
 
+def test_full_width_letters_make_no_class_of_their_own():
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "plug")
+    table = devices(200).with_columns(pl.col("device").str.replace("plug", wide))
+    result = repair(pl.concat([devices(600), table]), label="device")
+    assert result.summary()["merged"] == {"plug": ["plug", wide]}
+
+
 def test_spellings_that_differ_in_case_or_spaces_are_one_class():
     table = devices(600)
     spelt = table.with_columns(

@@ -18,7 +18,7 @@ EMPTY_SPELLINGS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """The classes of one column. Labels that differ only in case or outer spaces are one class."""
+    """The classes of one column. Labels that differ only in case, width or outer spaces are one class."""
 
     column: str
     names: list[str]
@@ -62,7 +62,7 @@ def read_classes(table: Table, column: str) -> Classes:
 
 
 def _key(text: pl.Expr) -> pl.Expr:
-    return text.str.strip_chars().str.normalize("NFC").str.to_lowercase()
+    return text.str.strip_chars().str.normalize("NFKC").str.to_lowercase()
 
 
 def _spellings(cells: pl.Series) -> pl.DataFrame:
