@@ -15,11 +15,11 @@ import saqc
 type Test = Callable[[saqc.SaQC], saqc.SaQC]
 
 
-def constants(qc: saqc.SaQC, repeats: int = 30) -> saqc.SaQC:
+def constants(qc: saqc.SaQC, repeats: int) -> saqc.SaQC:
     return qc.flagConstants("value", window=repeats)
 
 
-def outliers(qc: saqc.SaQC, thresh: float | None = None) -> saqc.SaQC:
+def outliers(qc: saqc.SaQC, thresh: float | None) -> saqc.SaQC:
     """By the local outlier factor, which picks its own threshold if it is given none."""
     return qc.flagUniLOF("value", thresh=thresh)
 
@@ -38,5 +38,5 @@ def rejected(readings: pl.DataFrame, test: Test) -> pl.Series:
 
 if __name__ == "__main__":
     table = pl.read_parquet(sys.argv[1])
-    both = rejected(table, lambda qc: outliers(constants(qc)))
+    both = rejected(table, lambda qc: outliers(constants(qc, 100), 1.25))  # Its best settings.
     table.with_columns(rejected=both).write_parquet(sys.argv[2])

@@ -18,7 +18,7 @@ EMPTY_SPELLINGS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """The classes of one column. Labels that differ only in case, width or outer spaces are one class."""
+    """The classes of one column. Case, width and outer spaces make no class of their own."""
 
     column: str
     names: list[str]
