@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from reedbed import InputError, traffic
+from reedbed import traffic
 from reedbed._capture.records import Packets
 from tests.capture import handmade
 from tests.profiler.network import KINDS, START, packets_of, write_home, write_packets
@@ -150,10 +150,19 @@ def test_traces_too_short_for_any_test_are_not_passed(reedbed, tmp_path):
 
 
 def test_more_devices_than_can_be_compared_never_pass():
-    many = pl.DataFrame({"time": np.arange(2020.0), "size": 90, "direction": 1})
-    many = many.with_columns(device=pl.format("d{}", pl.int_range(pl.len()) % 101))
-    one = many.filter(device="d7")
-    for original, published, named in ((many, one, {}), (one, many, {"device": "d7"})):
-        with pytest.raises(InputError, match="101 devices"):
-            traffic.audit(original, published, **named)
-    assert traffic.audit(many, many, device="d7", published_device="d7").device == "d7"
+    rng = np.random.default_rng(0)
+
+    def trace(name, packets, least):
+        time, size = (
+            np.sort(rng.uniform(0, 86400, packets)),
+            least + rng.integers(500, size=packets),
+        )
+        return pl.DataFrame({"time": time, "size": size, "direction": 1, "device": name})
+
+    source, others = trace("own", 1500, 900), [trace(f"other {n}", 1600, 60) for n in range(100)]
+    assert traffic.audit(source, pl.concat([*others[:5], source])).leak
+    assert not traffic.audit(source, pl.concat(others)).inconclusive
+    crowded = traffic.audit(source, pl.concat([*others, source]))
+    assert crowded.inconclusive
+    assert "too many devices" in crowded.verdict
+    assert traffic.audit(source, pl.concat([*others, source]), published_device="own").leak

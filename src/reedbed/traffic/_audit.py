@@ -19,6 +19,7 @@ from reedbed.files import Dialect
 from reedbed.traffic._checks import device_matching, utility
 from reedbed.traffic._checks.contents import check_contents
 from reedbed.traffic._checks.findings import (
+    TOO_MANY_DEVICES,
     Check,
     CheckOutcome,
     Measure,
@@ -34,6 +35,7 @@ from reedbed.traffic._traces.recording import (
     Sources,
     addresses_of,
     devices_in,
+    has_more_devices,
     read_recording,
     read_recordings,
 )
@@ -75,7 +77,7 @@ class Audit(Result):
 
     @property
     def inconclusive(self) -> bool:
-        """Whether no leak was found, but the files hold too little to test sizes and times."""
+        """Whether no leak was found, but the files hold too few packets, or too many devices."""
         return is_inconclusive(self.checks)
 
     def with_outcome(self, *outcomes: CheckOutcome) -> list[Check]:
@@ -178,13 +180,16 @@ def audit(
     if persona is not None and not isinstance(persona, Persona):
         persona = Persona.load(persona)
     with track("Reading the recordings"):
-        everyone = devices_in(original, dialect, needs_all=device is None)
+        everyone = devices_in(original, dialect)
         sources = (
             everyone
             if device is None
             else [read_recording(original, device=device, dialect=dialect)]
         )
-        candidates = devices_in(published, dialect, needs_all=published_device is None)
+        candidates = devices_in(published, dialect)
+        is_partial = (device is None and has_more_devices(original, everyone, dialect)) or (
+            published_device is None and has_more_devices(published, candidates, dialect)
+        )
         if published_device is not None:
             (named,) = read_recordings(
                 published, [published_device], dialect=dialect, parameter="published_device"
@@ -225,8 +230,9 @@ def audit(
         whose = f"Took {match.published.name} for {before.name or 'the source'}"
         notes.append(f"{whose}, because {match.reason}. `published_device` picks another.")
     neighbours_check = device_matching.check_neighbours(match.neighbours)
+    checks = [*contents, *worst_of_each(chain(*results)), *neighbours_check, *learnt.checks]
     return Audit(
-        checks=[*contents, *worst_of_each(chain(*results)), *neighbours_check, *learnt.checks],
+        checks=[*checks, TOO_MANY_DEVICES] if is_partial else checks,
         by_device={own.name: checks for own, checks in zip(sources, results, strict=True)},
         utility=measures,
         source=source,

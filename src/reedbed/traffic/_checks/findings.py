@@ -36,6 +36,11 @@ class Check:
         return self.outcome == "leak"
 
 
+TOO_MANY_DEVICES = Check(
+    "quieter devices", "untested", "Name one, with `device` and `published_device`."
+)
+
+
 @dataclass(frozen=True)
 class Measure:
     """One measure of what a published trace is still good for.
@@ -84,9 +89,10 @@ def severity(check: Check) -> tuple[int, float]:
 
 
 def is_inconclusive(checks: Sequence[Check]) -> bool:
-    """Whether nothing leaked only because the files hold too little to test sizes and times."""
+    """Whether nothing leaked only because sizes and times could not all be tested."""
     skipped = {check.name for check in checks if check.outcome == "untested"}
-    return not any(check.leak for check in checks) and bool(skipped & {"size runs", "70/30 test"})
+    needed = {"size runs", "70/30 test", TOO_MANY_DEVICES.name}
+    return not any(check.leak for check in checks) and bool(skipped & needed)
 
 
 def verdict_on(checks: Sequence[Check]) -> str:
@@ -97,6 +103,8 @@ def verdict_on(checks: Sequence[Check]) -> str:
     run = counted(len(checks) - len(skipped), "test")
     if leaks:
         return f"Do not publish: {len(leaks)} of {run} found a leak ({listed(leaks)})."
+    if TOO_MANY_DEVICES in checks:
+        return "Inconclusive: the files hold too many devices to compare them all."
     if is_inconclusive(checks):
         return "Inconclusive: the files hold too few packets for the tests on sizes and times."
     rest = f"; {len(skipped)} more could not be run." if skipped else "."

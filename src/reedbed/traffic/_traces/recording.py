@@ -106,15 +106,14 @@ def read_recordings(
     return [recording.between(since, until) for recording in recordings]
 
 
-def devices_in(
-    sources: Sources, dialect: Dialect | None, *, needs_all: bool = False
-) -> list[Recording]:
-    """The busiest, if there are very many and not all are needed."""
-    names: list[str | None] = [*_device_names(sources, dialect)] or [None]
-    if needs_all and len(names) > MOST_DEVICES:
-        cause = f"there are {len(names):,} devices, and at most {MOST_DEVICES} can be compared"
-        raise InputError(cause, "Take one at a time, with `device` and `published_device`")
-    return read_recordings(sources, names[:MOST_DEVICES], dialect=dialect)
+def devices_in(sources: Sources, dialect: Dialect | None) -> list[Recording]:
+    names: list[str | None] = [*_device_names(sources, dialect)[:MOST_DEVICES]] or [None]
+    return read_recordings(sources, names, dialect=dialect)
+
+
+def has_more_devices(sources: Sources, found: list[Recording], dialect: Dialect | None) -> bool:
+    """Than `devices_in` has `found`, which are the busiest."""
+    return len(found) >= MOST_DEVICES and len(_device_names(sources, dialect)) > len(found)
 
 
 def _device_names(sources: Sources, dialect: Dialect | None) -> list[str]:
