@@ -97,9 +97,10 @@ def under_way(folder, hang_up=signal.SIG_DFL):
     """A run that has begun its output, and waits for the rest of its input."""
     command = [sys.executable, "-m", "reedbed", "traffic", "packets", "-", "-o", "slow.csv"]
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(
-        command, preexec_fn=lambda: signal.signal(signal.SIGHUP, hang_up), **pipes
-    ) as run:
+    usual = signal.signal(signal.SIGHUP, hang_up)  # The child inherits it, with no fork of ours.
+    run = subprocess.Popen(command, **pipes)
+    signal.signal(signal.SIGHUP, usual)
+    with run:
         while run.poll() is None and "slow.csv" not in contents(folder):
             time.sleep(0.02)
         yield run
