@@ -53,6 +53,13 @@ def _without_loops(matches: Iterable[Path], given: Path) -> Iterator[Path]:
         yield match
 
 
+def below_shared_folder(paths: Iterable[Path]) -> list[Path]:
+    """Each path from the deepest folder that holds them all. Links are not followed."""
+    whole = [Path(os.path.normpath(path.absolute())) for path in paths]
+    shared = os.path.commonpath([path.parent for path in whole])
+    return [path.relative_to(shared) for path in whole]
+
+
 def too_expanded(packed_bytes: int, unpacked_bytes: int) -> bool:
     """Whether compressed data has grown beyond what any real file does."""
     return unpacked_bytes > FREE_EXPANSION_BYTES + MAX_EXPANSION * packed_bytes

@@ -22,7 +22,7 @@ from reedbed._core.tasks import Workers, run_tasks
 from reedbed._io import frames
 from reedbed._io.infer.digest import digest_of, sample_of
 from reedbed._io.infer.roles import find_roles, has_own_headings
-from reedbed._io.inputs import expand_paths
+from reedbed._io.inputs import below_shared_folder, expand_paths
 from reedbed._io.read import read_pieces
 from reedbed._io.table import Table
 from reedbed._io.unpivot import NAMELESS_DEVICE, Unpivoted, Unpivoter
@@ -222,9 +222,7 @@ def _devices_of(each: list[Input], jobs: Workers) -> list[str]:
             if span is None:
                 return nameless
             spans.append(span)
-    whole = [Path(os.path.normpath(Path(str(own.source)).absolute())) for own in each]
-    shared = os.path.commonpath([path.parent for path in whole])
-    below = [path.relative_to(shared) for path in whole]
+    below = below_shared_folder(Path(str(own.source)) for own in each)
     stems = [Path(re.sub(EXTENSION, "", str(path), count=1)) for path in below]
     for names in (
         nameless,

@@ -18,7 +18,7 @@ from reedbed._core.wording import listed, quoted
 from reedbed._io.formats.compact import read_compact, verbatim
 from reedbed._io.frames import Source
 from reedbed._io.infer.headings import distinct
-from reedbed._io.inputs import PathLike, expand_paths
+from reedbed._io.inputs import PathLike, below_shared_folder, expand_paths
 from reedbed._io.read import NoRowsError
 from reedbed._io.table import MOSTLY, Table
 from reedbed.files import Dialect
@@ -160,13 +160,12 @@ def _numbers(parts: Sequence[Table], heading: str) -> list[pl.Series] | None:
 
 def _origins(paths: Sequence[Path]) -> dict[str, list[str]]:
     """Each file's name below the folder that they share, and its own folder's."""
-    whole = [Path(os.path.normpath(path.absolute())) for path in paths]
-    shared = Path(os.path.commonpath([path.parent for path in whole]))
-    below = [path.relative_to(shared) for path in whole]
+    below = below_shared_folder(paths)
     unpacked = (path.with_suffix("") if path.suffix.lower() == ".gz" else path for path in below)
     bare = [path.with_suffix("") for path in unpacked]
     names = bare if len(set(bare)) == len(bare) else below
-    return {FILE: [name.as_posix() for name in names], FOLDER: [p.parent.name for p in whole]}
+    folders = [Path(os.path.normpath(path.absolute())).parent.name for path in paths]
+    return {FILE: [name.as_posix() for name in names], FOLDER: folders}
 
 
 def _notes(parts: Sequence[Table]) -> Iterator[str]:

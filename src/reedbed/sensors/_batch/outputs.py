@@ -11,7 +11,7 @@ import polars as pl
 from reedbed._core.errors import InputError
 from reedbed._core.progress import track
 from reedbed._core.tasks import Workers, run_tasks
-from reedbed._io.inputs import PathLike, expand_paths
+from reedbed._io.inputs import PathLike, below_shared_folder, expand_paths
 from reedbed._io.outputs import Destination, all_or_none, claim
 from reedbed._io.readings import Readings
 from reedbed._io.write import Write, claim_table, table_writer
@@ -77,9 +77,7 @@ def claim_parts(
         if folder.exists():
             raise InputError("it is a file, not a folder", "Choose another name", folder)
         claim(folder)
-    places = [Path(os.path.normpath(path.absolute())) for path in inputs]
-    root = os.path.commonpath([place.parent for place in places])
-    names = ["-".join(place.relative_to(root).parts) for place in places]
+    names = ["-".join(path.parts) for path in below_shared_folder(inputs)]
     stems = [Path(name.removesuffix(".gz")).stem for name in names]
     parts = [folder / f"{own}.parquet" for own in (stems if _differ(stems) else names)]
     if not _differ([str(path.resolve()) for path in (*parts, *others)]):

@@ -1,11 +1,11 @@
 """The names of several output captures."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from reedbed._capture.detection import has_capture_extension
 from reedbed._core.errors import InputError
+from reedbed._io.inputs import below_shared_folder
 from reedbed._io.outputs import claim
 
 
@@ -22,9 +22,7 @@ def claim_folder(
             cause = "several captures need a folder for their output"
             raise InputError(cause, "Name a folder, which need not exist yet", folder)
         claim(folder)
-    places = [Path(os.path.normpath(source.absolute())) for source in sources]
-    root = os.path.commonpath([place.parent for place in places])
-    targets = [_with_capture_name(folder / place.relative_to(root)) for place in places]
+    targets = [_with_capture_name(folder / path) for path in below_shared_folder(sources)]
     if not keep_names:
         targets = [folder / f"{at:04}{_format_of(own)}" for at, own in enumerate(targets, 1)]
     if len(set(targets)) < len(targets):
